@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(Harmonium VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A plugin framework for research on restricted Boltzmann machines")
+
+option(HARMONIUM_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor)
+
+# The program finds its plugins relative to itself, here and after an install.
+set(HARMONIUM_PLUGIN_FOLDER lib/harmonium)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+add_subdirectory(sdk)
+add_subdirectory(framework)
+add_subdirectory(plugins)
+if(HARMONIUM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(harmonium_framework STATIC ${sources})
+add_library(Harmonium::framework ALIAS harmonium_framework)
+target_include_directories(harmonium_framework PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
+target_include_directories(harmonium_framework SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
+target_compile_definitions(harmonium_framework PRIVATE
+  BOOST_BIND_GLOBAL_PLACEHOLDERS
+  HARMONIUM_PLUGIN_FOLDER="${HARMONIUM_PLUGIN_FOLDER}"
+  HARMONIUM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(harmonium_framework
+  PUBLIC Harmonium::sdk nlohmann_json::nlohmann_json
+  PRIVATE Boost::filesystem Boost::program_options fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# The host has no kernels and no hot loops, and compiles in half the time like this.
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)

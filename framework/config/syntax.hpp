@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+/// Property_tree misreads much of what people type, silently. These passes come before it: each gives text
+/// that it reads as meant, line for line, or throws an InputError that names the line and the cause.
+namespace harmonium::syntax {
+
+/// UTF-8 with plain line ends, from UTF-8 with or without a byte-order mark or from UTF-16 with one.
+std::string decode(const std::string& bytes, const std::string& file);
+
+std::string prepare_info(const std::string& source, const std::string& file);
+
+/// Every section gets this key, since an empty one would be dropped.
+inline constexpr auto ini_placeholder = "<section>";
+std::string prepare_ini(const std::string& source, const std::string& file);
+
+/// The parsers of these two recurse, so their depth is checked first.
+void require_shallow_json(const std::string& source, const std::string& file);
+void require_shallow_xml(const std::string& source, const std::string& file);
+
+} // namespace harmonium::syntax

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace harmonium {
+
+/// The user has asked the program to stop (exit status 130).
+struct Interrupted : std::exception {
+    const char* what() const noexcept override { return "interrupted"; }
+};
+
+/// From now on SIGINT and SIGTERM only set a flag; a second one ends the program at once.
+void catch_interrupts();
+bool interrupt_requested();
+
+/// Notices, warnings and progress, all on standard error.
+class Console {
+  public:
+    /// A quiet console shows only warnings.
+    explicit Console(bool quiet);
+    Console(const Console&) = delete;
+    Console& operator=(const Console&) = delete;
+    ~Console() { clear_bar(); }
+
+    /// These two say the same thing only once.
+    void notice(const std::string& message);
+    void warn(const std::string& message);
+    /// A line of running output.
+    void line(const std::string& message);
+
+    /// A bar on a terminal, and elsewhere a line now and then. A task that ends quickly shows nothing.
+    void progress(std::string_view task, std::int64_t done, std::int64_t total);
+    void clear_bar();
+
+  private:
+    using Clock = std::chrono::steady_clock;
+    struct Task {
+        Clock::time_point start;
+        std::int64_t done_at_start;
+        std::int64_t done;
+    };
+
+    bool quiet_;
+    bool terminal_;
+    bool bar_shown_ = false;
+    Clock::time_point last_shown_ = Clock::now();
+    std::map<std::string, Task, std::less<>> tasks_;
+    std::set<std::string> said_;
+};
+
+/// Such as "42 s" or "3 min 05 s".
+std::string duration_text(double seconds);
+
+} // namespace harmonium

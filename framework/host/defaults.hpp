@@ -1,0 +1,20 @@
+#pragma once
+
+/// The only plugin names that the framework knows.
+namespace harmonium::defaults {
+
+inline constexpr auto backend = "cpu";
+inline constexpr auto binary_unit = "bernoulli";
+inline constexpr auto real_unit = "gaussian";
+inline constexpr auto label_unit = "softmax";
+inline constexpr auto objective = "likelihood";
+inline constexpr auto sampler = "pcd";
+inline constexpr auto statistics = "centered";
+inline constexpr auto optimizer = "sgd";
+inline constexpr auto measure = "reconstruction";
+/// The estimator that reports a baseline's likelihood.
+inline constexpr auto exact_measure = "exact";
+inline constexpr auto standardizer = "standardize";
+inline constexpr auto noise_source = "noise";
+
+} // namespace harmonium::defaults

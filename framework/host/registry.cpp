@@ -1,0 +1,165 @@
+#include "host/registry.hpp"
+
+#include "config/node.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/dll/shared_library.hpp>
+#include <cstring>
+#include <elf.h>
+#include <fstream>
+#include <utility>
+
+namespace harmonium {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kind_names{"unit",   "statistics", "sampler",  "estimator", "preprocessor",
+                                "source", "optimizer",  "baseline", "backend",   "executor"};
+constexpr auto entry_symbol = "harmonium_plugin";
+
+/// The loader maps a library without checking its length, and a cut one would end the program with SIGBUS.
+bool is_cut_short(const fs::path& path) {
+    std::array<char, sizeof(Elf64_Ehdr)> bytes{};
+    if (!std::ifstream(path, std::ios::binary).read(bytes.data(), bytes.size())) {
+        return false;
+    }
+    const auto header = std::bit_cast<Elf64_Ehdr>(bytes);
+    return std::memcmp(bytes.data(), ELFMAG, SELFMAG) == 0 && bytes[EI_CLASS] == ELFCLASS64 &&
+           header.e_shoff + std::uint64_t{header.e_shnum} * header.e_shentsize > fs::file_size(path);
+}
+
+const Descriptor* open_plugin(const fs::path& path) {
+    if (is_cut_short(path)) {
+        throw InputError("it is cut short; build or copy it again");
+    }
+    // The handles outlive even static destructors, so that no code vanishes under a plugin's threads.
+    static std::vector<boost::dll::shared_library>& loaded = *new std::vector<boost::dll::shared_library>;
+    const auto& library = loaded.emplace_back(path.string(), boost::dll::load_mode::rtld_now);
+    if (!library.has(entry_symbol)) {
+        throw InputError("it is no Harmonium plugin, since it lacks the symbol ", entry_symbol,
+                         "; add HARMONIUM_PLUGIN(...) to its source, or take it off the plugin path");
+    }
+    const Descriptor* descriptor = library.get<const Descriptor*()>(entry_symbol)();
+    if (descriptor != nullptr && descriptor->abi != abi_version) {
+        throw InputError("it has the ABI number ", descriptor->abi, ", and this Harmonium has ", abi_version,
+                         "; build it again with this version's SDK");
+    }
+    if (descriptor == nullptr || static_cast<std::size_t>(descriptor->kind) >= kind_names.size() ||
+        descriptor->name == nullptr || descriptor->summary == nullptr || descriptor->create == nullptr) {
+        throw InputError("its descriptor is incomplete; export the plugin with HARMONIUM_PLUGIN(...)");
+    }
+    return descriptor;
+}
+
+} // namespace
+
+const char* kind_name(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+
+bool Registry::Library::may_hold(std::optional<Kind> kind, const std::string& name) const {
+    const std::string stem = path.stem().string();
+    const std::size_t dot = stem.find('.');
+    const std::string prefix = stem.substr(0, dot);
+    if (!kind || dot == std::string::npos || std::ranges::count(kind_names, prefix) == 0) {
+        return true;
+    }
+    return prefix == kind_name(*kind) && (name.empty() || stem.substr(dot + 1) == name);
+}
+
+void Registry::Library::load() {
+    if (std::exchange(tried, true)) {
+        return;
+    }
+    try {
+        descriptor = open_plugin(path);
+    } catch (const std::exception& error) {
+        failure = text(path.string(), " cannot be loaded: ", error.what());
+    }
+}
+
+Registry::Registry(const std::vector<fs::path>& folders, Console& console) : console_(console) {
+    for (const fs::path& folder : folders) {
+        std::vector<fs::path> files;
+        std::error_code failure;
+        for (const fs::directory_entry& file : fs::directory_iterator(fs::absolute(folder), failure)) {
+            if (file.path().extension() == ".so") {
+                files.push_back(file.path().lexically_normal());
+            }
+        }
+        if (failure) {
+            console.warn(text("the plugin folder ", folder.string(), " cannot be read: ", failure.message()));
+        }
+        std::ranges::sort(files);
+        for (const fs::path& file : files) {
+            libraries_.push_back({file});
+        }
+    }
+}
+
+Entry Registry::find(Kind kind, const std::string& name) {
+    for (Library& library : libraries_) {
+        if (!library.may_hold(kind, name)) {
+            continue;
+        }
+        library.load();
+        if (library.descriptor != nullptr && library.descriptor->kind == kind && library.descriptor->name == name) {
+            return {library.descriptor, library.path};
+        }
+        // To go on to a later library of the same name would silently run other code than the user's.
+        if (library.descriptor == nullptr && library.path.stem() == text(kind_name(kind), ".", name)) {
+            throw InputError(library.failure);
+        }
+        if (library.descriptor == nullptr) {
+            console_.warn(library.failure);
+        }
+    }
+    std::vector<std::string> names;
+    for (const Entry& entry : list()) {
+        if (entry.descriptor->kind == kind) {
+            names.push_back(entry.name());
+        } else if (entry.name() == name) {
+            throw InputError(name, " is of the kind ", kind_name(entry.descriptor->kind),
+                             ", and this place takes the kind ", kind_name(kind), "; `harmonium plugins` lists them");
+        }
+    }
+    throw InputError("there is no ", kind_name(kind), " ", in_quotes(name), " on the plugin path; ",
+                     suggestion(name, names));
+}
+
+std::vector<Entry> Registry::list(std::optional<Kind> kind) {
+    std::vector<Entry> entries;
+    for (Library& library : libraries_) {
+        if (!library.may_hold(kind, "")) {
+            continue;
+        }
+        library.load();
+        if (library.descriptor == nullptr) {
+            console_.warn(library.failure);
+        } else if (!kind || library.descriptor->kind == *kind) {
+            entries.push_back({library.descriptor, library.path});
+        }
+    }
+    const auto identity = [](const Entry& entry) { return std::pair(entry.descriptor->kind, entry.name()); };
+    std::ranges::stable_sort(entries, {}, identity);
+    entries.erase(std::ranges::unique(entries, {}, identity).begin(), entries.end());
+    return entries;
+}
+
+std::vector<fs::path> standard_plugin_folders() {
+    std::vector<std::string> listed;
+    if (const char* list = std::getenv("HARMONIUM_PLUGIN_PATH")) {
+        boost::split(listed, list, [](char letter) { return letter == ':'; });
+    }
+    // An empty entry would mean the working directory, which is never searched.
+    std::erase(listed, "");
+    std::vector<fs::path> folders(listed.begin(), listed.end());
+    if (const fs::path own = fs::canonical("/proc/self/exe").parent_path().parent_path() / HARMONIUM_PLUGIN_FOLDER;
+        fs::exists(own)) {
+        folders.push_back(own);
+    }
+    return folders;
+}
+
+} // namespace harmonium

@@ -1,0 +1,162 @@
+#include "host/session.hpp"
+
+#include "config/schema.hpp"
+#include "host/defaults.hpp"
+
+#include <algorithm>
+#include <sched.h>
+#include <utility>
+
+namespace harmonium {
+namespace {
+
+int usable_cores() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::vector<std::filesystem::path> all_folders(std::vector<std::filesystem::path> folders) {
+    for (const std::filesystem::path& folder : folders) {
+        if (std::error_code failure; !std::filesystem::is_directory(folder, failure)) {
+            throw InputError("--plugin-path: ", folder.string(),
+                             " is not a folder; name the one that holds the .so files");
+        }
+    }
+    std::ranges::copy(standard_plugin_folders(), std::back_inserter(folders));
+    return folders;
+}
+
+/// The type that a node had before an override set the one in `chosen`.
+std::string earlier_type(const Node& node, const Node& chosen, const std::string& fallback) {
+    const Node* other = &chosen == &node ? node.find("type") : &node;
+    if (!chosen.replaced.empty()) {
+        return chosen.replaced;
+    }
+    return other != nullptr && !other->value.empty() ? other->value : fallback;
+}
+
+} // namespace
+
+Choice Choice::with(const std::string& option, const std::string& value) const {
+    Choice result = *this;
+    result.options.set(option, value);
+    return result;
+}
+
+void Choice::write(Node& node) const {
+    node.value = name();
+    write_options(node, entry.options(), options);
+}
+
+const Node& main_option(const Node& node, std::string_view name) {
+    const Node* child = node.find(name);
+    if (child == nullptr || child->value.empty()) {
+        return node;
+    }
+    if (!node.value.empty() && node.value != child->value && node.origin.order == child->origin.order) {
+        throw child->error("this says ", in_quotes(child->value), ", but ", node.path, " itself says ",
+                           in_quotes(node.value), "; keep one");
+    }
+    return node.value.empty() || child->origin.order >= node.origin.order ? *child : node;
+}
+
+Session::Session(SessionSettings settings)
+    : console_(settings.quiet), registry_(all_folders(std::move(settings.plugin_path)), console_),
+      threads_(settings.threads > 0 ? settings.threads : usable_cores()), backend_node_(std::move(settings.backend)) {}
+
+Choice Session::choose(Kind kind, const Node& node, const std::string& fallback,
+                       const std::vector<std::string>& sections) {
+    const Node& typed = main_option(node, "type");
+    const std::string name = typed.value.empty() ? fallback : typed.value;
+    const Entry entry = [&] {
+        try {
+            return registry_.find(kind, name);
+        } catch (const InputError& error) {
+            throw typed.error(error.what());
+        }
+    }();
+    Node kept = node;
+    kept.erase("type");
+    if (const std::string earlier = earlier_type(node, typed, fallback); typed.origin.order > 0 && earlier != name) {
+        const std::span common = entry.options().last(entry.descriptor->common_option_count);
+        std::erase_if(kept.children, [&](const Node& child) {
+            const bool stays =
+                child.origin.order >= typed.origin.order || std::ranges::count(sections, child.key) > 0 ||
+                child.key == "file" ||
+                std::ranges::any_of(common, [&](const Option& option) { return child.key == option.name; });
+            if (!stays) {
+                notice(text(child.path, " is dropped, since it was meant for ",
+                            earlier.empty() ? "another type" : earlier, " and the type is now ", name));
+            }
+            return !stays;
+        });
+    }
+    return {entry, read_options(kept, entry.options(), name, sections)};
+}
+
+std::vector<Choice> Session::choose_each(Kind kind, const Node& node, const std::vector<std::string>& own) {
+    Node all = node;
+    if (!node.value.empty()) {
+        all.children.clear();
+        for (const std::string& name : words_of(node.value)) {
+            all.children.push_back(node.at(name));
+        }
+        std::ranges::copy_if(node.children, std::back_inserter(all.children), [&](const Node& child) {
+            return std::ranges::count(words_of(node.value), child.key) == 0;
+        });
+    }
+    std::vector<Choice> choices;
+    for (Node child : all.children) {
+        if (std::ranges::count(own, child.key) > 0 || child.value == "false") {
+            continue;
+        }
+        const std::string value = std::exchange(child.value, "");
+        try {
+            registry_.find(kind, child.key);
+        } catch (const InputError& error) {
+            throw child.error(error.what(), own.empty() ? "" : text(" (the other keys here are ", joined(own), ")"));
+        }
+        if (!value.empty() && value != "true" && value != child.key) {
+            throw child.error("two words in a row are read as a key and its value, so ", in_quotes(value),
+                              " became the value of ", child.key, "; write each with its own braces: ", child.key,
+                              " { }  ", value, " { }");
+        }
+        child.replaced.clear();
+        choices.push_back(choose(kind, child, child.key));
+    }
+    return choices;
+}
+
+const Choice& Session::backend_choice() {
+    if (!backend_choice_) {
+        backend_choice_ = choose(Kind::backend, backend_node_, defaults::backend);
+    }
+    return *backend_choice_;
+}
+
+Backend& Session::backend() {
+    if (!backend_) {
+        backend_ = make<Backend>(backend_choice());
+    }
+    return *backend_;
+}
+
+void Session::progress(std::string_view task, std::int64_t done, std::int64_t total) {
+    if (in_update) {
+        return;
+    }
+    if (interrupt_requested()) {
+        throw Interrupted();
+    }
+    console_.progress(task, done, total);
+}
+
+std::unique_ptr<Plugin> Session::create_plugin(Kind kind, const std::string& name, const Settings& settings) {
+    Node node{.key = name, .path = name};
+    for (const auto& [key, value] : settings) {
+        node.add(key, value);
+    }
+    return make<Plugin>(choose(kind, node, name));
+}
+
+} // namespace harmonium

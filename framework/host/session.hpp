@@ -1,0 +1,91 @@
+#pragma once
+
+#include "config/node.hpp"
+#include "host/console.hpp"
+#include "host/registry.hpp"
+
+#include <harmonium/backend.hpp>
+#include <harmonium/plugin.hpp>
+#include <memory>
+
+namespace harmonium {
+
+/// A plugin with validated options: all that it takes to make one.
+struct Choice {
+    Entry entry;
+    Options options;
+
+    std::string name() const { return entry.name(); }
+    /// The same with one option set, to a value that the host worked out.
+    Choice with(const std::string& option, const std::string& value) const;
+    /// Writes the type as the node's value, and every option as a child.
+    void write(Node& node) const;
+};
+
+struct SessionSettings {
+    /// Searched before the standard folders.
+    std::vector<std::filesystem::path> plugin_path{};
+    /// 0 stands for all the cores that this process may use.
+    int threads = 0;
+    bool quiet = false;
+    /// The back end's config node; empty for the default.
+    Node backend{.key = "backend", .path = "backend"};
+};
+
+/// The host: it finds and makes plugins, and owns the back end. It must outlive all that it makes.
+class Session final : public Host {
+  public:
+    explicit Session(SessionSettings settings);
+
+    Registry& registry() { return registry_; }
+    Console& console() { return console_; }
+
+    /// Reads a plugin's config node. The type is the node's value, its key `type`, or else `fallback`.
+    /// `sections` are further keys, which the caller reads itself.
+    Choice choose(Kind kind, const Node& node, const std::string& fallback,
+                  const std::vector<std::string>& sections = {});
+    /// Reads a node whose keys are the types, such as `evaluate`. Its keys in `own` are no plugins.
+    std::vector<Choice> choose_each(Kind kind, const Node& node, const std::vector<std::string>& own = {});
+
+    template <class Interface> std::unique_ptr<Interface> make(const Choice& choice) {
+        return std::unique_ptr<Interface>(
+            static_cast<Interface*>(choice.entry.descriptor->create({choice.options, *this})));
+    }
+
+    const Choice& backend_choice();
+    /// Puts another back end in the place of the configured one, before anything has used that.
+    void use_backend(std::unique_ptr<Backend> backend) { backend_ = std::move(backend); }
+
+    /// While this is set, plugins' progress is neither shown nor a place to be interrupted.
+    bool in_update = false;
+
+    Backend& backend() override;
+    int threads() const override { return threads_; }
+    void notice(const std::string& message) override { console_.notice(message); }
+    void warn(const std::string& message) override { console_.warn(message); }
+    void progress(std::string_view task, std::int64_t done, std::int64_t total) override;
+
+  private:
+    std::unique_ptr<Plugin> create_plugin(Kind kind, const std::string& name, const Settings& settings) override;
+
+    Console console_;
+    Registry registry_;
+    int threads_;
+    Node backend_node_;
+    std::optional<Choice> backend_choice_;
+    std::unique_ptr<Backend> backend_;
+};
+
+/// The node that holds a node's main option: the node itself, or its child of that name, whichever was set last.
+const Node& main_option(const Node& node, std::string_view name);
+
+/// Runs `action`, and puts `place` before the message of an InputError from it.
+template <class Action> decltype(auto) at_place(const std::string& place, const Action& action) {
+    try {
+        return action();
+    } catch (const InputError& error) {
+        throw InputError(place, ": ", error.what());
+    }
+}
+
+} // namespace harmonium

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "thread_pool.hpp"
+
+#include <harmonium/backend.hpp>
+
+namespace harmonium::cpu {
+
+/// Keeps OpenBLAS on the calling thread, since its results vary with its own thread count.
+void prepare_blas();
+
+/// OpenBLAS's version, and the processor core that it chose its kernels for.
+std::string blas_description();
+
+/// out = product, or += with `add`, through OpenBLAS, in tiles that do not depend on the thread count.
+void multiply_dense(ThreadPool& pool, Matrix out, const Product& product, bool add);
+
+} // namespace harmonium::cpu

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <harmonium/detail/cpu_targets.hpp>
+#include <harmonium/portable.hpp>
+#include <utility>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+// One struct for each CpuVariant. Vectors pass by reference, since their calling convention differs by variant.
+// NOLINTBEGIN(portability-simd-intrinsics)
+namespace harmonium::cpu {
+
+struct Baseline {
+    static constexpr int width = 4;
+    using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
+
+    /// One bit for each of `width` values that differs from `other`.
+    static std::uint64_t unlike(const float* values, float other) {
+#ifdef __x86_64__
+        return _mm_movemask_ps(_mm_cmpneq_ps(_mm_loadu_ps(values), _mm_set1_ps(other)));
+#else
+        std::uint64_t bits = 0;
+        for (int lane = 0; lane < width; ++lane) {
+            bits |= std::uint64_t{values[lane] != other} << lane;
+        }
+        return bits;
+#endif
+    }
+
+    /// Only the first `count` lanes touch memory; a load sets the others to zero.
+    static void load_first(const float* from, int count, Vector& vector) {
+        vector = count == width ? *reinterpret_cast<const Vector*>(from)
+                                : Vector{count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+    }
+    static void store_first(float* to, int count, const Vector& vector) {
+        for (int lane = 0; lane < width; ++lane) {
+            if (lane < count) {
+                to[lane] = vector[lane];
+            }
+        }
+    }
+};
+
+#ifdef __x86_64__
+
+struct Avx2 {
+    static constexpr int width = 8;
+    using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
+
+    HARMONIUM_AVX2 static std::uint64_t unlike(const float* values, float other) {
+        return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(other), _CMP_NEQ_UQ));
+    }
+    HARMONIUM_AVX2 static void load_first(const float* from, int count, Vector& vector) {
+        vector = _mm256_maskload_ps(
+            from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+    }
+    HARMONIUM_AVX2 static void store_first(float* to, int count, const Vector& vector) {
+        if (count == width) { // AMD processors take many cycles over a masked store
+            _mm256_storeu_ps(to, vector);
+        } else {
+            _mm256_maskstore_ps(
+                to, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)), vector);
+        }
+    }
+};
+
+struct Avx512 {
+    static constexpr int width = 16;
+    using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
+
+    HARMONIUM_AVX512 static std::uint64_t unlike(const float* values, float other) {
+        return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(other), _CMP_NEQ_UQ);
+    }
+    HARMONIUM_AVX512 static void load_first(const float* from, int count, Vector& vector) {
+        vector = _mm512_maskz_loadu_ps((1U << count) - 1, from);
+    }
+    HARMONIUM_AVX512 static void store_first(float* to, int count, const Vector& vector) {
+        _mm512_mask_storeu_ps(to, (1U << count) - 1, vector);
+    }
+};
+
+#else
+
+using Avx2 = Baseline;
+using Avx512 = Baseline;
+
+#endif
+
+/// A vector in a struct, which a template argument can hold without losing its attributes.
+template <class Set> struct Lanes {
+    typename Set::Vector values;
+
+    HM_FN void load(const float* from) { values = *reinterpret_cast<const typename Set::Vector*>(from); }
+    HM_FN void store(float* to) const { *reinterpret_cast<typename Set::Vector*>(to) = values; }
+};
+
+template <class Set, int... Lane>
+HM_FN void interleave(const Lanes<Set>& a, const Lanes<Set>& b, Lanes<Set>& low, Lanes<Set>& high,
+                      std::integer_sequence<int, Lane...> /*lanes*/) {
+    constexpr int width = Set::width;
+    low.values = __builtin_shufflevector(a.values, b.values, (Lane / 2 + Lane % 2 * width)...);
+    high.values = __builtin_shufflevector(a.values, b.values, (Lane / 2 + Lane % 2 * width + width / 2)...);
+}
+
+/// Transposes a square in registers: log2(width) perfect shuffles of its rows.
+template <class Set> HM_FN void transpose(std::array<Lanes<Set>, Set::width>& rows) {
+#pragma GCC unroll 4
+    for (int round = 1; round < Set::width; round *= 2) {
+        std::array<Lanes<Set>, Set::width> next;
+#pragma GCC unroll 8
+        for (int row = 0; row < Set::width / 2; ++row) {
+            interleave(rows[row], rows[row + Set::width / 2], next[2 * row], next[2 * row + 1],
+                       std::make_integer_sequence<int, Set::width>());
+        }
+#pragma GCC unroll 16
+        for (int row = 0; row < Set::width; ++row) {
+            rows[row].values = next[row].values;
+        }
+    }
+}
+
+} // namespace harmonium::cpu
+// NOLINTEND(portability-simd-intrinsics)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator exact HOST exact.cpp)

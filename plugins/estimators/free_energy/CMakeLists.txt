@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator free_energy HOST free_energy.cpp)

@@ -1,0 +1,31 @@
+#include <harmonium/sampler.hpp>
+
+using namespace harmonium;
+
+class Pcd final : public Sampler {
+  public:
+    static constexpr auto name = "pcd";
+    static constexpr auto summary = "Persistent contrastive divergence: Gibbs chains that last from update to update";
+
+    explicit Pcd(const Context& context) : steps_(context.options.integer("steps")), chains_(context.host.backend()) {}
+
+    void start(const Rbm& rbm, int chains, Random& random) override {
+        chains_ = Batch(rbm, chains);
+        rbm.draw_base(chains_, random);
+    }
+
+    Phase advance(const Rbm& rbm, const Batch* /*data*/, Random& random) override {
+        for (int step = 0; step < steps_; ++step) {
+            rbm.sweep(chains_, random);
+        }
+        return {rbm, chains_};
+    }
+
+    void state(State& state) override { state.field("chains", chains_); }
+
+  private:
+    int steps_;
+    Batch chains_;
+};
+
+HARMONIUM_PLUGIN(Pcd)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(statistics centered HOST centered.cpp)

@@ -1,0 +1,47 @@
+#include <harmonium/centering.hpp>
+#include <harmonium/ops.hpp>
+
+using namespace harmonium;
+
+class Centered final : public Centering {
+  public:
+    static constexpr auto name = "centered";
+    static constexpr auto summary = "The gradient around the data's means (Melchior, Fischer, Wiskott 2016)";
+    static constexpr std::array options{
+        Option::real("offset_rate", 0.01, "how fast the hidden offsets follow the batches' hidden means")
+            .at_least(0)
+            .at_most(1),
+    };
+
+    explicit Centered(const Context& context)
+        : Centering(context), rate_(static_cast<float>(context.options.real("offset_rate"))),
+          data_means_(context.host.backend()), hidden_means_(context.host.backend()) {}
+
+    void start(const Rbm& rbm, const Moments& training) override {
+        Centering::start(rbm, training);
+        data_means_.assign(std::vector<float>(training.mean.begin(), training.mean.end()));
+        hidden_means_.assign(std::vector<float>(rbm.hidden().size()));
+    }
+
+    void state(State& state) override {
+        state.field("hidden_means", hidden_means_);
+        state.field("updates", updates_);
+    }
+
+  private:
+    void offsets(const Update& update, Matrix visible, Matrix hidden) override {
+        const Rbm& rbm = update.rbm;
+        rbm.visible().statistic(rbm.parameters.visible, data_means_, visible);
+        const float rate = updates_++ == 0 ? 1 : rate_;
+        sum_columns(rbm.backend(), hidden, update.data.means, 1 / static_cast<float>(update.data.rows()));
+        combine(rbm.backend(), hidden_means_, 1 - rate, hidden_means_, rate, hidden);
+        copy(rbm.backend(), hidden, hidden_means_);
+    }
+
+    float rate_;
+    std::int64_t updates_ = 0;
+    Array<float> data_means_;
+    Array<float> hidden_means_;
+};
+
+HARMONIUM_PLUGIN(Centered)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(statistics plain HOST plain.cpp)

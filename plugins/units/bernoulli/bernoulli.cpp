@@ -1,0 +1,15 @@
+#include <harmonium/scalar_unit.hpp>
+
+using namespace harmonium;
+
+struct Bernoulli {
+    static constexpr auto name = "bernoulli";
+    static constexpr auto summary = "Binary units, 0 or 1; they also train on values between, read as probabilities";
+    static constexpr Draws draws{.uniforms = 1};
+
+    static Support support() { return Support::discrete(0, 1, 2); }
+    template <class T> HM_FN T log_partition(T a) const { return math::softplus(a); }
+    HM_FN static float sample(float a, Noise noise) { return noise.uniform() < math::sigmoid(a) ? 1.0F : 0.0F; }
+};
+
+HARMONIUM_UNIT(Bernoulli)

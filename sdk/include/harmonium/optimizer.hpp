@@ -1,0 +1,38 @@
+#pragma once
+
+#include <harmonium/plugin.hpp>
+#include <harmonium/state.hpp>
+#include <harmonium/view.hpp>
+#include <span>
+#include <string>
+
+namespace harmonium {
+
+/// A block of parameters that is stepped as one.
+struct Slot {
+    /// Such as "weights" or "visible.bias".
+    std::string name;
+    Matrix values;
+    /// The direction in which the objective improves.
+    ConstMatrix gradient;
+    /// Multiplies the rate.
+    float rate = 1;
+    /// The direction to follow is gradient - decay * values.
+    float decay = 0;
+};
+
+/// Turns gradients into steps.
+class Optimizer : public Plugin {
+  public:
+    static constexpr Kind kind = Kind::optimizer;
+    static constexpr std::array common_options{
+        Option::real("rate", 0.05, "the learning rate, before the schedule").at_least(0).at_most(1e30),
+    };
+
+    /// Called once, first, with the slots of every later step; a resumed run then restores `state`.
+    virtual void start(std::span<const Slot> slots) = 0;
+    /// `rate` is the option of that name, times the schedule.
+    virtual void step(std::span<const Slot> slots, float rate) = 0;
+};
+
+} // namespace harmonium

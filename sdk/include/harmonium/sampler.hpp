@@ -1,0 +1,47 @@
+#pragma once
+
+#include <harmonium/gradient.hpp>
+#include <harmonium/plugin.hpp>
+#include <harmonium/rbm.hpp>
+#include <harmonium/result.hpp>
+
+namespace harmonium {
+
+/// An update that has just been made.
+struct Step {
+    /// The model, with its new parameters.
+    const Rbm& rbm;
+    /// The direction that the optimizer was given.
+    const Parameters& gradient;
+    /// The optimizer's rate before any schedule.
+    float initial_rate;
+};
+
+/// Keeps and advances chains that stand for the model's distribution.
+class Sampler : public Plugin {
+  public:
+    static constexpr Kind kind = Kind::sampler;
+    static constexpr std::array common_options{
+        Option::integer("steps", 1, "sweeps for each update").at_least(1),
+        Option::integer("chains", automatic, "samples for each update; by default the batch size").at_least(1),
+    };
+
+    /// Makes `chains` chains. It is called once, first; a resumed run then restores `state` over them.
+    virtual void start(const Rbm& rbm, int chains, Random& random) = 0;
+
+    /// Takes `steps` steps and gives the samples, with their `inputs` up to date. `data` is the batch of
+    /// this update, with its inputs; it is null when the model is only sampled.
+    virtual Phase advance(const Rbm& rbm, const Batch* data, Random& random) = 0;
+
+    virtual void after_update(const Step& /*step*/, Random& /*random*/) {}
+
+    /// How the chains have fared. It may wait for the device, and must not change what is drawn.
+    virtual Result diagnostics() const { return {}; }
+
+    /// Whether the samples miss the model's distribution even when it stays fixed for ever.
+    virtual bool biased() const { return false; }
+    /// Whether it runs chains below β = 1 toward the model's base, which training must then keep current.
+    virtual bool uses_base() const { return false; }
+};
+
+} // namespace harmonium

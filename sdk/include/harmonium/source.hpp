@@ -1,0 +1,66 @@
+#pragma once
+
+#include <harmonium/plugin.hpp>
+#include <harmonium/random.hpp>
+#include <harmonium/rows.hpp>
+#include <string>
+#include <vector>
+
+namespace harmonium {
+
+/// How a row is drawn as a picture; all zero where it is none.
+struct ImageShape {
+    int height = 0;
+    int width = 0;
+
+    explicit operator bool() const { return height > 0 && width > 0; }
+};
+
+struct Dataset {
+    Rows rows;
+    /// One for each row, or none. Numbers are written as `number_text` does, so that 6 and 6.0 are one class.
+    std::vector<std::string> labels{};
+    ImageShape image{};
+    /// What the reader decided, such as "separator: comma", for `harmonium data`.
+    std::vector<std::string> decisions{};
+    /// Generators that mix independent sources: the true width x width matrix, with x = mixing * s.
+    std::vector<double> mixing{};
+};
+
+struct ReadRequest {
+    /// "train", "validation", "test" or "noise".
+    std::string split;
+    /// This split's own stream.
+    Random random;
+    /// The same for every split, for what defines a generator's distribution.
+    Random shared;
+    /// The file holds another file's labels: give them as `labels`, or as rows of one number.
+    bool labels_only = false;
+    /// For the noise split: the model's width, and whether its units take all reals.
+    int model_width = 0;
+    bool model_is_real = false;
+};
+
+/// How sure a reader is that a file is its own. The surest one reads it.
+enum class Match : std::uint8_t { no, last_resort, likely, certain };
+
+/// Rows and labels from a file or a generator.
+///
+/// A reader declares `file_option`, and `static Match recognise(std::string_view extension,
+/// std::string_view head)`. The extension is in lower case with its dot, less any ".gz"; the head is
+/// the first 4 KiB, unzipped.
+class Source : public Plugin {
+  public:
+    static constexpr Kind kind = Kind::source;
+    static constexpr Option file_option = Option::path("file", "the file to read; it may be gzipped");
+    /// The host applies these.
+    static constexpr std::array common_options{
+        Option::path("labels", "a second file, with one label for each row"),
+        Option::text("negative_class", nullptr, "set this class against all the others"),
+        Option::text("shape", nullptr, "draw each row as a picture of this size, such as \"8 8\""),
+    };
+
+    virtual Dataset read(ReadRequest& request) = 0;
+};
+
+} // namespace harmonium

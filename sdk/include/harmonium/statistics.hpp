@@ -1,0 +1,58 @@
+#pragma once
+
+#include <harmonium/gradient.hpp>
+#include <harmonium/plugin.hpp>
+#include <harmonium/rbm.hpp>
+#include <harmonium/rows.hpp>
+
+namespace harmonium {
+
+class Sampler;
+class Statistics;
+
+/// One update in the making.
+struct Update {
+    const Rbm& rbm;
+    /// The batch of training rows, with its `inputs` and `means` up to date.
+    Batch& data;
+    /// Null unless the objective says that it uses one.
+    Sampler* sampler;
+    Statistics& statistics;
+    Random& random;
+    /// Counted from 0.
+    int epoch = 0;
+    /// The model phase, with its means, once Statistics::gather has run.
+    const Batch* samples = nullptr;
+};
+
+/// Gathers the sufficient statistics of the two phases, and turns a gradient into a direction.
+class Statistics : public Plugin {
+  public:
+    static constexpr Kind kind = Kind::statistics;
+    static constexpr std::array common_options{
+        Option::integer("hidden_states", 0, "use sampled hidden states instead of means for this many epochs")
+            .at_least(0),
+    };
+
+    explicit Statistics(const Context& context);
+
+    /// Called once, first. `training` covers all visible units, labels too.
+    virtual void start(const Rbm& /*rbm*/, const Moments& /*training*/) {}
+
+    /// gradient = weight * (mean of -dF/dθ over the data - its mean over the model phase), or += with `add`.
+    virtual void gather(Update& update, Phase model, Parameters& gradient, float weight, bool add);
+
+    /// These change the raw gradient of any objective into the direction to step in: first that of the
+    /// weights, and then, once that has been clipped or frozen, that of the units' own parameters.
+    virtual void shape_weights(const Update& /*update*/, Parameters& /*gradient*/) {}
+    virtual void shape_units(const Update& /*update*/, Parameters& /*gradient*/) {}
+
+    /// Called after the step, which it may complete.
+    virtual void after_update(Rbm& /*rbm*/) {}
+
+  private:
+    int sampled_epochs_;
+    FreeEnergyGradient sums_;
+};
+
+} // namespace harmonium

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <cmath>
+#include <harmonium/estimator.hpp>
+#include <harmonium/ops.hpp>
+#include <numeric>
+
+namespace harmonium {
+
+void require_on_support(const Rbm& rbm, const Split& split) {
+    const Group& units = rbm.data_units();
+    const Support support = units.unit->support();
+    if (support.values == 0) {
+        return;
+    }
+    const float per_step = static_cast<float>(support.values - 1) / (support.high - support.low);
+    const auto off_support = [&](float value) {
+        const float steps = (value - support.low) * per_step;
+        return static_cast<float>(static_cast<int>(steps)) != steps;
+    };
+    split.rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            const std::span values(block.row(row).data, block.cols);
+            if (std::ranges::count_if(values, off_support) > 0) {
+                const auto col = std::ranges::find_if(values, off_support) - values.begin();
+                throw InputError(split.origin, ": row ", first + row + 1, ", column ", col + 1, " is ", values[col],
+                                 ", but a likelihood of ", units.type, " units is defined only for ",
+                                 support.description(),
+                                 "; add preprocess { binarize { } }, or use reconstruction or free_energy");
+            }
+        }
+    });
+}
+
+void require_finite_partition(const Rbm& rbm) {
+    if (!rbm.visible().bounded() && !rbm.hidden().bounded()) {
+        throw InputError(rbm.data_units().type, " visible and ", rbm.hidden().groups().front().type,
+                         " hidden units are both unbounded, so Z can be infinite and there may be no likelihood; use "
+                         "bounded units on one side, or measure reconstruction or free_energy");
+    }
+}
+
+void free_energy_by_class(const Rbm& rbm, const Batch& unlabelled, View<double> out) {
+    Backend& backend = rbm.backend();
+    const Group& labels = *rbm.labels();
+    Batch batch(rbm, unlabelled.rows());
+    copy(backend, batch.visible, unlabelled.visible);
+    const Matrix one_hot = labels.part(batch.visible.view());
+    for (int label = 0; label < labels.size; ++label) {
+        const ConstMatrix weights = rbm.parameters.weights.view().row(labels.first + label);
+        combine(backend, batch.inputs, 1, unlabelled.inputs, 1, weights.repeated(batch.rows()));
+        fill(backend, one_hot.col_range(label, 1), 1);
+        rbm.free_energy(batch, {out.row(label)});
+        fill(backend, one_hot.col_range(label, 1), 0);
+    }
+}
+
+namespace {
+
+/// F(x, y) as classes x rows, on the host; one row of F(x) for a model without labels.
+std::vector<double> free_energy_table(const Rbm& rbm, Feed& rows) {
+    Array<double> table(rbm.backend(), rbm.labels() != nullptr ? rbm.labels()->size : 1, rows.count());
+    const auto visit = [&](int first, const Batch& batch) {
+        const View<double> out = table.view().col_range(first, batch.rows());
+        rbm.labels() != nullptr ? free_energy_by_class(rbm, batch, out) : rbm.free_energy(batch, {out});
+    };
+    rows.for_each_batch(rbm, visit, 0, false);
+    return table.to_host();
+}
+
+std::vector<double> sum_out_classes(const std::vector<double>& table, std::size_t rows) {
+    std::vector<double> result(rows);
+    std::vector<double> log_weights(table.size() / rows);
+    for (std::size_t row = 0; row < rows; ++row) {
+        for (std::size_t label = 0; label < log_weights.size(); ++label) {
+            log_weights[label] = -table[label * rows + row];
+        }
+        result[row] = -log_sum_exp(log_weights);
+    }
+    return result;
+}
+
+} // namespace
+
+std::vector<double> free_energies(const Rbm& rbm, Feed& rows) {
+    return sum_out_classes(free_energy_table(rbm, rows), rows.count());
+}
+
+Result log_likelihood(const Rbm& rbm, Feed& rows, double log_z) {
+    const std::vector<double> table = free_energy_table(rbm, rows);
+    const std::size_t count = rows.count();
+    Result result{.numbers = {{"value", -mean_of(sum_out_classes(table, count)) - log_z}, {"log_z", log_z}}};
+    if (const std::vector<int>& classes = rows.split().classes; rbm.labels() != nullptr && !classes.empty()) {
+        double sum = 0;
+        for (std::size_t row = 0; row < count; ++row) {
+            sum += table[classes[rows.order()[row]] * count + row];
+        }
+        result.numbers["joint"] = -sum / static_cast<double>(count) - log_z;
+    }
+    return result;
+}
+
+double mean_of(std::span<const double> values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double log_sum_exp(std::span<const double> values) {
+    const double top = *std::ranges::max_element(values);
+    if (std::isinf(top)) {
+        return top;
+    }
+    double sum = 0;
+    for (const double value : values) {
+        sum += std::exp(value - top);
+    }
+    return top + std::log(sum);
+}
+
+} // namespace harmonium

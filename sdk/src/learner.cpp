@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <harmonium/kernel.hpp>
+#include <harmonium/learner.hpp>
+#include <harmonium/ops.hpp>
+
+namespace harmonium {
+namespace {
+
+/// The penalty's derivative by each hidden input: 2 weight (target - q_j) A''(I_j), with q the batch mean.
+struct SparsitySlopes {
+    Matrix variances;
+    ConstMatrix activity;
+    float target;
+    float weight;
+    HM_FN void operator()(int row, int col) const { variances(row, col) *= 2 * weight * (target - activity[col]); }
+};
+
+struct ColumnShrinkage {
+    Matrix factors;
+    ConstMatrix direction;
+    float longest;
+    HM_FN static float start(int /*row*/, int /*col*/) { return 0; }
+    HM_FN float step(float sum, int /*row*/, int col, int k) const { return sum + math::square(direction(k, col)); }
+    HM_FN void finish(float sum, int /*row*/, int col) const {
+        factors[col] = longest / math::max(math::sqrt(sum), longest);
+    }
+};
+
+struct ScaleColumns {
+    Matrix direction;
+    ConstMatrix factors;
+    HM_FN void operator()(int row, int col) const { direction(row, col) *= factors[col]; }
+};
+
+/// d/d(log σ) = σ d/dσ
+struct BeginLogStep {
+    Matrix slope;
+    Matrix change;
+    ConstMatrix values;
+    ConstMatrix gradient;
+    HM_FN void operator()(int /*row*/, int col) const {
+        slope[col] = values[col] * gradient[col];
+        change[col] = 0;
+    }
+};
+
+struct EndLogStep {
+    Matrix values;
+    ConstMatrix change;
+    float floor;
+    HM_FN void operator()(int /*row*/, int col) const {
+        values[col] = math::max(values[col] * math::exp(change[col]), floor);
+    }
+};
+
+struct CountRunaways {
+    ConstMatrix values;
+    /// Past this, a square overflows float32.
+    static constexpr float limit = 1e18F;
+    HM_FN float operator()(int row, int col) const { return math::abs(values(row, col)) < limit ? 0.0F : 1.0F; }
+};
+
+std::string name_of(const Group& group, const UnitParameter& parameter) {
+    return text(group.role, ".", parameter.name);
+}
+
+} // namespace
+
+std::vector<std::string> parameter_names(const Rbm& rbm) {
+    std::vector<std::string> names{"weights"};
+    if (rbm.labels() != nullptr) {
+        names.emplace_back("label.weights");
+    }
+    for (const Layer* layer : {&rbm.visible(), &rbm.hidden()}) {
+        for (const Group& group : layer->groups()) {
+            for (const UnitParameter& parameter : group.parameters) {
+                names.push_back(name_of(group, parameter));
+            }
+        }
+    }
+    return names;
+}
+
+Learner::Learner(Rbm& rbm, Recipe recipe, const Moments& training, Random random)
+    : rbm_(rbm), recipe_(std::move(recipe)), objective_(dynamic_cast<Objective&>(*recipe_.estimator)), random_(random),
+      gradient_(rbm), hidden_vector_(rbm.backend(), rbm.hidden().size()), slopes_(rbm.backend()),
+      runaways_(rbm.backend(), rbm.visible().size() + rbm.visible().parameter_rows() + rbm.hidden().parameter_rows()) {
+    for (const Group& group : rbm.visible().groups()) {
+        const std::string name = &group == rbm.labels() ? "label.weights" : "weights";
+        const Matrix gradient = gradient_.weights.view().row_range(group.first, group.size);
+        if (is_frozen(name)) {
+            held_weights_.push_back(gradient);
+        } else {
+            slots_.push_back({name, rbm.parameters.weights.view().row_range(group.first, group.size), gradient, 1,
+                              recipe_.weight_decay});
+        }
+    }
+    add_slots(rbm.visible(), rbm.parameters.visible, gradient_.visible);
+    add_slots(rbm.hidden(), rbm.parameters.hidden, gradient_.hidden);
+
+    objective_.start(rbm);
+    recipe_.statistics->start(rbm, training);
+    recipe_.optimizer->start(slots_);
+    if (objective_.uses_sampler()) {
+        recipe_.sampler->start(rbm, recipe_.chains, random_);
+    } else {
+        recipe_.sampler.reset();
+    }
+}
+
+bool Learner::is_frozen(const std::string& name) const { return std::ranges::count(recipe_.frozen, name) > 0; }
+
+void Learner::add_slots(const Layer& layer, Matrix values, Matrix gradient) {
+    for (const Group& group : layer.groups()) {
+        for (int index = 0; index < std::ssize(group.parameters); ++index) {
+            const UnitParameter& parameter = group.parameters[index];
+            Slot slot{name_of(group, parameter), group.part(values).row(index), group.part(gradient).row(index),
+                      parameter.rate};
+            if (parameter.rate == 0 || is_frozen(slot.name)) {
+                held_units_.push_back(group.part(gradient).row(index));
+                continue;
+            }
+            if (parameter.floor > 0) {
+                scales_.push_back({slot.values, slot.gradient, parameter.floor,
+                                   Array<float>(rbm_.backend(), group.size), Array<float>(rbm_.backend(), group.size)});
+                slot.values = scales_.back().change;
+                slot.gradient = scales_.back().slope;
+            }
+            slots_.push_back(std::move(slot));
+        }
+    }
+}
+
+void Learner::update(Batch& data, int epoch, float schedule) {
+    rbm_.update_means(data);
+    Update update{rbm_, data, recipe_.sampler.get(), *recipe_.statistics, random_, epoch};
+    objective_.gradient(update, gradient_);
+    if (recipe_.sparsity_weight > 0) {
+        add_sparsity(data);
+    }
+    recipe_.statistics->shape_weights(update, gradient_);
+    if (recipe_.longest_column > 0) {
+        clip_columns();
+    }
+    hold(held_weights_);
+    recipe_.statistics->shape_units(update, gradient_);
+    hold(held_units_);
+    step(recipe_.rate * schedule);
+    recipe_.statistics->after_update(rbm_);
+    if (recipe_.sampler) {
+        recipe_.sampler->after_update({rbm_, gradient_, recipe_.rate}, random_);
+    }
+}
+
+void Learner::add_sparsity(const Batch& data) {
+    Backend& backend = rbm_.backend();
+    const float each = 1 / static_cast<float>(data.rows());
+    slopes_.resize(data.rows(), rbm_.hidden().size());
+    sum_columns(backend, hidden_vector_, data.means, each);
+    rbm_.hidden().cumulant(2, rbm_.parameters.hidden, data.inputs, slopes_);
+    for_each(backend, extent_of(slopes_.view()),
+             SparsitySlopes{slopes_, hidden_vector_, recipe_.sparsity_target, recipe_.sparsity_weight});
+    multiply(backend, gradient_.weights,
+             {.left = data.coupled(), .right = slopes_, .transpose_left = true, .scale = each}, true);
+    sum_columns(backend, gradient_.hidden, slopes_, each, true);
+}
+
+void Learner::clip_columns() {
+    const Matrix direction = gradient_.weights;
+    fold(rbm_.backend(), {1, direction.cols, direction.rows},
+         ColumnShrinkage{hidden_vector_, direction, recipe_.longest_column});
+    for_each(rbm_.backend(), extent_of(direction), ScaleColumns{direction, hidden_vector_});
+}
+
+void Learner::hold(const std::vector<Matrix>& directions) {
+    for (const Matrix direction : directions) {
+        fill(rbm_.backend(), direction, 0);
+    }
+}
+
+void Learner::step(float rate) {
+    for (ScaleParameter& scale : scales_) {
+        for_each(rbm_.backend(), extent_of(scale.values),
+                 BeginLogStep{scale.slope, scale.change, scale.values, scale.gradient});
+    }
+    recipe_.optimizer->step(slots_, rate);
+    for (const ScaleParameter& scale : scales_) {
+        for_each(rbm_.backend(), extent_of(scale.values), EndLogStep{scale.values, scale.change, scale.floor});
+    }
+}
+
+bool Learner::diverged() {
+    int first = 0;
+    for (const ConstMatrix values :
+         {rbm_.parameters.weights.view(), rbm_.parameters.visible.view(), rbm_.parameters.hidden.view()}) {
+        sum_rows(rbm_.backend(), extent_of(values), {runaways_.view().col_range(first, values.rows)},
+                 CountRunaways{values});
+        first += values.rows;
+    }
+    return std::ranges::any_of(runaways_.to_host(), [](double count) { return count > 0; });
+}
+
+void Learner::state(State& state) {
+    state.field("random", random_);
+    state.field("estimator", *recipe_.estimator);
+    state.field("statistics", *recipe_.statistics);
+    state.field("optimizer", *recipe_.optimizer);
+    if (recipe_.sampler) {
+        state.field("sampler", *recipe_.sampler);
+    }
+}
+
+} // namespace harmonium
