@@ -1,0 +1,1 @@
+harmonium_add_plugin(unit truncated_exponential truncated_exponential.cpp)
