@@ -96,11 +96,15 @@ bool plainly_dense(ConstMatrix matrix) {
     return true;
 }
 
+/// BLAS cannot read rows that overlap, such as those of View::repeated.
+bool suits_blas(ConstMatrix matrix) { return matrix.rows == 1 || matrix.stride >= matrix.cols; }
+
 } // namespace
 
 bool Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product) {
     const ConstMatrix left = product.left;
-    if (plainly_dense(left)) {
+    const bool has_choice = suits_blas(left) && suits_blas(product.right);
+    if (has_choice && plainly_dense(left)) {
         return false;
     }
     rows_ = product.transpose_left ? left.cols : left.rows;
@@ -119,7 +123,7 @@ bool Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product)
     });
     nonzeros_ = nonzeros;
     binary_ = binary;
-    return static_cast<double>(nonzeros_) <= densest * static_cast<double>(left.size());
+    return !has_choice || static_cast<double>(nonzeros_) <= densest * static_cast<double>(left.size());
 }
 
 } // namespace harmonium::cpu

@@ -13,7 +13,7 @@ class Pattern {
   public:
     static constexpr int word_bits = 64;
 
-    /// Reads a left factor. Returns false, perhaps early, if it is too dense for skipping zeros to pay.
+    /// Reads a left factor. Returns false, perhaps early, if BLAS can take the product and would be faster.
     bool scan(ThreadPool& pool, CpuVariant variant, const Product& product);
 
     /// The bits of the steps from 64 `word` on, as one word for each row of the output.
