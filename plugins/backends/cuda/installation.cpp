@@ -1,0 +1,41 @@
+#include "installation.hpp"
+
+#include <dlfcn.h>
+
+namespace harmonium::cuda {
+
+std::string version_text(int version) { return text(version / 1000, ".", version % 1000 / 10); }
+
+void require_device(const Installation& installation, const Options& options) {
+    if (installation.driver_version == 0) {
+        throw options.error("", "cuda found no NVIDIA driver on this machine; install one, or use --backend cpu");
+    }
+    if (installation.driver_version / 1000 < installation.runtime_version / 1000) {
+        throw options.error("", "the NVIDIA driver is too old: it runs CUDA ",
+                            version_text(installation.driver_version), ", and this build needs CUDA ",
+                            installation.runtime_version / 1000, "; update the driver, or use --backend cpu");
+    }
+    if (installation.devices == 0) {
+        throw options.error("", "cuda found the NVIDIA driver, but no device",
+                            installation.complaint.empty() ? "" : text(" (", installation.complaint, ")"),
+                            "; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --backend cpu");
+    }
+    if (options.integer("device") >= installation.devices) {
+        throw options.error("device", "there is no device ", options.integer("device"), "; this machine has ",
+                            installation.devices, ", counted from 0");
+    }
+}
+
+void* open_cublas(const std::string& file, const std::string& folder, const Options& options) {
+    if (void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+        return library;
+    }
+    const std::string reason = dlerror();
+    if (void* library = dlopen(text(folder, "/", file).c_str(), RTLD_NOW | RTLD_LOCAL)) {
+        return library;
+    }
+    throw options.error("", "cuda found no cuBLAS (", reason,
+                        "); install it and add its folder to LD_LIBRARY_PATH, or use --backend cpu");
+}
+
+} // namespace harmonium::cuda

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <harmonium/options.hpp>
+#include <string>
+
+namespace harmonium::cuda {
+
+/// What a machine has of CUDA. A version is 1000 * major + 10 * minor.
+struct Installation {
+    int runtime_version = 0;
+    /// 0 without a driver.
+    int driver_version = 0;
+    int devices = 0;
+    /// The driver's reason, if it could not count the devices.
+    std::string complaint{};
+};
+
+/// Such as "13.0".
+std::string version_text(int version);
+
+/// Throws an InputError that says what is missing, unless the device that the options ask for is there.
+void require_device(const Installation& installation, const Options& options);
+
+/// Opens a library by the loader's own search, or else in `folder`, and never closes it.
+void* open_cublas(const std::string& file, const std::string& folder, const Options& options);
+
+} // namespace harmonium::cuda
