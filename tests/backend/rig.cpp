@@ -1,0 +1,113 @@
+#include "rig.hpp"
+
+#include <harmonium/start.hpp>
+
+namespace harmonium::test {
+namespace {
+
+Rbm make_model(Host& host, const Setup& setup) {
+    if (setup.classes == 0) {
+        return random_model(host, setup.shape);
+    }
+    Rbm rbm(host.backend(),
+            Layer({make_group(host, "visible", setup.shape.visible_type, setup.shape.visible),
+                   make_group(host, "label", "softmax", setup.classes)}),
+            Layer({make_group(host, "hidden", setup.shape.hidden_type, setup.shape.hidden)}));
+    randomize(rbm, setup.shape.weights, 1);
+    return rbm;
+}
+
+Split make_split(const Setup& setup, int rows) {
+    const auto reference = reference_session();
+    return random_split(make_model(*reference, setup), rows);
+}
+
+} // namespace
+
+std::vector<std::string> plugin_names(Kind kind) {
+    const auto session = reference_session();
+    std::vector<std::string> names;
+    for (const Entry& entry : session->registry().list(kind)) {
+        names.push_back(entry.name());
+    }
+    REQUIRE_FALSE(names.empty());
+    return names;
+}
+
+Settings brief_settings(Session& session, Kind kind, const std::string& name) {
+    constexpr int most = 11;
+    Settings settings;
+    for (const Option& option : session.registry().find(kind, name).options()) {
+        const std::string key = option.name;
+        if ((key == "steps" || key == "chains") && option.default_number > most) {
+            settings[key] = text(most);
+        }
+    }
+    return settings;
+}
+
+std::string Setup::description() const {
+    return text(shape.visible_type, " x ", shape.hidden_type, ", ", classes, " classes, ", estimator, ", ", sampler,
+                ", ", statistics, ", ", optimizer, controls ? ", with controls" : "");
+}
+
+std::vector<Setup> model_setups() { return {{}, {.shape = {11, 5, 0.3F, "gaussian"}}, {.classes = 3}}; }
+
+Rig::Rig(Session& session, const Setup& setup, int row_count)
+    : rbm(make_model(session, setup)), split(make_split(setup, row_count)), feed(session.backend(), split),
+      session_(session), setup_(setup), batch_(rbm, batch_rows) {}
+
+std::unique_ptr<Estimator> Rig::estimator(const Settings& settings) const {
+    Settings all = settings;
+    all.merge(brief_settings(session_, Kind::estimator, setup_.estimator));
+    auto made = session_.create<Estimator>(setup_.estimator, all);
+    try {
+        made->require_applicable(rbm, split);
+    } catch (const InputError&) {
+        return nullptr;
+    }
+    return made;
+}
+
+bool Rig::start_training() {
+    Recipe recipe{.estimator = estimator(),
+                  .sampler = session_.create<Sampler>(setup_.sampler),
+                  .statistics = session_.create<Statistics>(setup_.statistics),
+                  .optimizer = session_.create<Optimizer>(setup_.optimizer),
+                  .chains = 11,
+                  .rate = rate};
+    if (dynamic_cast<Objective*>(recipe.estimator.get()) == nullptr) {
+        return false;
+    }
+    if (setup_.controls) {
+        recipe.weight_decay = 0.1F;
+        recipe.longest_column = 0.5F;
+        recipe.sparsity_target = 0.1F;
+        recipe.sparsity_weight = 0.5F;
+        recipe.frozen = {"visible.bias"};
+    }
+    try {
+        learner.emplace(rbm, std::move(recipe), visible_moments(rbm, split), Random(3, "updates"));
+    } catch (const InputError&) {
+        return false;
+    }
+    return true;
+}
+
+void Rig::update() {
+    const int count = std::min(batch_rows, feed.count() - next_row_);
+    feed.load(rbm, next_row_, count, batch_);
+    learner.value().update(batch_, 0, 1);
+    next_row_ = (next_row_ + count) % feed.count();
+}
+
+Doubles Rig::parameters() const {
+    Doubles all;
+    for (const Array<float>* part : {&rbm.parameters.weights, &rbm.parameters.visible, &rbm.parameters.hidden}) {
+        const std::vector<float> values = part->to_host();
+        all.insert(all.end(), values.begin(), values.end());
+    }
+    return all;
+}
+
+} // namespace harmonium::test

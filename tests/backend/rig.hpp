@@ -1,0 +1,62 @@
+#pragma once
+
+#include "target.hpp"
+
+#include <harmonium/learner.hpp>
+#include <optional>
+
+namespace harmonium::test {
+
+/// The names of all plugins of a kind, so that a new one joins the suite by being built.
+std::vector<std::string> plugin_names(Kind kind);
+
+/// Settings that keep a plugin's `steps` and `chains` small, where its defaults are large.
+Settings brief_settings(Session& session, Kind kind, const std::string& name);
+
+struct Setup {
+    ModelShape shape{13, 7};
+    /// The size of a softmax group beside the visible units.
+    int classes = 0;
+    std::string estimator = "likelihood";
+    std::string sampler = "pcd";
+    std::string statistics = "plain";
+    std::string optimizer = "sgd";
+    /// With decay, clipping, sparsity and a frozen parameter.
+    bool controls = false;
+
+    std::string description() const;
+};
+
+/// Bernoulli, Gaussian and labelled models.
+std::vector<Setup> model_setups();
+
+/// A seeded model with its rows. It is the same on every back end.
+class Rig {
+  public:
+    static constexpr int rows = 23;
+    static constexpr int batch_rows = 9;
+    static constexpr float rate = 0.05F;
+
+    Rig(Session& session, const Setup& setup, int row_count = rows);
+
+    /// The setup's estimator, or null if that refuses this model.
+    std::unique_ptr<Estimator> estimator(const Settings& settings = {}) const;
+    /// False if the estimator is no objective, or if a plugin refuses this model.
+    bool start_training();
+    /// Goes through the rows in batches, the last of them short.
+    void update();
+    Doubles parameters() const;
+
+    Rbm rbm;
+    Split split;
+    Feed feed;
+    std::optional<Learner> learner;
+
+  private:
+    Session& session_;
+    Setup setup_;
+    Batch batch_;
+    int next_row_ = 0;
+};
+
+} // namespace harmonium::test
