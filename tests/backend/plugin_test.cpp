@@ -42,7 +42,7 @@ struct Pair {
                     rig.update();
                 }
                 CHECK(rig.parameters() != before);
-                CHECK_FALSE(rig.learner.value().diverged());
+                CHECK_FALSE(rig.learner->diverged());
                 return {{"parameters", rig.parameters()}};
             },
             2e-5);
@@ -189,7 +189,7 @@ TEST_CASE("an update is the rate times the float64 gradient between the batch an
 
         Tensors saved;
         State state = State::saving(saved);
-        rig.learner.value().state(state);
+        rig.learner->state(state);
         const std::vector<std::byte>& bytes = saved.at("sampler.chains.visible").bytes;
         std::vector<float> chains(bytes.size() / sizeof(float));
         std::memcpy(chains.data(), bytes.data(), bytes.size());
@@ -276,7 +276,7 @@ TEST_CASE("a run that is saved on one back end goes on on the other") {
         for (auto [rig, state] :
              {std::pair{&first, State::saving(tensors)}, std::pair{&second, State::restoring(tensors)}}) {
             state.field("model", rig->rbm.parameters);
-            state.field("learner", rig->learner.value());
+            state.field("learner", *rig->learner);
         }
         CHECK(second.parameters() == first.parameters());
         first.update();
@@ -290,5 +290,5 @@ TEST_CASE("a parameter that is not a number shows as divergence") {
     Rig rig(*session, {});
     REQUIRE(rig.start_training());
     fill(session->backend(), rig.rbm.parameters.weights.view().row(12).col_range(6, 1), NAN);
-    CHECK(rig.learner.value().diverged());
+    CHECK(rig.learner->diverged());
 }

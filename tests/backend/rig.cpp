@@ -87,7 +87,7 @@ bool Rig::start_training() {
         recipe.frozen = {"visible.bias"};
     }
     try {
-        learner.emplace(rbm, std::move(recipe), visible_moments(rbm, split), Random(3, "updates"));
+        learner = std::make_unique<Learner>(rbm, std::move(recipe), visible_moments(rbm, split), Random(3, "updates"));
     } catch (const InputError&) {
         return false;
     }
@@ -97,7 +97,7 @@ bool Rig::start_training() {
 void Rig::update() {
     const int count = std::min(batch_rows, feed.count() - next_row_);
     feed.load(rbm, next_row_, count, batch_);
-    learner.value().update(batch_, 0, 1);
+    learner->update(batch_, 0, 1);
     next_row_ = (next_row_ + count) % feed.count();
 }
 

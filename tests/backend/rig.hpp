@@ -3,7 +3,6 @@
 #include "target.hpp"
 
 #include <harmonium/learner.hpp>
-#include <optional>
 
 namespace harmonium::test {
 
@@ -50,7 +49,7 @@ class Rig {
     Rbm rbm;
     Split split;
     Feed feed;
-    std::optional<Learner> learner;
+    std::unique_ptr<Learner> learner;
 
   private:
     Session& session_;

@@ -139,6 +139,7 @@ class HostDevice final : public cuda::Device {
             content.entries[description.substr(description.find(' ') + 1)] = {std::stoul(description), sizeof(Grid)};
         }
         std::vector<cuda::EntryPoint> entries;
+        entries.reserve(content.entries.size());
         for (const auto& [name, sizes] : content.entries) {
             entries.push_back({name, &entries_.emplace_back(Entry{sizes})});
         }

@@ -66,7 +66,7 @@ class Scratch {
 /// Checks that a text holds another, and shows both if not.
 #define CHECK_MENTIONS(haystack, needle)                                                                               \
     do {                                                                                                               \
-        const std::string mentioned_in = (haystack);                                                                   \
+        const std::string& mentioned_in = (haystack);                                                                  \
         CHECK_MESSAGE(mentioned_in.find(needle) != std::string::npos, std::string(needle),                             \
                       " is not in: ", mentioned_in);                                                                   \
     } while (false)
