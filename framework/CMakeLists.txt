@@ -18,3 +18,6 @@ target_link_libraries(harmonium_framework
   PRIVATE Boost::filesystem Boost::program_options fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # The host has no kernels and no hot loops, and compiles in half the time like this.
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(harmonium main.cpp)
+target_link_libraries(harmonium PRIVATE harmonium_framework)

@@ -15,6 +15,7 @@ target_compile_options(harmonium_sdk PRIVATE -ffunction-sections)
 
 target_sources(harmonium_sdk PRIVATE
   src/batch.cpp
+  src/binary_array.cpp
   src/error.cpp
   src/estimator.cpp
   src/input_file.cpp
@@ -33,6 +34,7 @@ harmonium_add_kernels(harmonium_sdk
   src/enumeration.cpp
   src/feed.cpp
   src/gradient.cpp
+  src/inference.cpp
   src/learner.cpp
   src/ops.cpp
   src/rbm.cpp)

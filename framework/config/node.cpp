@@ -105,13 +105,15 @@ void Node::set(std::string_view dotted, std::string_view new_value, const Origin
     }
 }
 
-void Node::overlay(const Node& other, const Origin& from) {
+void Node::overlay(const Node& other, int order) {
     for (const Node& child : other.children) {
-        const bool is_new = find(split_path(child.key).first) == nullptr;
+        const bool is_new = find(child.key) == nullptr;
         if (is_new || !child.value.empty()) {
-            set(child.key, child.value, {child.origin.name, child.origin.folder, from.order});
+            set(child.key, child.value, {child.origin.name, child.origin.folder, order + child.origin.order});
         }
-        reach(child.key).overlay(child, from);
+        Node& target = reach(child.key);
+        target.replaced = child.replaced.empty() ? target.replaced : child.replaced;
+        target.overlay(child, order);
     }
 }
 

@@ -42,8 +42,8 @@ struct Node {
     Node& reach(std::string_view dotted);
     /// Overrides the value at a dotted path.
     void set(std::string_view dotted, std::string_view new_value, const Origin& from);
-    /// Overrides this tree with every value in another.
-    void overlay(const Node& other, const Origin& from);
+    /// Overrides this tree with every value in another, whose orders are raised by `order`.
+    void overlay(const Node& other, int order);
     void erase(std::string_view child);
 
     /// An error that names this node's file and path.

@@ -85,6 +85,19 @@ std::vector<double> free_energies(const Rbm& rbm, Feed& rows) {
     return sum_out_classes(free_energy_table(rbm, rows), rows.count());
 }
 
+std::vector<double> class_log_probabilities(const Rbm& rbm, Feed& rows) {
+    const std::vector<double> table = free_energy_table(rbm, rows);
+    const std::vector<double> marginals = sum_out_classes(table, rows.count());
+    const std::size_t classes = rbm.labels()->size;
+    std::vector<double> result(table.size());
+    for (std::size_t row = 0; row < marginals.size(); ++row) {
+        for (std::size_t label = 0; label < classes; ++label) {
+            result[row * classes + label] = marginals[row] - table[label * marginals.size() + row];
+        }
+    }
+    return result;
+}
+
 Result log_likelihood(const Rbm& rbm, Feed& rows, double log_z) {
     const std::vector<double> table = free_energy_table(rbm, rows);
     const std::size_t count = rows.count();

@@ -2,7 +2,6 @@
 #include <harmonium/feed.hpp>
 #include <harmonium/kernel.hpp>
 #include <harmonium/ops.hpp>
-#include <numeric>
 
 namespace harmonium {
 namespace {
@@ -31,6 +30,14 @@ struct GatherClasses {
 
 } // namespace
 
+std::vector<int> evenly_spaced(int count, int total) {
+    std::vector<int> indices(count > 0 ? std::min(count, total) : total);
+    for (std::size_t index = 0; index < indices.size(); ++index) {
+        indices[index] = static_cast<int>(index * total / indices.size());
+    }
+    return indices;
+}
+
 Feed::Feed(Backend& backend, const Split& split)
     : split_(split), order_(backend), classes_(backend), levels_(backend), own_codes_(backend), own_values_(backend) {
     const Rows& rows = split.rows;
@@ -52,9 +59,7 @@ Feed::Feed(Backend& backend, const Split& split)
     }
     levels_.assign(rows.levels());
     classes_.assign(split.classes);
-    std::vector<int> order(rows.count());
-    std::iota(order.begin(), order.end(), 0);
-    reorder(std::move(order));
+    reorder(evenly_spaced(0, rows.count()));
 }
 
 void Feed::reorder(std::vector<int> order) {

@@ -72,13 +72,8 @@ void initialize(Rbm& rbm, const Moments& training, const StartSettings& settings
 void match_visible_base(Rbm& rbm, const Moments& training) { assign(rbm.base.visible, rbm.visible().match(training)); }
 
 void match_hidden_base(Rbm& rbm, Feed& training, int rows, Random random) {
-    const int count = std::min(rows, training.count());
-    std::vector<int> spaced(count);
-    for (int index = 0; index < count; ++index) {
-        spaced[index] = static_cast<int>(std::int64_t{index} * training.count() / count);
-    }
     const std::vector<int> order = training.order();
-    training.reorder(spaced);
+    training.reorder(evenly_spaced(rows, training.split().rows.count()));
     Moments moments(rbm.hidden().size());
     const auto add_states = [&](int /*first*/, Batch& batch) {
         rbm.draw_hidden(batch, random);

@@ -29,6 +29,8 @@ class Measure {
     virtual Better better() const = 0;
     /// Whether "value" is a mean log-density of the rows, which preprocessing shifts by a log-determinant.
     virtual bool is_log_likelihood() const { return false; }
+    /// Whether its value on a stack's top layer speaks for the whole stack, as an accuracy does.
+    virtual bool describes_stack() const { return false; }
 
     /// Work that depends on the model alone, such as log Z. It is called before the splits are measured,
     /// and again whenever the model has changed.
@@ -62,6 +64,9 @@ void free_energy_by_class(const Rbm& rbm, const Batch& unlabelled, View<double> 
 
 /// F(x) of each row of a feed, summed over the classes if the model has labels.
 std::vector<double> free_energies(const Rbm& rbm, Feed& rows);
+
+/// log p(y | x) of a model with labels, as rows x classes.
+std::vector<double> class_log_probabilities(const Rbm& rbm, Feed& rows);
 
 /// "value", the mean of log p(x), and "log_z"; where model and rows have labels also "joint", of log p(x, y).
 Result log_likelihood(const Rbm& rbm, Feed& rows, double log_z);

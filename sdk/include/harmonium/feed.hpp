@@ -18,6 +18,9 @@ struct Split {
     std::vector<int> classes{};
 };
 
+/// `count` evenly spaced indices below `total`, in order; all of them if `count` is 0 or larger than that.
+std::vector<int> evenly_spaced(int count, int total);
+
 /// Brings a split's rows into batches. They stay on the device if they fit, and are streamed otherwise.
 class Feed {
   public:

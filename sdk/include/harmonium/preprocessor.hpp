@@ -36,4 +36,13 @@ class Preprocessor : public Plugin {
     virtual std::string remark() const { return {}; }
 };
 
+/// out(row, col) = function(in(row, col), col), in host memory.
+template <class Function> void map_columns(ConstMatrix in, Matrix out, const Function& function) {
+    for (int row = 0; row < in.rows; ++row) {
+        for (int col = 0; col < in.cols; ++col) {
+            out(row, col) = static_cast<float>(function(in(row, col), col));
+        }
+    }
+}
+
 } // namespace harmonium

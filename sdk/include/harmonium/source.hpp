@@ -8,6 +8,8 @@
 
 namespace harmonium {
 
+struct Group;
+
 /// How a row is drawn as a picture; all zero where it is none.
 struct ImageShape {
     int height = 0;
@@ -36,9 +38,8 @@ struct ReadRequest {
     Random shared;
     /// The file holds another file's labels: give them as `labels`, or as rows of one number.
     bool labels_only = false;
-    /// For the noise split: the model's width, and whether its units take all reals.
-    int model_width = 0;
-    bool model_is_real = false;
+    /// For the noise split: the model's visible units.
+    const Group* units = nullptr;
 };
 
 /// How sure a reader is that a file is its own. The surest one reads it.
@@ -53,9 +54,11 @@ class Source : public Plugin {
   public:
     static constexpr Kind kind = Kind::source;
     static constexpr Option file_option = Option::path("file", "the file to read; it may be gzipped");
-    /// The host applies these.
+    /// The host applies these. Unless `missing` is "error", a reader gives NaN for a missing value.
     static constexpr std::array common_options{
         Option::path("labels", "a second file, with one label for each row"),
+        Option::choice("missing", "error", "error drop mean",
+                       "for a missing value: stop, drop its row, or use the mean of its column in the training rows"),
         Option::text("negative_class", nullptr, "set this class against all the others"),
         Option::text("shape", nullptr, "draw each row as a picture of this size, such as \"8 8\""),
     };

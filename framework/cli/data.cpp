@@ -1,0 +1,117 @@
+#include "cli/command.hpp"
+#include "io/json.hpp"
+#include "io/tables.hpp"
+#include "run/setup.hpp"
+
+#include <algorithm>
+
+namespace harmonium::cli {
+namespace {
+
+Json describe_rows(const Rows& rows) {
+    const Moments moments(rows);
+    std::vector<int> constant;
+    for (int col = 0; col < rows.width(); ++col) {
+        if (moments.constant(col)) {
+            constant.push_back(col + 1);
+        }
+    }
+    return {{"rows", rows.count()},
+            {"columns", rows.width()},
+            {"minimum", std::stod(text(std::ranges::min(moments.minimum)))},
+            {"maximum", std::stod(text(std::ranges::max(moments.maximum)))},
+            {"constant_columns", constant}};
+}
+
+Json describe_input(const Choice& source, const std::vector<NamedDataset>& datasets) {
+    const Dataset& training = datasets.front().data;
+    Json facts{{"source", datasets.front().origin}, {"reader", source.name()}, {"decisions", training.decisions}};
+    facts.update(describe_rows(training.rows));
+    facts["rows_with_missing_values"] = datasets.front().incomplete_rows;
+    if (training.image) {
+        facts["image"] = {training.image.height, training.image.width};
+    }
+    std::map<std::string, int> counts;
+    for (const std::string& label : training.labels) {
+        ++counts[label];
+    }
+    facts["classes"] = Json::object();
+    for (const std::string& name : class_names(training.labels)) {
+        facts["classes"][name] = counts[name];
+    }
+    for (const NamedDataset& named : datasets) {
+        facts["splits"][named.split] = named.data.rows.count();
+    }
+    return facts;
+}
+
+std::string cell_of(const Json& value) {
+    constexpr std::size_t most_items = 24;
+    if (!value.is_structured()) {
+        return value.is_string() ? value.get<std::string>() : value.dump();
+    }
+    std::vector<std::string> items;
+    for (const auto& [name, item] : value.items()) {
+        items.push_back(value.is_object() ? text(name, " (", cell_of(item), ")") : cell_of(item));
+    }
+    if (items.size() > most_items) {
+        items.resize(most_items);
+        items.push_back(text("... ", value.size(), " in all"));
+    }
+    return items.empty() ? "none" : joined(items, value.is_array() && value.front().is_string() ? "; " : ", ");
+}
+
+void tabulate(const Json& facts, const std::string& indent, Table& table) {
+    for (const auto& [key, value] : facts.items()) {
+        std::string name = indent + key;
+        std::ranges::replace(name, '_', ' ');
+        table.push_back({name, key == "preprocessed" ? "" : cell_of(value)});
+        if (key == "preprocessed") {
+            tabulate(value, "  ", table);
+        }
+    }
+}
+
+int data(const Invocation& invocation) {
+    const std::filesystem::path out = invocation.has("out") ? output_file(invocation, {".npy", ".csv"}) : "";
+    const Node config =
+        invocation.config(invocation.operands.empty() ? "" : invocation.operands.front(), {{"data", "data.train"}});
+    Session session = invocation.session(config);
+    const std::uint64_t seed = read_seed(config);
+    const std::vector<Choice> steps = session.choose_each(Kind::preprocessor, config.at("preprocess"));
+    const DataPlan plan = DataPlan::read(session, config.at("data"));
+    std::vector<NamedDataset> datasets = read_splits(session, plan, seed);
+    Json facts = describe_input(plan.sources.front().second, datasets);
+
+    Model model;
+    model.preprocess = Pipeline(session, steps, datasets.front().data.rows.width());
+    Parts parts;
+    add_part(parts, model, std::move(datasets.front()), seed);
+    const Rows& rows = parts.front().split.rows;
+    if (!steps.empty()) {
+        facts["preprocessed"] = {{"steps", model.preprocess.description()}};
+        facts["preprocessed"].update(describe_rows(rows));
+    }
+    if (!out.empty()) {
+        write_rows(out, rows);
+        facts["written_to"] = out.string();
+    }
+    Table table;
+    tabulate(facts, "", table);
+    print(invocation.has("json") ? json_text(facts) + '\n' : aligned(table));
+    return 0;
+}
+
+} // namespace
+
+Command data_command() {
+    return {"data",
+            "[CONFIG]",
+            "Describe the training rows, or export them, preprocessed",
+            0,
+            1,
+            {{"data", "FILE", "the rows (data.train)"}, {"out", "FILE", "write them to a .npy or .csv file"}},
+            data};
+}
+
+} // namespace harmonium::cli

@@ -1,0 +1,120 @@
+#include "cli/command.hpp"
+#include "config/schema.hpp"
+#include "host/defaults.hpp"
+#include "io/files.hpp"
+#include "io/tables.hpp"
+#include "model/model_file.hpp"
+#include "report/mosaic.hpp"
+#include "run/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <harmonium/inference.hpp>
+#include <harmonium/sampler.hpp>
+
+namespace harmonium::cli {
+namespace {
+
+constexpr std::array sample_options{
+    Option::integer("count", automatic, "how many chains").at_least(1),
+    Option::integer("steps", 1000, "sampler steps").at_least(1),
+};
+
+Rows sample_baseline(const Baseline& baseline, int count, Random& random) {
+    require_memory(2.0 * count * baseline.width() * sizeof(float), text(count, " samples"));
+    std::vector<float> values(static_cast<std::size_t>(count) * baseline.width());
+    baseline.sample(view_of(values, count, baseline.width()), random);
+    Rows rows(baseline.width());
+    rows.append(view_of(values, count, baseline.width()));
+    return rows;
+}
+
+Rows run_chains(Session& session, const Rbm& rbm, const Choice& choice, const Options& options, Random& random) {
+    const int count = options.integer("count");
+    const int steps = options.integer("steps");
+    if (choice.options.has("chains")) {
+        throw choice.options.error("chains", "--count is the number of chains here; remove this setting");
+    }
+    require_memory(3.0 * count * (rbm.visible().size() + rbm.hidden().size()) * sizeof(float), text(count, " chains"));
+    const auto sampler = session.make<Sampler>(choice);
+    sampler->start(rbm, count, random);
+    for (int step = 1; step < steps; ++step) {
+        sampler->advance(rbm, nullptr, random);
+        session.progress("sampling", step, steps);
+    }
+    const Phase last = sampler->advance(rbm, nullptr, random);
+    session.progress("sampling", steps, steps);
+    return to_rows(rbm.backend(), rbm.data_units().part(last.batch.visible.view()));
+}
+
+int label_index(const Model& model, const std::string& label) {
+    if (model.classes.empty()) {
+        throw InputError("--label: this model has no labels; leave the flag out, or train with model { labels true }");
+    }
+    const auto found = std::ranges::find(model.classes, label);
+    if (found == model.classes.end()) {
+        throw InputError("--label: the model has no class ", in_quotes(label), "; choose from ", joined(model.classes));
+    }
+    return static_cast<int>(found - model.classes.begin());
+}
+
+int sample(const Invocation& invocation) {
+    const std::filesystem::path out = output_file(invocation, {".npy", ".png", ".csv"});
+    Node config = invocation.config({}, {{"count", "count"}, {"steps", "steps"}, {"sampler", "sampler"}});
+    allow_only(config, {"count", "steps", "sampler"}, "sample");
+    const Options options = read_options(config, sample_options, "sample", {"seed", "threads", "backend", "sampler"});
+    const Node sampler = config.at("sampler");
+    for (const char* key : {"count", "steps", "sampler"}) {
+        config.erase(key);
+    }
+    Session session = invocation.session(config);
+    const Choice choice = session.choose(Kind::sampler, sampler, defaults::sampler);
+    const Model model = load_model(session, invocation.operands.front());
+    const int label = invocation.has("label") ? label_index(model, invocation.value("label")) : -1;
+
+    Random random(read_seed(config), "sample");
+    Rows rows;
+    if (model.baseline) {
+        rows = sample_baseline(*model.baseline, options.integer("count"), random);
+    } else {
+        const Rbm& top = model.stages.back().rbm;
+        rows = label < 0 ? run_chains(session, top, choice, options, random)
+                         : run_chains(session, given_label(top, label), choice, options, random);
+        rows = pass_down(model, std::move(rows), &random);
+    }
+    if (!std::ranges::all_of(Moments(rows).variance, [](double variance) { return std::isfinite(variance); })) {
+        throw RunError(
+            "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");
+    }
+    const bool inverted = !invocation.has("model-space");
+    if (inverted) {
+        rows = model.preprocess.invert(std::move(rows));
+    }
+    if (out.extension() == ".png") {
+        write_file(out, mosaic_png(rows, rows.width() == model.preprocess.input_width() ? model.image : ImageShape{},
+                                   Shading::shared_range));
+    } else {
+        write_rows(out, rows);
+    }
+    report_output(invocation, out, rows.count(), rows.width());
+    return 0;
+}
+
+} // namespace
+
+Command sample_command() {
+    return {"sample",
+            "MODEL",
+            "Run chains from the base model, and write their visible states",
+            1,
+            1,
+            {{"count", "N", "how many chains", true},
+             {"steps", "K", "sampler steps for each (default 1000)"},
+             {"sampler", "NAME", "the sampler; its option is --set sampler.OPTION=VALUE"},
+             {"label", "CLASS", "hold the label at this class"},
+             {"model-space", nullptr, "do not map the states back through the preprocessors"},
+             {"out", "FILE", "a .npy, .csv or .png file", true}},
+            sample};
+}
+
+} // namespace harmonium::cli

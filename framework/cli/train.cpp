@@ -1,0 +1,75 @@
+#include "cli/command.hpp"
+#include "io/files.hpp"
+#include "model/model_file.hpp"
+#include "report/pictures.hpp"
+#include "report/run_report.hpp"
+#include "run/folder.hpp"
+#include "run/run.hpp"
+
+namespace harmonium::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+int train(const Invocation& invocation) {
+    const fs::path out = invocation.value("out");
+    const Existing existing = existing_policy(invocation);
+    folder::require_free(out, existing);
+    std::string file = invocation.operands.empty() ? "" : invocation.operands.front();
+    if (existing == Existing::resume && file.empty() && !invocation.has("data") && fs::exists(out / folder::config)) {
+        file = (out / folder::config).string();
+    }
+    const Node config = invocation.config(file, {{"data", "data.train"}});
+    Session session = invocation.session(config);
+    if (config.find("compare") != nullptr) {
+        session.notice("train runs the config around `compare` once; `harmonium compare` runs its variants");
+    }
+    Setup setup = prepare_run(session, config, file.empty());
+    catch_interrupts();
+    const Summary summary = execute_run(session, setup, out, existing);
+    for (const std::string& warning : warnings_of(summary.measurements)) {
+        session.warn(warning);
+    }
+    print(invocation.has("json") ? summary.json() : results_text(summary.measurements));
+    session.console().line(text("The report is ", (out / folder::report).string()));
+    return 0;
+}
+
+int report(const Invocation& invocation) {
+    const fs::path run = invocation.operands.front();
+    const Node config = invocation.config();
+    allow_only(config, {}, "report");
+    Session session = invocation.session(config);
+    if (!folder::holds_run(run)) {
+        throw InputError(run.string(), ": this is no run folder; name one that `harmonium train --out` wrote");
+    }
+    require_writable(run);
+    const bool finished = fs::exists(run / folder::summary);
+    if (!finished || list_pictures(run / folder::pictures).empty()) {
+        const Model model =
+            load_model(session, run / (fs::exists(run / folder::model) ? folder::model : folder::checkpoint));
+        draw_pictures(session, model, run / folder::pictures, read_seed(config), nullptr);
+    }
+    write_run_report(run);
+    print_path(invocation, run / folder::report);
+    return 0;
+}
+
+} // namespace
+
+Command train_command() {
+    return {"train",
+            "[CONFIG]",
+            "Train a model, measure it, and write a run folder with a report",
+            0,
+            1,
+            {{"data", "FILE", "the training rows (data.train)"},
+             {"out", "DIR", "the run folder", true},
+             {"resume", nullptr, "go on from the folder's checkpoint"},
+             {"force", nullptr, "replace the run in the folder"}},
+            train};
+}
+
+Command report_command() { return {"report", "DIR", "Write a folder's report.html again", 1, 1, {}, report}; }
+
+} // namespace harmonium::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "host/session.hpp"
+
+#include <harmonium/preprocessor.hpp>
+#include <optional>
+
+namespace harmonium {
+
+/// How far the invertible steps at a pipeline's end carry a log-density back.
+struct InputSpace {
+    /// To add to a mean log-density in the model's space.
+    double log_determinant = 0;
+    /// Such as "the input" or "the output of remove_row_mean".
+    std::string name;
+};
+
+/// A model's preprocessors, in order.
+class Pipeline {
+  public:
+    struct Step {
+        Choice choice;
+        std::shared_ptr<Preprocessor> plugin;
+        int input_width = 0;
+        int output_width = 0;
+    };
+
+    Pipeline() = default;
+    Pipeline(Session& session, const std::vector<Choice>& choices, int input_width);
+
+    const std::vector<Step>& steps() const { return steps_; }
+    int input_width() const { return input_width_; }
+    int output_width() const { return steps_.empty() ? input_width_ : steps_.back().output_width; }
+
+    /// Maps rows in place. The first call on a pipeline that has not been restored fits it on these rows.
+    /// `origin` names them in messages.
+    std::optional<InputSpace> apply(Rows& rows, const std::string& origin, Random random);
+    /// Maps points of the model's space back to the input's.
+    Rows invert(Rows rows) const;
+    /// The same, but only as far as it takes for each column to be one of the input's again.
+    Rows to_input_columns(Rows rows) const;
+
+    /// Such as "remove_row_mean, zca (rank 195 of 196)".
+    std::string description() const;
+
+    void state(State& state);
+
+  private:
+    Rows invert_from(std::size_t first, Rows rows) const;
+
+    std::vector<Step> steps_;
+    int input_width_ = 0;
+    bool fitted_ = false;
+};
+
+} // namespace harmonium

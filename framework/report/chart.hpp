@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace harmonium {
+
+struct Point {
+    double x;
+    double y;
+    /// Half the height of a band around the line.
+    double spread = 0;
+};
+
+enum class Mark : std::uint8_t { line, dots, arrows, contours };
+
+struct Series {
+    /// An unnamed series has no entry in the legend.
+    std::string name;
+    /// Arrows and contours take theirs in pairs, from and to.
+    std::vector<Point> points;
+    Mark mark = Mark::line;
+};
+
+/// Series take their colours, which colour-blind readers can tell apart, and their dashes in order.
+struct Chart {
+    std::string title;
+    std::string x_label;
+    std::string y_label{};
+    std::vector<Series> series{};
+    /// Both axes have one scale, as in a map.
+    bool equal_scales = false;
+
+    /// A whole SVG document, which can also stand inside a page. Points that are not finite are left out.
+    std::string svg() const;
+};
+
+} // namespace harmonium

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "host/session.hpp"
+
+#include <optional>
+
+namespace harmonium {
+
+/// A `train` section, validated and with its defaults.
+struct TrainPlan {
+    Options options;
+    Choice estimator;
+    Choice sampler;
+    Choice statistics;
+    Choice optimizer;
+    Options schedule;
+    Options sparsity;
+    Options monitor;
+    std::vector<Choice> monitors;
+    std::optional<Options> early_stopping;
+
+    static TrainPlan read(Session& session, const Node& train);
+    /// Settles the defaults that depend on the data.
+    void complete(int training_rows, const std::vector<std::string>& splits);
+    void write(Node& train) const;
+
+    /// The share of the rate that is left when this share of the run is done.
+    float rate_factor(double progress) const;
+};
+
+/// Reads a section whose own value is shorthand for its option `main`.
+Options read_section(const Node& node, std::span<const Option> schema, const char* main,
+                     const std::vector<std::string>& sections = {});
+
+/// Reads a list of estimators that must have a value. Its keys in `own` are no estimators.
+std::vector<Choice> choose_measures(Session& session, const Node& node, const std::vector<std::string>& own = {});
+
+/// Writes plugins under their own names, as `evaluate` and `preprocess` list them.
+void write_each(Node& node, const std::vector<Choice>& choices);
+
+} // namespace harmonium

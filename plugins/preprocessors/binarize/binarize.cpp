@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <harmonium/preprocessor.hpp>
+
+using namespace harmonium;
+
+class Binarize final : public Preprocessor {
+  public:
+    static constexpr auto name = "binarize";
+    static constexpr auto summary =
+        "Makes each value 0 or 1, by a threshold or by one draw with the value as its probability";
+    static constexpr std::array options{
+        Option::choice("mode", "threshold", "threshold sample", "the way; on MNIST the two differ by about 15 nats"),
+        Option::real("threshold", 0.5, "values above it become 1").at_least(-1e30).at_most(1e30),
+    };
+
+    explicit Binarize(const Context& context)
+        : sampled_(context.options.text("mode") == "sample"),
+          threshold_(static_cast<float>(context.options.real("threshold"))) {}
+
+    void apply(ConstMatrix in, Matrix out, int first_row, Random& random) const override {
+        if (!sampled_) {
+            map_columns(in, out, [this](float value, int /*col*/) { return value > threshold_; });
+            return;
+        }
+        std::vector<float> uniforms(in.cols);
+        const auto is_no_probability = [](float value) { return value < 0 || value > 1; };
+        for (int row = 0; row < in.rows; ++row) {
+            const std::span values(in.row(row).data, in.cols);
+            if (std::ranges::count_if(values, is_no_probability) > 0) {
+                const auto col = std::ranges::find_if(values, is_no_probability) - values.begin();
+                throw InputError(
+                    "row ", first_row + row + 1, ", column ", col + 1, " is ", values[col],
+                    ", but mode sample needs probabilities in [0, 1]; put rescale { clamp true } before it");
+            }
+            random.fill_uniform(view_of(uniforms));
+            map_columns(in.row(row), out.row(row), [&](float value, int col) { return uniforms[col] < value; });
+        }
+    }
+
+    /// 0 and 1 stay where they would binarize to themselves, and otherwise move to either side of the threshold.
+    void invert(ConstMatrix in, Matrix out) const override {
+        const bool stay = sampled_ || (threshold_ >= 0 && threshold_ < 1);
+        const float reach = std::max(std::abs(threshold_), 1.0F);
+        map_columns(in, out,
+                    [&](float value, int /*col*/) { return stay ? value : threshold_ + reach * (2 * value - 1); });
+    }
+
+    bool elementwise() const override { return !sampled_; }
+
+  private:
+    bool sampled_;
+    float threshold_;
+};
+
+HARMONIUM_PLUGIN(Binarize)

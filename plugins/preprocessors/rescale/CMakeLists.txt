@@ -1,0 +1,1 @@
+harmonium_add_plugin(preprocessor rescale HOST rescale.cpp)

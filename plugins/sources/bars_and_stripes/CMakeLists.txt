@@ -1,0 +1,1 @@
+harmonium_add_plugin(source bars_and_stripes HOST bars_and_stripes.cpp)

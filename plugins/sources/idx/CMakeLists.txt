@@ -1,0 +1,1 @@
+harmonium_add_plugin(source idx HOST idx.cpp)

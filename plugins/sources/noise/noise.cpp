@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <harmonium/layer.hpp>
+#include <harmonium/source.hpp>
+
+using namespace harmonium;
+
+class NoiseRows final : public Source {
+  public:
+    static constexpr auto name = "noise";
+    static constexpr auto summary = "The split data.noise: fair coin flips, or standard normals for real-valued units";
+    static constexpr std::array options{Option::integer("rows", 1000, "how many rows").at_least(1)};
+
+    explicit NoiseRows(const Context& context) : options_(context.options) {}
+
+    Dataset read(ReadRequest& request) override {
+        if (request.units == nullptr) {
+            throw options_.error("", "noise lives in a model's own space, so it serves only as data { noise { } }");
+        }
+        const int width = request.units->size;
+        const Support support = request.units->unit->support();
+        const int block = request.units->unit->block(width);
+        const float high = support.bounded() ? support.high : support.low + 1;
+        Dataset data{Rows(width)};
+        data.rows.reserve(options_.integer("rows"));
+        std::vector<float> row(width);
+        for (int left = options_.integer("rows"); left > 0; --left) {
+            if (support.all_reals()) {
+                request.random.fill_normal(view_of(row));
+            } else {
+                // A one-hot block takes a fair die instead of a coin.
+                const std::vector<int> casts = request.random.integers(width / block, support.one_hot ? block : 2);
+                for (int col = 0; col < width; ++col) {
+                    row[col] = casts[col / block] == col % block ? high : support.low;
+                }
+            }
+            data.rows.append(view_of(row));
+        }
+        return data;
+    }
+
+  private:
+    Options options_;
+};
+
+HARMONIUM_PLUGIN(NoiseRows)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(source npy HOST npy.cpp)
