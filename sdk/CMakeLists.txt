@@ -15,6 +15,7 @@ target_compile_options(harmonium_sdk PRIVATE -ffunction-sections)
 
 target_sources(harmonium_sdk PRIVATE
   src/batch.cpp
+  src/chains.cpp
   src/binary_array.cpp
   src/error.cpp
   src/estimator.cpp

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <harmonium/centering.hpp>
 #include <harmonium/kernel.hpp>
 #include <harmonium/ops.hpp>
@@ -49,12 +50,41 @@ struct CenterHiddenBias {
     }
 };
 
+/// The mean of x, from that of t(x) = x / s².
+struct MeanStates {
+    Matrix out;
+    ConstMatrix offsets;
+    ConstMatrix scales;
+    HM_FN void operator()(int /*row*/, int unit) const { out[unit] = offsets[unit] * math::square(scales[unit]); }
+};
+
+/// Turns each new scale into what the offset has lost by it: μ (1 - s_old² / s²).
+struct OffsetLoss {
+    Matrix scales;
+    ConstMatrix old_scales;
+    ConstMatrix offsets;
+    HM_FN void operator()(int /*row*/, int unit) const {
+        const float now = scales[unit];
+        scales[unit] = offsets[unit] * ((now - old_scales[unit]) / now) * ((now + old_scales[unit]) / now);
+    }
+};
+
 } // namespace
 
+struct Centering::Facing {
+    const Layer& layer;
+    ConstMatrix parameters;
+    const Frame& frame;
+    ConstMatrix weights;
+    /// Whether the layer's units are the rows of the weights.
+    bool visible;
+};
+
 Centering::Centering(const Context& context)
-    : Statistics(context), visible_offsets_(context.host.backend()), hidden_offsets_(context.host.backend()),
-      visible_scales_(context.host.backend()), hidden_scales_(context.host.backend()), varying_(context.host.backend()),
-      row_sums_(context.host.backend()) {}
+    : Statistics(context), visible_{Array<float>(context.host.backend()), Array<float>(context.host.backend())},
+      hidden_{Array<float>(context.host.backend()), Array<float>(context.host.backend())},
+      varying_(context.host.backend()), row_sums_(context.host.backend()), vectors_(context.host.backend()),
+      scratch_(context.host.backend()) {}
 
 void Centering::start(const Rbm& rbm, const Moments& training) {
     std::vector<float> varying(rbm.visible().size(), 1);
@@ -64,33 +94,77 @@ void Centering::start(const Rbm& rbm, const Moments& training) {
         }
     }
     varying_.assign(varying);
-    visible_offsets_.resize(rbm.visible().size());
-    visible_scales_.resize(rbm.visible().size());
+    visible_.offsets.resize(rbm.visible().size());
+    visible_.scales.resize(rbm.visible().size());
     row_sums_.resize(rbm.visible().size());
-    hidden_offsets_.resize(rbm.hidden().size());
-    hidden_scales_.resize(rbm.hidden().size());
+    hidden_.offsets.resize(rbm.hidden().size());
+    hidden_.scales.resize(rbm.hidden().size());
 }
 
 void Centering::shape_weights(const Update& update, Parameters& gradient) {
     const Rbm& rbm = update.rbm;
-    offsets(update, visible_offsets_, hidden_offsets_);
-    rbm.visible().scale(rbm.parameters.visible, visible_scales_);
-    rbm.hidden().scale(rbm.parameters.hidden, hidden_scales_);
+    offsets(update, visible_.offsets, hidden_.offsets);
+    rbm.visible().scale(rbm.parameters.visible, visible_.scales);
+    rbm.hidden().scale(rbm.parameters.hidden, hidden_.scales);
     for_each(rbm.backend(), extent_of(gradient.weights.view()),
              CenterWeights{gradient.weights,
-                           {visible_offsets_, visible_scales_, gradient.visible},
-                           {hidden_offsets_, hidden_scales_, gradient.hidden},
+                           {visible_.offsets, visible_.scales, gradient.visible},
+                           {hidden_.offsets, hidden_.scales, gradient.hidden},
                            varying_});
 }
 
 void Centering::shape_units(const Update& update, Parameters& gradient) {
-    Backend& backend = update.rbm.backend();
+    const Rbm& rbm = update.rbm;
+    const Parameters& model = rbm.parameters;
+    center_scales({rbm.visible(), model.visible, visible_, model.weights, true}, gradient.hidden, gradient.visible);
+    center_scales({rbm.hidden(), model.hidden, hidden_, model.weights, false}, gradient.visible, gradient.hidden);
+
+    Backend& backend = rbm.backend();
     const ConstMatrix direction = gradient.weights;
-    dot_rows(backend, {row_sums_}, direction, hidden_offsets_.view().repeated(direction.rows));
+    dot_rows(backend, {row_sums_}, direction, hidden_.offsets.view().repeated(direction.rows));
     for_each(backend, {1, direction.rows},
-             CenterVisibleBias{{visible_offsets_, visible_scales_, gradient.visible}, row_sums_});
+             CenterVisibleBias{{visible_.offsets, visible_.scales, gradient.visible}, row_sums_});
     fold(backend, {1, direction.cols, direction.rows},
-         CenterHiddenBias{direction, visible_offsets_, {hidden_offsets_, hidden_scales_, gradient.hidden}});
+         CenterHiddenBias{direction, visible_.offsets, {hidden_.offsets, hidden_.scales, gradient.hidden}});
+}
+
+void Centering::after_update(Rbm& rbm) {
+    Parameters& model = rbm.parameters;
+    follow_scales({rbm.visible(), model.visible, visible_, model.weights, true}, rbm.hidden(), model.hidden);
+    follow_scales({rbm.hidden(), model.hidden, hidden_, model.weights, false}, rbm.visible(), model.visible);
+}
+
+// With c = (centered bias) - W' μ, the chain rule adds -(dμ_i / dσ_i) (W g_c)_i to the gradient of σ_i.
+void Centering::center_scales(const Facing& side, ConstMatrix other_gradient, Matrix gradient) {
+    if (!learns_scales(side.layer)) {
+        return;
+    }
+    Backend& backend = vectors_.backend();
+    vectors_.resize(2, side.layer.size());
+    const Matrix means = vectors_.view().row(0);
+    const Matrix pull = vectors_.view().row(1);
+    for_each(backend, extent_of(means), MeanStates{means, side.frame.offsets, side.frame.scales});
+    multiply(backend, pull, {.left = other_gradient.row(0), .right = side.weights, .transpose_right = side.visible});
+    add_scale_slopes(side.layer, side.parameters, means, pull, -1, gradient, scratch_);
+}
+
+// c += W' (μ before the step - μ after it)
+void Centering::follow_scales(const Facing& side, const Layer& other, Matrix other_parameters) {
+    if (!learns_scales(side.layer)) {
+        return;
+    }
+    Backend& backend = vectors_.backend();
+    vectors_.resize(side.layer.size());
+    side.layer.scale(side.parameters, vectors_);
+    for_each(backend, extent_of(vectors_.view()), OffsetLoss{vectors_, side.frame.scales, side.frame.offsets});
+    for (const Group& group : other.groups()) {
+        if (std::ranges::count(frozen_, group.role) == 0) {
+            const ConstMatrix weights =
+                side.visible ? group.part(side.weights) : side.weights.row_range(group.first, group.size);
+            multiply(backend, group.part(other_parameters).row(0),
+                     {.left = vectors_, .right = weights, .transpose_right = !side.visible}, true);
+        }
+    }
 }
 
 } // namespace harmonium

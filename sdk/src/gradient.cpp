@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <harmonium/gradient.hpp>
 #include <harmonium/kernel.hpp>
 #include <harmonium/ops.hpp>
@@ -85,6 +86,31 @@ void FreeEnergyGradient::add_columns(Matrix out, ConstMatrix values, const Term&
     } else {
         fold(scratch_.backend(), {1, out.cols, values.rows},
              AddWeightedColumns{out, values, term.row_weights, term.weight});
+    }
+}
+
+bool learns_scales(const Layer& layer) {
+    return std::ranges::any_of(layer.groups(), [](const Group& group) {
+        return std::any_of(group.parameters.begin() + 1, group.parameters.end(),
+                           [](const UnitParameter& parameter) { return parameter.rate > 0; });
+    });
+}
+
+// A unit gives the slope of f(x) + t(x) I, and with I = 0 that of f(x) alone.
+void add_scale_slopes(const Layer& layer, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs, float scale,
+                      Matrix gradient, Array<float>& scratch) {
+    Backend& backend = scratch.backend();
+    for (const Group& group : layer.groups()) {
+        for (int index = 1; index < std::ssize(group.parameters); ++index) {
+            const auto add = [&](ConstMatrix at, float factor) {
+                group.unit->log_weight_slope(index, group.part(parameters), group.part(states), at, scratch);
+                sum_columns(backend, group.part(gradient).row(index), scratch, factor, true);
+            };
+            scratch.resize(states.rows, group.size);
+            fill(backend, scratch, 0);
+            add(scratch, -scale);
+            add(group.part(inputs), scale);
+        }
     }
 }
 

@@ -15,6 +15,23 @@ struct SparsitySlopes {
     HM_FN void operator()(int row, int col) const { variances(row, col) *= 2 * weight * (target - activity[col]); }
 };
 
+/// The same for a one-hot block, whose covariance is diag(p) - p p'.
+struct OneHotSparsitySlopes {
+    Matrix slopes;
+    ConstMatrix means;
+    ConstMatrix activity;
+    int block;
+    float weight;
+    HM_FN static float start(int /*row*/, int /*col*/) { return 0; }
+    HM_FN float step(float sum, int row, int col, int k) const {
+        const int other = col / block * block + k;
+        return sum + means(row, other) * activity[other];
+    }
+    HM_FN void finish(float expected_activity, int row, int col) const {
+        slopes(row, col) = 2 * weight * means(row, col) * (expected_activity - activity[col]);
+    }
+};
+
 struct ColumnShrinkage {
     Matrix factors;
     ConstMatrix direction;
@@ -84,6 +101,7 @@ std::vector<std::string> parameter_names(const Rbm& rbm) {
 Learner::Learner(Rbm& rbm, Recipe recipe, const Moments& training, Random random)
     : rbm_(rbm), recipe_(std::move(recipe)), objective_(dynamic_cast<Objective&>(*recipe_.estimator)), random_(random),
       gradient_(rbm), hidden_vector_(rbm.backend(), rbm.hidden().size()), slopes_(rbm.backend()),
+      scratch_(rbm.backend()),
       runaways_(rbm.backend(), rbm.visible().size() + rbm.visible().parameter_rows() + rbm.hidden().parameter_rows()) {
     for (const Group& group : rbm.visible().groups()) {
         const std::string name = &group == rbm.labels() ? "label.weights" : "weights";
@@ -97,9 +115,18 @@ Learner::Learner(Rbm& rbm, Recipe recipe, const Moments& training, Random random
     }
     add_slots(rbm.visible(), rbm.parameters.visible, gradient_.visible);
     add_slots(rbm.hidden(), rbm.parameters.hidden, gradient_.hidden);
+    from_zero_ =
+        std::ranges::all_of(rbm.parameters.weights.to_host(), [](float weight) { return weight == 0; }) ? 1 : 0;
 
     objective_.start(rbm);
     recipe_.statistics->start(rbm, training);
+    for (const Layer* layer : {&rbm.visible(), &rbm.hidden()}) {
+        for (const Group& group : layer->groups()) {
+            if (group.parameters[0].rate == 0 || is_frozen(name_of(group, group.parameters[0]))) {
+                recipe_.statistics->freeze_bias(group);
+            }
+        }
+    }
     recipe_.optimizer->start(slots_);
     if (objective_.uses_sampler()) {
         recipe_.sampler->start(rbm, recipe_.chains, random_);
@@ -134,10 +161,12 @@ void Learner::add_slots(const Layer& layer, Matrix values, Matrix gradient) {
 void Learner::update(Batch& data, int epoch, float schedule) {
     rbm_.update_means(data);
     Update update{rbm_, data, recipe_.sampler.get(), *recipe_.statistics, random_, epoch};
+    update.from_zero = from_zero_ != 0;
     objective_.gradient(update, gradient_);
     if (recipe_.sparsity_weight > 0) {
         add_sparsity(data);
     }
+    hold(held_units_);
     recipe_.statistics->shape_weights(update, gradient_);
     if (recipe_.longest_column > 0) {
         clip_columns();
@@ -157,12 +186,22 @@ void Learner::add_sparsity(const Batch& data) {
     const float each = 1 / static_cast<float>(data.rows());
     slopes_.resize(data.rows(), rbm_.hidden().size());
     sum_columns(backend, hidden_vector_, data.means, each);
-    rbm_.hidden().cumulant(2, rbm_.parameters.hidden, data.inputs, slopes_);
-    for_each(backend, extent_of(slopes_.view()),
-             SparsitySlopes{slopes_, hidden_vector_, recipe_.sparsity_target, recipe_.sparsity_weight});
+    if (const Group& hidden = rbm_.hidden().groups().front(); hidden.unit->support().one_hot) {
+        const int block = hidden.unit->block(hidden.size);
+        fold(backend, {data.rows(), hidden.size, block},
+             OneHotSparsitySlopes{slopes_, data.means, hidden_vector_, block, recipe_.sparsity_weight});
+    } else {
+        rbm_.hidden().cumulant(2, rbm_.parameters.hidden, data.inputs, slopes_);
+        for_each(backend, extent_of(slopes_.view()),
+                 SparsitySlopes{slopes_, hidden_vector_, recipe_.sparsity_target, recipe_.sparsity_weight});
+    }
     multiply(backend, gradient_.weights,
              {.left = data.coupled(), .right = slopes_, .transpose_left = true, .scale = each}, true);
     sum_columns(backend, gradient_.hidden, slopes_, each, true);
+    if (learns_scales(rbm_.visible())) {
+        add_scale_slopes(rbm_.visible(), rbm_.parameters.visible, data.visible, rbm_.visible_inputs(slopes_), each,
+                         gradient_.visible, scratch_);
+    }
 }
 
 void Learner::clip_columns() {
@@ -202,6 +241,7 @@ bool Learner::diverged() {
 
 void Learner::state(State& state) {
     state.field("random", random_);
+    state.field("from_zero", from_zero_);
     state.field("estimator", *recipe_.estimator);
     state.field("statistics", *recipe_.statistics);
     state.field("optimizer", *recipe_.optimizer);

@@ -48,6 +48,14 @@ void Parameters::state(State& state) {
     state.field("hidden", hidden);
 }
 
+void Base::make_uniform(const Parameters& model) {
+    for (const auto& [own, source] : {std::pair{&visible, &model.visible}, std::pair{&hidden, &model.hidden}}) {
+        own->resize(source->rows(), source->cols());
+        copy(own->backend(), *own, *source);
+        fill(own->backend(), own->view().row(0), 0);
+    }
+}
+
 Rbm::Rbm(Backend& backend, Layer visible, Layer hidden)
     : parameters(backend), base{Array<float>(backend), Array<float>(backend)}, visible_(std::move(visible)),
       hidden_(std::move(hidden)), visible_scratch_(backend), hidden_scratch_(backend) {
@@ -78,13 +86,6 @@ Rbm Rbm::transposed() const {
 }
 
 const Group* Rbm::labels() const { return visible_.groups().size() > 1 ? &visible_.groups().back() : nullptr; }
-
-void Rbm::use_uniform_base() {
-    copy(backend(), base.visible, parameters.visible);
-    copy(backend(), base.hidden, parameters.hidden);
-    fill(backend(), base.visible.view().row(0), 0);
-    fill(backend(), base.hidden.view().row(0), 0);
-}
 
 void Rbm::update_inputs(Batch& batch) const {
     if (!visible_.bias_only()) {

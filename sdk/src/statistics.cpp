@@ -3,22 +3,30 @@
 namespace harmonium {
 
 Statistics::Statistics(const Context& context)
-    : sampled_epochs_(context.options.integer("hidden_states")), sums_(context.host.backend()) {}
+    : data_states_(context.host.backend()), model_states_(context.host.backend()), sums_(context.host.backend()) {
+    if (context.options.has("hidden_states")) {
+        sampled_epochs_ = context.options.integer("hidden_states");
+    }
+}
 
 void Statistics::gather(Update& update, Phase model, Parameters& gradient, float weight, bool add) {
     model.rbm.update_means(model.batch);
     update.samples = &model.batch;
-    const auto mean_over = [&](Phase phase, float factor) {
-        FreeEnergyGradient::Term term{phase, factor / static_cast<float>(phase.batch.rows())};
-        if (update.epoch < sampled_epochs_) {
-            Batch& batch = phase.batch;
-            phase.rbm.draw_hidden(batch, update.random);
-            phase.rbm.hidden().statistic(phase.rbm.parameters.hidden, batch.hidden, batch.hidden);
-            term.hidden = batch.hidden;
+    const auto mean_over = [&](Phase phase, float factor, Array<float>& states) {
+        // The states may come from other parameters, but the energy to differentiate is the model's own.
+        FreeEnergyGradient::Term term{{update.rbm, phase.batch}, factor / static_cast<float>(phase.batch.rows())};
+        if (update.epoch < sampled_epochs_.value_or(update.from_zero ? 1 : 0)) {
+            const Rbm& rbm = phase.rbm;
+            states.resize(phase.batch.rows(), rbm.hidden().size());
+            rbm.hidden().sample(rbm.hidden_at(), phase.batch.inputs, states, update.random);
+            rbm.hidden().statistic(rbm.parameters.hidden, states, states);
+            term.hidden = states;
         }
         return term;
     };
-    sums_.sum(gradient, {mean_over({update.rbm, update.data}, weight), mean_over(model, -weight)}, add);
+    sums_.sum(gradient,
+              {mean_over({update.rbm, update.data}, weight, data_states_), mean_over(model, -weight, model_states_)},
+              add);
 }
 
 } // namespace harmonium

@@ -9,14 +9,11 @@ class Pcd final : public Sampler {
 
     explicit Pcd(const Context& context) : steps_(context.options.integer("steps")), chains_(context.host.backend()) {}
 
-    void start(const Rbm& rbm, int chains, Random& random) override {
-        chains_ = Batch(rbm, chains);
-        rbm.draw_base(chains_, random);
-    }
+    void start(const Rbm& rbm, int chains, Random& random) override { chains_.start(rbm, chains, random); }
 
     Phase advance(const Rbm& rbm, const Batch* /*data*/, Random& random) override {
         for (int step = 0; step < steps_; ++step) {
-            rbm.sweep(chains_, random);
+            chains_.sweep(rbm, random);
         }
         return {rbm, chains_};
     }
@@ -25,7 +22,7 @@ class Pcd final : public Sampler {
 
   private:
     int steps_;
-    Batch chains_;
+    Chains chains_;
 };
 
 HARMONIUM_PLUGIN(Pcd)

@@ -9,27 +9,46 @@ namespace harmonium {
 ///
 ///     ΔW = s_v² s_h² (G - μ g_c' - g_b λ')      Δb = s_v² g_b - ΔW λ      Δc = s_h² g_c - ΔW' μ
 ///
+/// A learned σ changes μ, and with it the hidden inputs by far more than it changes the model if the data
+/// lie far from 0. So its gradient is taken at a fixed centered bias c + W' μ, and c follows after the step.
+/// A frozen bias cannot make up for an offset, so the offset that it would have absorbed counts as 0.
+///
 /// A derived class chooses the offsets.
 class Centering : public Statistics {
   public:
     explicit Centering(const Context& context);
 
     void start(const Rbm& rbm, const Moments& training) override;
+    void freeze_bias(const Group& group) final { frozen_.push_back(group.role); }
     void shape_weights(const Update& update, Parameters& gradient) final;
     void shape_units(const Update& update, Parameters& gradient) final;
+    void after_update(Rbm& rbm) final;
 
   protected:
     /// Writes μ and λ, vectors of means of t(x) and t(h), for this update.
     virtual void offsets(const Update& update, Matrix visible, Matrix hidden) = 0;
 
   private:
-    Array<float> visible_offsets_;
-    Array<float> hidden_offsets_;
-    Array<float> visible_scales_;
-    Array<float> hidden_scales_;
+    /// A layer's offsets, and its scales before the step.
+    struct Frame {
+        Array<float> offsets;
+        Array<float> scales;
+    };
+    /// A layer as seen from the other one.
+    struct Facing;
+
+    void center_scales(const Facing& side, ConstMatrix other_gradient, Matrix gradient);
+    void follow_scales(const Facing& side, const Layer& other, Matrix other_parameters);
+
+    Frame visible_;
+    Frame hidden_;
     /// 0 for a constant column of real-valued units, whose weights stay at 0; otherwise 1.
     Array<float> varying_;
     Array<double> row_sums_;
+    Array<float> vectors_;
+    Array<float> scratch_;
+    /// The roles of the groups whose biases are frozen.
+    std::vector<std::string> frozen_;
 };
 
 } // namespace harmonium

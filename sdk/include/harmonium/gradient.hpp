@@ -40,4 +40,11 @@ class FreeEnergyGradient {
     std::vector<Product> products_;
 };
 
+/// Whether any of a layer's parameters that can change t(x), such as σ, has a rate.
+bool learns_scales(const Layer& layer);
+
+/// Adds to those parameters' gradient `scale` times the derivative of the sum of t(x) I over the rows.
+void add_scale_slopes(const Layer& layer, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs, float scale,
+                      Matrix gradient, Array<float>& scratch);
+
 } // namespace harmonium

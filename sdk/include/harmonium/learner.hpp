@@ -13,11 +13,11 @@ namespace harmonium {
 /// The plugins and controls that make an update.
 struct Recipe {
     /// It has the Objective ability.
-    std::unique_ptr<Estimator> estimator;
+    std::unique_ptr<Estimator> estimator{};
     /// Dropped unless the objective uses one.
-    std::unique_ptr<Sampler> sampler;
-    std::unique_ptr<Statistics> statistics;
-    std::unique_ptr<Optimizer> optimizer;
+    std::unique_ptr<Sampler> sampler{};
+    std::unique_ptr<Statistics> statistics{};
+    std::unique_ptr<Optimizer> optimizer{};
     int chains = 100;
     float rate = 0.05F;
     float weight_decay = 0;
@@ -78,7 +78,9 @@ class Learner {
     std::vector<Matrix> held_units_;
     Array<float> hidden_vector_;
     Array<float> slopes_;
+    Array<float> scratch_;
     Array<double> runaways_;
+    int from_zero_ = 0;
 };
 
 } // namespace harmonium

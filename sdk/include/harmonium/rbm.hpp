@@ -28,6 +28,9 @@ struct Parameters {
 struct Base {
     Array<float> visible;
     Array<float> hidden;
+
+    /// The model's own units with zero biases, so that β acts as the textbook θ / T.
+    void make_uniform(const Parameters& model);
 };
 
 /// A restricted Boltzmann machine in a back end's memory: -E(x, h) = Σ f(x) + Σ f(h) + t(x)' W t(h).
@@ -49,11 +52,10 @@ class Rbm {
     /// The group that holds the data's columns.
     const Group& data_units() const { return visible_.groups().front(); }
 
-    UnitSetting visible_at(Temperature beta = {}) const { return {parameters.visible, base.visible, beta}; }
-    UnitSetting hidden_at(Temperature beta = {}) const { return {parameters.hidden, base.hidden, beta}; }
+    UnitSetting visible_at(Temperature beta = {}) const { return {parameters.visible, base_of(beta).visible, beta}; }
+    UnitSetting hidden_at(Temperature beta = {}) const { return {parameters.hidden, base_of(beta).hidden, beta}; }
 
-    /// Makes the base the model's own units with zero biases, so that β acts as the textbook θ / T.
-    void use_uniform_base();
+    void use_uniform_base() { base.make_uniform(parameters); }
 
     /// Derives `inputs` from `visible`, under the present parameters.
     void update_inputs(Batch& batch) const;
@@ -64,8 +66,8 @@ class Rbm {
     void draw_hidden(Batch& batch, Random& random, Temperature beta = {}) const;
     /// Draws `visible` given `hidden`, and updates `inputs`.
     void draw_visible(Batch& batch, Random& random, Temperature beta = {}) const;
-    /// Draws h given x, then x given h, for two matrix products. It starts from the batch's `inputs`, so a
-    /// persistent chain's h is drawn under the parameters from before the last update, and its x under the new.
+    /// Draws h given x, then x given h, for two matrix products. It starts from the batch's `inputs`, which
+    /// an update makes stale: what must outlast one is a `Chains` (chains.hpp).
     void sweep(Batch& batch, Random& random, Temperature beta = {}) const;
     /// Draws `visible` from the base, and updates `inputs`.
     void draw_base(Batch& batch, Random& random) const;
@@ -85,6 +87,8 @@ class Rbm {
     Base base;
 
   private:
+    const Base& base_of(const Temperature& beta) const { return beta.base != nullptr ? *beta.base : base; }
+
     Layer visible_;
     Layer hidden_;
     mutable Array<float> visible_scratch_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <harmonium/chains.hpp>
 #include <harmonium/gradient.hpp>
 #include <harmonium/plugin.hpp>
 #include <harmonium/rbm.hpp>

@@ -4,6 +4,7 @@
 #include <harmonium/plugin.hpp>
 #include <harmonium/rbm.hpp>
 #include <harmonium/rows.hpp>
+#include <optional>
 
 namespace harmonium {
 
@@ -23,6 +24,8 @@ struct Update {
     int epoch = 0;
     /// The model phase, with its means, once Statistics::gather has run.
     const Batch* samples = nullptr;
+    /// Whether training began with all weights at 0, where the hidden means say nothing about a row.
+    bool from_zero = false;
 };
 
 /// Gathers the sufficient statistics of the two phases, and turns a gradient into a direction.
@@ -30,7 +33,9 @@ class Statistics : public Plugin {
   public:
     static constexpr Kind kind = Kind::statistics;
     static constexpr std::array common_options{
-        Option::integer("hidden_states", 0, "use sampled hidden states instead of means for this many epochs")
+        Option::integer("hidden_states", automatic,
+                        "use sampled hidden states instead of means for this many epochs; "
+                        "by default 1 if all weights start at 0, and otherwise none")
             .at_least(0),
     };
 
@@ -38,6 +43,9 @@ class Statistics : public Plugin {
 
     /// Called once, first. `training` covers all visible units, labels too.
     virtual void start(const Rbm& /*rbm*/, const Moments& /*training*/) {}
+
+    /// Called after `start` for each group whose bias must stay as it is. Its raw gradient arrives as 0.
+    virtual void freeze_bias(const Group& /*group*/) {}
 
     /// gradient = weight * (mean of -dF/dθ over the data - its mean over the model phase), or += with `add`.
     virtual void gather(Update& update, Phase model, Parameters& gradient, float weight, bool add);
@@ -51,7 +59,9 @@ class Statistics : public Plugin {
     virtual void after_update(Rbm& /*rbm*/) {}
 
   private:
-    int sampled_epochs_;
+    std::optional<int> sampled_epochs_;
+    Array<float> data_states_;
+    Array<float> model_states_;
     FreeEnergyGradient sums_;
 };
 

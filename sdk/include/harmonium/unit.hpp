@@ -40,10 +40,14 @@ struct UnitParameter {
     float floor = 0;
 };
 
+struct Base;
+
 /// Inverse temperatures β in [0, 1]: one for all rows, or a vector in the back end's memory with one for each.
 struct Temperature {
     float all = 1;
     View<const float> each{};
+    /// The model at β = 0, if it is not the Rbm's own base.
+    const Base* base = nullptr;
 
     Temperature() = default;
     Temperature(float beta) : all(beta) {}
