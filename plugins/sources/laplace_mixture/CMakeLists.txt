@@ -1,0 +1,1 @@
+harmonium_add_plugin(source laplace_mixture HOST laplace_mixture.cpp)

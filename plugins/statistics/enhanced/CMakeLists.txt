@@ -1,0 +1,1 @@
+harmonium_add_plugin(statistics enhanced HOST enhanced.cpp)
