@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/models.hpp"
 #include "host/session.hpp"
 
 #include <doctest/doctest.h>
@@ -14,8 +15,8 @@ namespace harmonium::test {
 /// A quiet host with the plugins of this build. HARMONIUM_CPU chooses the variant.
 Session make_session(int threads = 2);
 
-/// A group of `size` units of a plugin.
-Group make_group(Host& host, const std::string& role, const std::string& type, int size, const Settings& settings = {});
+using check::make_group;
+using check::randomize;
 
 struct ModelShape {
     int visible;
@@ -28,7 +29,6 @@ struct ModelShape {
 
 /// Seeded random parameters. The base keeps each unit's initial values.
 Rbm random_model(Host& host, const ModelShape& shape, std::uint64_t seed = 1);
-void randomize(Rbm& rbm, float weights, std::uint64_t seed);
 
 /// Seeded rows from the model's visible units without any input, so they lie on the support.
 Split random_split(const Rbm& rbm, int rows, std::uint64_t seed = 2);
