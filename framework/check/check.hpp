@@ -28,6 +28,6 @@ struct Finding {
 };
 
 /// Runs every check of the plugin's kind on the session's back end. An error that the plugin throws is a failure.
-std::vector<Finding> examine(Session& session, const Choice& plugin);
+std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64_t seed = 1);
 
 } // namespace harmonium::check

@@ -13,7 +13,7 @@ constexpr int rows = 24;
 Result measure(const Exam& exam, const Rbm& rbm, Feed& feed) {
     const auto estimator = exam.make<Estimator>();
     auto& ability = dynamic_cast<Measure&>(*estimator);
-    Random random(1, "check");
+    Random random(exam.seed, "check");
     ability.prepare(rbm, random);
     return ability.measure(rbm, feed, random);
 }
@@ -44,7 +44,7 @@ std::string check_gradient(const Exam& exam, Rbm& rbm, Feed& feed) {
     Batch data(rbm, rows);
     feed.load(rbm, 0, rows, data);
     rbm.update_means(data);
-    Random random(1, "check");
+    Random random(exam.seed, "check");
     Update update{rbm, data, nullptr, *statistics, random};
     // What an earlier update left must not count.
     Parameters gradient(rbm);

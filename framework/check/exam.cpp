@@ -11,14 +11,14 @@ const char* verdict_name(Verdict verdict) {
     return names.at(static_cast<std::size_t>(verdict));
 }
 
-std::vector<Finding> examine(Session& session, const Choice& plugin) {
+std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64_t seed) {
     const std::map<Kind, void (*)(Exam&)> suites{{Kind::unit, examine_unit},
                                                  {Kind::sampler, examine_sampler},
                                                  {Kind::statistics, examine_statistics},
                                                  {Kind::optimizer, examine_optimizer},
                                                  {Kind::estimator, examine_estimator},
                                                  {Kind::preprocessor, examine_preprocessor}};
-    Exam exam{session, plugin};
+    Exam exam{session, plugin, seed};
     const Kind kind = plugin.entry.descriptor->kind;
     if (!suites.contains(kind)) {
         exam.skip("loading", text("it loads, but there are no checks for ", kind_name(kind), " plugins"));

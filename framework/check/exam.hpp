@@ -12,6 +12,8 @@ namespace harmonium::check {
 struct Exam {
     Session& session;
     const Choice& plugin;
+    /// Of the plugin's random numbers. The test models and rows are always the same.
+    std::uint64_t seed;
     std::vector<Finding> findings{};
 
     template <class Interface> std::unique_ptr<Interface> make() const { return session.make<Interface>(plugin); }

@@ -71,7 +71,7 @@ struct Shares {
 
 std::string check_distribution(const Exam& exam, const Rbm& rbm, bool training) {
     const auto sampler = exam.make<Sampler>();
-    const Discrepancy found = measure_sampler(*sampler, rbm, {.training = training});
+    const Discrepancy found = measure_sampler(*sampler, rbm, {.training = training, .seed = exam.seed});
     const std::string figures = text("total variation ", rounded(found.total_variation), ", largest gap ",
                                      rounded(found.standard_errors), " standard errors");
     expect(sampler->biased() || !found.significant(), "the samples miss the model's distribution: ", figures);
@@ -81,7 +81,7 @@ std::string check_distribution(const Exam& exam, const Rbm& rbm, bool training) 
 /// The gradient reads the samples' inputs, so they must follow a model that moves.
 std::string check_inputs(const Exam& exam, Rbm& rbm) {
     const auto sampler = exam.make<Sampler>();
-    Random random(1, "check");
+    Random random(exam.seed, "check");
     sampler->start(rbm, 9, random);
     const Parameters no_gradient(rbm);
     Agreement agreement(1e-4);
@@ -110,7 +110,7 @@ Discrepancy measure_sampler(Sampler& sampler, const Rbm& rbm, const SamplerTrial
     const int stretch = trial.steps / stretches;
     const int width = rbm.visible().size();
     const int exact_rows = 2 * trial.chains * trial.steps;
-    Random exact_random(1, "exact draws");
+    Random exact_random(trial.seed, "exact draws");
     const std::vector<float> exact_values = exact_draws(rbm, exact_rows, exact_random);
     const ConstMatrix exact = view_of(exact_values, exact_rows, width);
     const Cells cells(rbm.visible(), exact);
@@ -125,7 +125,7 @@ Discrepancy measure_sampler(Sampler& sampler, const Rbm& rbm, const SamplerTrial
     rbm.update_means(data);
     const Parameters no_gradient(rbm);
     std::vector<Shares> shares(cells.count(), {std::vector<double>(trial.chains), std::vector<double>(stretches)});
-    Random random(1, "check");
+    Random random(trial.seed, "check");
     sampler.start(rbm, trial.chains, random);
     for (int step = -trial.burn_in; step < stretches * stretch; ++step) {
         const Batch& samples = sampler.advance(rbm, trial.training ? &data : nullptr, random).batch;

@@ -11,6 +11,7 @@ struct SamplerTrial {
     int steps = 200;
     /// As in training at rate 0, with a batch of other rows; otherwise as in `harmonium sample`.
     bool training = true;
+    std::uint64_t seed = 1;
 };
 
 /// How far samples are from the model's distribution, over the visible states or, where those are

@@ -31,8 +31,8 @@ class Run {
   public:
     Run(const Exam& exam, const Rbm& start)
         : rbm_(start.clone()), split_(foreign_rows(start, batches * batch_rows)), feed_(rbm_.backend(), split_),
-          batch_(rbm_, batch_rows), learner_(rbm_, recipe_of(exam), visible_moments(rbm_, split_), Random(1, "check")) {
-    }
+          batch_(rbm_, batch_rows),
+          learner_(rbm_, recipe_of(exam), visible_moments(rbm_, split_), Random(exam.seed, "check")) {}
 
     void train_until(int updates) {
         for (; done_ < updates; ++done_) {
@@ -105,7 +105,7 @@ std::string check_phases(const Exam& exam, Rbm& rbm) {
 
     const auto statistics = exam.make<Statistics>();
     statistics->start(rbm, visible_moments(rbm, split));
-    Random random(1, "check");
+    Random random(exam.seed, "check");
     // In the last of all epochs, any sampling of hidden states is over.
     Update update{rbm, data, nullptr, *statistics, random, std::numeric_limits<int>::max()};
     Parameters gradient(rbm);

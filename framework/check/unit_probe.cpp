@@ -23,8 +23,8 @@ int block_of(const Unit& unit) {
 
 } // namespace
 
-UnitProbe::UnitProbe(Backend& backend, const Unit& unit)
-    : backend_(backend), unit_(unit), support_(unit.support()), block_(block_of(unit)) {
+UnitProbe::UnitProbe(Backend& backend, const Unit& unit, std::uint64_t seed)
+    : backend_(backend), unit_(unit), random_(seed, "check"), support_(unit.support()), block_(block_of(unit)) {
     if (support_.one_hot) {
         states_.resize(static_cast<std::size_t>(block_) * block_);
         for (int k = 0; k < block_; ++k) {
@@ -118,7 +118,7 @@ UnitProbe::Floats UnitProbe::log_weight_slope(int index, const Floats& states, c
 }
 
 // Many variables to a row, where the type allows, so that the vector loops run; and a β for each row.
-UnitProbe::Floats UnitProbe::sample(const Floats& inputs, int count, Random& random) const {
+UnitProbe::Floats UnitProbe::sample(const Floats& inputs, int count) const {
     const int copies = unit_.block(128 * block_) == block_ ? 128 : 1;
     const int rows = count / copies;
     Array<float> out(backend_, rows, copies * block_);
@@ -127,7 +127,7 @@ UnitProbe::Floats UnitProbe::sample(const Floats& inputs, int count, Random& ran
     fill(backend_, betas, beta);
     const Temperature temperature = beta == 1 ? Temperature() : Temperature(ConstMatrix(betas));
     unit_.sample({place(parameters, copies), place(base, copies), temperature},
-                 place(inputs, copies).view().repeated(rows), out, random);
+                 place(inputs, copies).view().repeated(rows), out, random_);
     return out.to_host();
 }
 

@@ -11,7 +11,7 @@ class UnitProbe {
   public:
     using Floats = std::vector<float>;
 
-    UnitProbe(Backend& backend, const Unit& unit);
+    UnitProbe(Backend& backend, const Unit& unit, std::uint64_t seed);
 
     int block() const { return block_; }
     /// Every state of a discrete variable, or the midpoints of a fine grid over a continuous one.
@@ -30,7 +30,7 @@ class UnitProbe {
     Floats log_partition_slope(int index, const Floats& inputs) const;
     Floats log_weight_slope(int index, const Floats& states, const Floats& inputs) const;
     /// `count`, a multiple of 128, draws for one row of inputs.
-    Floats sample(const Floats& inputs, int count, Random& random) const;
+    Floats sample(const Floats& inputs, int count) const;
 
     /// A row of `block` values for each UnitParameter.
     Floats parameters;
@@ -46,6 +46,7 @@ class UnitProbe {
 
     Backend& backend_;
     const Unit& unit_;
+    mutable Random random_;
     Support support_;
     int block_;
     Floats states_;

@@ -92,11 +92,10 @@ std::string check_moments(const Unit& /*unit*/, UnitProbe& probe) {
 /// once in a million times.
 std::string check_samples(const Unit& unit, UnitProbe& probe) {
     constexpr int count = 1 << 16;
-    Random random(1, "check");
     double largest = 0;
     for_each_case(probe, [&](const Floats& inputs, const std::string& where) {
         std::vector<double> surplus = Density(probe, inputs).masses;
-        const Floats samples = probe.sample(inputs, count, random);
+        const Floats samples = probe.sample(inputs, count);
         for (std::size_t first = 0; first < samples.size(); first += probe.block()) {
             const int state = probe.state_of(&samples[first]);
             if (state < 0) {
@@ -144,7 +143,6 @@ std::string check_gradients(const Unit& unit, UnitProbe& probe) {
     constexpr float step = 1.0F / 128;
     const std::vector<UnitParameter> parameters = unit.parameters();
     const Floats middle = probe.parameters;
-    Random random(1, "check");
     Agreement agreement(3e-3);
     for (int index = 0; index < std::ssize(parameters); ++index) {
         const auto difference = [&](const auto& function) {
@@ -158,7 +156,7 @@ std::string check_gradients(const Unit& unit, UnitProbe& probe) {
         };
         for (const float level : levels) {
             const Floats inputs = inputs_at(probe, level);
-            Floats state = probe.sample(inputs, 128, random);
+            Floats state = probe.sample(inputs, 128);
             state.resize(probe.block());
             const double of_partition = difference([&] { return probe.log_partition(inputs)[0]; });
             const double of_weight = difference([&] {
@@ -180,8 +178,7 @@ std::string check_gradients(const Unit& unit, UnitProbe& probe) {
 
 /// f at β is β f + (1 - β) f_base, up to a constant that vanishes at the base.
 std::string check_tempering(const Unit& /*unit*/, UnitProbe& probe) {
-    Random random(1, "check");
-    const Floats states = probe.sample(inputs_at(probe, 0), 128, random);
+    const Floats states = probe.sample(inputs_at(probe, 0), 128);
     const std::vector<double> cold = probe.log_weight(states);
     std::swap(probe.parameters, probe.base);
     const std::vector<double> hot = probe.log_weight(states);
@@ -220,7 +217,7 @@ std::string check_matching(const Unit& unit, UnitProbe& probe) {
     return agreement.summary() + " in the mean and variance";
 }
 
-void expect_finite_at(const UnitProbe& probe, float level, Random& random) {
+void expect_finite_at(const UnitProbe& probe, float level) {
     const Floats inputs = inputs_at(probe, level);
     const std::string where = text(" at input ", level, " and β = ", probe.beta);
     expect(std::isfinite(probe.log_partition(inputs)[0]), "A is not finite", where);
@@ -230,7 +227,7 @@ void expect_finite_at(const UnitProbe& probe, float level, Random& random) {
             expect(order != 2 || value > -1e-6F, "the variance is negative", where);
         }
     }
-    const Floats samples = probe.sample(inputs, 128, random);
+    const Floats samples = probe.sample(inputs, 128);
     for (std::size_t first = 0; first < samples.size(); first += probe.block()) {
         expect(probe.state_of(&samples[first]) >= 0, "a sample is off the support", where);
     }
@@ -245,12 +242,11 @@ std::string check_extremes(const Unit& unit, UnitProbe& probe) {
         const float floor = parameters[index / probe.block()].floor;
         probe.base[index] = floor > 0 ? floor : probe.base[index];
     }
-    Random random(1, "check");
     for (const float beta : {1.0F, 0.999F, 0.5F, 0.0F}) {
         probe.beta = beta;
         for (const float size : {0.0F, 1e-30F, 1e-6F, 20.0F, 87.5F, 89.0F, 1e3F, 1e6F, 1e9F}) {
-            expect_finite_at(probe, size, random);
-            expect_finite_at(probe, -size, random);
+            expect_finite_at(probe, size);
+            expect_finite_at(probe, -size);
         }
     }
     return "finite for inputs from 0 to ±1e9";
@@ -262,7 +258,7 @@ void examine_unit(Exam& exam) {
     const auto unit = exam.make<Unit>();
     const auto run = [&](const char* name, std::string (*check)(const Unit&, UnitProbe&)) {
         exam.run(name, [&] {
-            UnitProbe probe(exam.session.backend(), *unit);
+            UnitProbe probe(exam.session.backend(), *unit, exam.seed);
             return check(*unit, probe);
         });
     };

@@ -30,3 +30,8 @@ plant(forgotten_clock sampler samplers/cast "state.field(\"steps\", recent_)" ""
 plant(hidden_bias sampler samplers/cd "biased() const override { return true" "biased() const override { return false")
 plant(forgotten_offsets statistics statistics/centered "state.field(\"hidden_means\", hidden_means_)" "")
 plant(ignored_decay optimizer optimizers/sgd "slot.decay" "0")
+
+# The bundled plugins themselves must pass, and a fault must reach the exit status.
+add_test(NAME check COMMAND harmonium check --all)
+add_test(NAME check.fault COMMAND sh -c "\"$0\" check pt --plugin-path swap_sign --json; test $? -eq 1"
+                                  $<TARGET_FILE:harmonium>)

@@ -1,0 +1,100 @@
+#include "check/check.hpp"
+
+#include "cli/command.hpp"
+#include "config/schema.hpp"
+#include "io/json.hpp"
+#include "io/tables.hpp"
+#include "run/plan.hpp"
+
+#include <algorithm>
+
+namespace harmonium::cli {
+namespace {
+
+using check::Finding;
+using check::Verdict;
+
+std::vector<Entry> wanted_plugins(const Invocation& invocation, Session& session) {
+    if (invocation.has("all") != invocation.operands.empty()) {
+        throw InputError("check needs either the names of plugins or --all; `harmonium plugins` lists them");
+    }
+    std::vector<Entry> entries = session.registry().list();
+    std::vector<std::string> names;
+    std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
+    for (const std::string& name : invocation.operands) {
+        if (std::ranges::count(names, name) == 0) {
+            throw InputError("there is no plugin ", in_quotes(name), " on the plugin path; ", suggestion(name, names));
+        }
+    }
+    std::erase_if(entries, [&](const Entry& entry) {
+        return !invocation.has("all") && std::ranges::count(invocation.operands, entry.name()) == 0;
+    });
+    return entries;
+}
+
+std::string findings_json(const std::vector<Finding>& findings) {
+    Json list = Json::array();
+    for (const Finding& finding : findings) {
+        list.push_back({{"kind", kind_name(finding.kind)},
+                        {"plugin", finding.plugin},
+                        {"check", finding.check},
+                        {"verdict", check::verdict_name(finding.verdict)},
+                        {"detail", finding.detail}});
+    }
+    return json_text(list) + '\n';
+}
+
+/// A line for each finding or, if `brief`, for each failure; and the totals.
+std::string findings_text(const std::vector<Finding>& findings, bool brief) {
+    Table table;
+    for (const Finding& finding : findings) {
+        const bool failed = finding.verdict == Verdict::failed;
+        if (failed || !brief) {
+            table.push_back({finding.plugin, finding.check, failed ? "FAILED" : check::verdict_name(finding.verdict),
+                             finding.detail});
+        }
+    }
+    std::vector<std::string> totals;
+    for (const Verdict verdict : {Verdict::passed, Verdict::failed, Verdict::measured, Verdict::skipped}) {
+        totals.push_back(
+            text(std::ranges::count(findings, verdict, &Finding::verdict), " ", check::verdict_name(verdict)));
+    }
+    return text(aligned(table), joined(totals), "\n");
+}
+
+int check_plugins(const Invocation& invocation) {
+    const Node config = invocation.config();
+    Session session = invocation.session(config);
+    const std::vector<Entry> entries = wanted_plugins(invocation, session);
+    std::vector<std::string> names;
+    std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
+    allow_only(config, names, "check");
+    std::vector<Choice> plugins;
+    for (const Entry& entry : entries) {
+        require_no_value(config.at(entry.name()));
+        plugins.push_back({entry, read_options(config.at(entry.name()), entry.options(), entry.name())});
+    }
+
+    std::vector<Finding> findings;
+    for (std::size_t done = 0; done < plugins.size();) {
+        std::ranges::move(check::examine(session, plugins[done], read_seed(config)), std::back_inserter(findings));
+        session.progress("checking", static_cast<std::int64_t>(++done), std::ssize(plugins));
+    }
+    session.console().clear_bar();
+    print(invocation.has("json") ? findings_json(findings) : findings_text(findings, invocation.has("quiet")));
+    return std::ranges::count(findings, Verdict::failed, &Finding::verdict) > 0 ? 1 : 0;
+}
+
+} // namespace
+
+Command check_command() {
+    return {"check",
+            "NAME...",
+            "Run conformance checks on plugins; an option is --set NAME.OPTION=VALUE",
+            0,
+            std::numeric_limits<std::size_t>::max(),
+            {{"all", nullptr, "check every plugin"}},
+            check_plugins};
+}
+
+} // namespace harmonium::cli
