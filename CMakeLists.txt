@@ -15,6 +15,13 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor)
 set(HARMONIUM_PLUGIN_FOLDER lib/harmonium)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+# Overrides the SDK's -O3 in a target without kernels. A linked library's options come last, in link order.
+add_library(harmonium_light INTERFACE)
+target_compile_options(harmonium_light INTERFACE -O1)
+function(harmonium_compile_lightly target)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:harmonium_light>)
+endfunction()
+
 add_subdirectory(sdk)
 add_subdirectory(framework)
 add_subdirectory(plugins)

@@ -16,8 +16,15 @@ target_compile_definitions(harmonium_framework PRIVATE
 target_link_libraries(harmonium_framework
   PUBLIC Harmonium::sdk nlohmann_json::nlohmann_json
   PRIVATE Boost::filesystem Boost::program_options fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
-# The host has no kernels and no hot loops, and compiles in half the time like this.
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1)
+# The host has no hot loops, and most of its compile time goes to headers: so it is optimised lightly, and
+# each folder is one translation unit.
+harmonium_compile_lightly(harmonium_framework)
+set_target_properties(harmonium_framework PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_property(SOURCE "${source}" PROPERTY UNITY_GROUP ${group})
+endforeach()
 
 add_executable(harmonium main.cpp)
 target_link_libraries(harmonium PRIVATE harmonium_framework)

@@ -29,6 +29,7 @@ target_sources(harmonium_sdk PRIVATE
   src/start.cpp
   src/state.cpp
   src/statistics.cpp
+  src/support.cpp
   src/unit.cpp)
 harmonium_add_kernels(harmonium_sdk
   src/centering.cpp

@@ -8,7 +8,7 @@
 namespace harmonium::check {
 namespace {
 
-constexpr int rows = 24;
+constexpr int measured_rows = 24;
 
 Result measure(const Exam& exam, const Rbm& rbm, Feed& feed) {
     const auto estimator = exam.make<Estimator>();
@@ -41,8 +41,8 @@ std::string check_gradient(const Exam& exam, Rbm& rbm, Feed& feed) {
     const auto statistics = exam.session.create<Statistics>(defaults::statistics);
     objective.start(rbm);
     statistics->start(rbm, visible_moments(rbm, feed.split()));
-    Batch data(rbm, rows);
-    feed.load(rbm, 0, rows, data);
+    Batch data(rbm, measured_rows);
+    feed.load(rbm, 0, measured_rows, data);
     rbm.update_means(data);
     Random random(exam.seed, "check");
     Update update{rbm, data, nullptr, *statistics, random};
@@ -69,7 +69,7 @@ void examine_estimator(Exam& exam) {
     std::vector<TinyModel> suited;
     std::string refusal;
     for (TinyModel& model : tiny_models(exam.session)) {
-        const Split split = foreign_rows(model.rbm, rows);
+        const Split split = foreign_rows(model.rbm, measured_rows);
         try {
             estimator->require_applicable(model.rbm, split);
         } catch (const InputError& error) {

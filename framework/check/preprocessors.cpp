@@ -7,15 +7,15 @@
 namespace harmonium::check {
 namespace {
 
-constexpr int rows = 50;
-constexpr int width = 3;
+constexpr int sample_rows = 50;
+constexpr int sample_width = 3;
 
 /// Positive and correlated, in columns of unlike spread.
 std::vector<float> test_values() {
-    std::vector<float> values(static_cast<std::size_t>(rows) * width);
-    const Matrix table = view_of(values, rows, width);
+    std::vector<float> values(static_cast<std::size_t>(sample_rows) * sample_width);
+    const Matrix table = view_of(values, sample_rows, sample_width);
     Random(1, "check").fill_uniform(table);
-    for (int row = 0; row < rows; ++row) {
+    for (int row = 0; row < sample_rows; ++row) {
         table(row, 2) = 0.3F + 2 * table(row, 2) + table(row, 1);
         table(row, 1) = 0.3F + table(row, 1) + 0.5F * table(row, 0);
         table(row, 0) = 0.3F + 0.6F * table(row, 0);
@@ -24,46 +24,48 @@ std::vector<float> test_values() {
 }
 
 std::vector<float> mapped(const Preprocessor& step, const std::vector<float>& values) {
-    const int out_width = step.output_width(width);
-    std::vector<float> out(static_cast<std::size_t>(rows) * out_width, NAN);
+    const int out_width = step.output_width(sample_width);
+    std::vector<float> out(static_cast<std::size_t>(sample_rows) * out_width, NAN);
     Random random(1, "apply");
-    step.apply(view_of(values, rows, width), view_of(out, rows, out_width), 0, random);
+    step.apply(view_of(values, sample_rows, sample_width), view_of(out, sample_rows, out_width), 0, random);
     return out;
 }
 
 /// The mean of log |det| over the rows, from central differences.
 double numerical_log_determinant(const Preprocessor& step, const std::vector<float>& values) {
     constexpr float shift = 1.0F / 128;
-    std::array<std::vector<float>, width> slopes;
-    for (int col = 0; col < width; ++col) {
+    std::array<std::vector<float>, sample_width> slopes;
+    for (int col = 0; col < sample_width; ++col) {
         std::vector<float> above = values;
         std::vector<float> below = values;
-        for (int row = 0; row < rows; ++row) {
-            above[row * width + col] += shift;
-            below[row * width + col] -= shift;
+        for (int row = 0; row < sample_rows; ++row) {
+            above[row * sample_width + col] += shift;
+            below[row * sample_width + col] -= shift;
         }
         slopes[col] = mapped(step, above);
         std::ranges::transform(slopes[col], mapped(step, below), slopes[col].begin(),
                                [](float high, float low) { return (high - low) / (2 * shift); });
     }
     double sum = 0;
-    for (int row = 0; row < rows; ++row) {
-        const auto at = [&](int in, int out) { return static_cast<double>(slopes[in][row * width + out % width]); };
+    for (int row = 0; row < sample_rows; ++row) {
+        const auto at = [&](int in, int out) {
+            return static_cast<double>(slopes[in][row * sample_width + out % sample_width]);
+        };
         double determinant = 0;
-        for (int k = 0; k < width; ++k) {
+        for (int k = 0; k < sample_width; ++k) {
             determinant += at(0, k) * (at(1, k + 1) * at(2, k + 2) - at(1, k + 2) * at(2, k + 1));
         }
         sum += std::log(std::abs(determinant));
     }
-    return sum / rows;
+    return sum / sample_rows;
 }
 
 } // namespace
 
 void examine_preprocessor(Exam& exam) {
     const std::vector<float> values = test_values();
-    Rows training(width);
-    training.append(view_of(values, rows, width));
+    Rows training(sample_width);
+    training.append(view_of(values, sample_rows, sample_width));
     const auto fitted = [&] {
         auto step = exam.make<Preprocessor>();
         step->fit(training);
@@ -103,7 +105,7 @@ void examine_preprocessor(Exam& exam) {
     }
     exam.run("inverse", [&] {
         std::vector<float> back(values.size());
-        step->invert(view_of(out, rows, width), view_of(back, rows, width));
+        step->invert(view_of(out, sample_rows, sample_width), view_of(back, sample_rows, sample_width));
         Agreement agreement(1e-4);
         for (std::size_t index = 0; index < values.size(); ++index) {
             agreement.compare(back[index], values[index], "a value that is mapped and mapped back");

@@ -47,7 +47,4 @@ Split pass_up(const Stage& stage, const Split& split, Random* random = nullptr);
 /// From visible states of the top stage down to the first stage's: drawn with `random`, and otherwise means.
 Rows pass_down(const Model& model, Rows top_visible, Random* random = nullptr);
 
-/// Throws unless every value lies between the ends of the visible units' support.
-void require_in_range(const Rbm& rbm, const Split& split);
-
 } // namespace harmonium

@@ -15,10 +15,10 @@ namespace {
 constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
 constexpr std::array dashes{"none", "7 3", "2 3", "9 3 2 3"};
 
-constexpr double width = 530;
-constexpr double left = 68;
-constexpr double right = width - 16;
-constexpr double top = 32;
+constexpr double chart_width = 530;
+constexpr double plot_left = 68;
+constexpr double plot_right = chart_width - 16;
+constexpr double plot_top = 32;
 
 bool is_finite(const Point& point) { return std::isfinite(point.x + point.y + point.spread); }
 
@@ -81,7 +81,8 @@ std::string label(double x, double y, const std::string& words, std::string_view
 
 class Plot {
   public:
-    explicit Plot(const Chart& chart) : chart_(chart), bottom_(chart.equal_scales ? top + right - left : 270) {
+    explicit Plot(const Chart& chart)
+        : chart_(chart), bottom_(chart.equal_scales ? plot_top + plot_right - plot_left : 270) {
         for (const Series& series : chart.series) {
             for (const Point& point : series.points) {
                 if (is_finite(point)) {
@@ -91,10 +92,10 @@ class Plot {
                 }
             }
         }
-        x_.from = left;
-        x_.to = right;
+        x_.from = plot_left;
+        x_.to = plot_right;
         y_.from = bottom_;
-        y_.to = top;
+        y_.to = plot_top;
         x_.pad(0.02);
         y_.pad(0.04);
         if (chart.equal_scales) {
@@ -106,7 +107,7 @@ class Plot {
 
     std::string svg() {
         draw_axes();
-        double x = left;
+        double x = plot_left;
         double y = bottom_ + 58;
         for (std::size_t index = 0; index < chart_.series.size(); ++index) {
             const Series& series = chart_.series[index];
@@ -118,8 +119,8 @@ class Plot {
                 continue;
             }
             const double needed = 44 + 7.0 * static_cast<double>(series.name.size());
-            if (x > left && x + needed > width) {
-                x = left;
+            if (x > plot_left && x + needed > chart_width) {
+                x = plot_left;
                 y += 18;
             }
             out_ += fmt::format(R"(<path d="M{:.0f} {:.0f}h24" {} stroke-width="2.5"/>)", x, y - 4, stroke) +
@@ -131,23 +132,25 @@ class Plot {
             R"(font-family="system-ui, sans-serif" font-size="12.5" fill="#1c2430"><title>{2}</title>)"
             R"(<rect width="100%" height="100%" fill="#fff"/>{3}</svg>)"
             "\n",
-            width, x > left ? y + 10 : bottom_ + 44, escaped(chart_.title), out_);
+            chart_width, x > plot_left ? y + 10 : bottom_ + 44, escaped(chart_.title), out_);
     }
 
   private:
     void draw_axes() {
-        out_ += label(left, 18, chart_.title, R"(font-size="14" font-weight="600")");
+        out_ += label(plot_left, 18, chart_.title, R"(font-size="14" font-weight="600")");
         for (const auto& [pixel, words] : y_.ticks()) {
-            out_ += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e6e9ee"/>)", left, pixel, right);
-            out_ += label(left - 6, pixel + 4, words, R"(text-anchor="end")");
+            out_ += fmt::format(R"(<path d="M{} {:.1f}H{}" stroke="#e6e9ee"/>)", plot_left, pixel, plot_right);
+            out_ += label(plot_left - 6, pixel + 4, words, R"(text-anchor="end")");
         }
         for (const auto& [pixel, words] : x_.ticks()) {
             out_ += fmt::format(R"(<path d="M{:.1f} {}v5" stroke="#9aa3b0"/>)", pixel, bottom_);
             out_ += label(pixel, bottom_ + 18, words, R"(text-anchor="middle")");
         }
-        out_ += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#9aa3b0"/>)", left, top, bottom_, right);
-        out_ += label((left + right) / 2, bottom_ + 36, chart_.x_label, R"(text-anchor="middle")");
-        out_ += label(-(top + bottom_) / 2, 13, chart_.y_label, "text-anchor=\"middle\" transform=\"rotate(-90)\"");
+        out_ += fmt::format(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#9aa3b0"/>)", plot_left, plot_top, bottom_,
+                            plot_right);
+        out_ += label((plot_left + plot_right) / 2, bottom_ + 36, chart_.x_label, R"(text-anchor="middle")");
+        out_ +=
+            label(-(plot_top + bottom_) / 2, 13, chart_.y_label, "text-anchor=\"middle\" transform=\"rotate(-90)\"");
     }
 
     std::string at(const Point& point, double side = 0) const {

@@ -8,8 +8,6 @@
 #include "run/folder.hpp"
 #include "run/trainer.hpp"
 
-#include <harmonium/start.hpp>
-
 namespace harmonium {
 namespace {
 
@@ -47,13 +45,12 @@ class Run {
     }
 
   private:
-    /// The first change to the folder. Everything that could refuse the run comes before it.
-    void open_folder() {
-        if (!saved_) {
-            fs::remove(folder_ / folder::checkpoint);
-        }
-        folder::remove_results(folder_);
+    /// The first change to the folder. Everything that could refuse the run comes before it, and the earlier
+    /// results go only once a checkpoint has taken their place.
+    void open_folder(int layer, Trainer* trainer) {
+        save_checkpoint(layer, trainer, folder::holds_run(folder_));
         write_file(folder_ / folder::config, to_info(config_));
+        folder::remove_results(folder_);
     }
 
     void save_checkpoint(int layer, Trainer* trainer, bool durable = true) {
@@ -80,8 +77,7 @@ class Run {
         const Result fit = model_.baseline->fit(setup_.parts.front().split.rows, setup_.mixing, random);
         summary_.training_seconds = seconds_since(start_);
         summary_.findings["fit"][model_.baseline_choice->name()] = fit;
-        open_folder();
-        save_checkpoint(0, nullptr);
+        open_folder(0, nullptr);
         write_safetensors(folder_ / folder::model, to_archive(model_));
         for (const Part& part : setup_.parts) {
             summary_.measurements.push_back(measure_baseline(*model_.baseline, part));
@@ -115,13 +111,7 @@ class Run {
         const LayerPlan& layer = plan_.layers[index];
         Stage& stage = model_.stages[index];
         const Random random(plan_.seed, text("layer ", index));
-        const Moments moments = visible_moments(stage.rbm, parts.front().split);
-        if (!layer.model.has("from")) {
-            initialize(stage.rbm, moments, {layer.init.real("weights"), layer.init.real("tau")},
-                       random.branch("start"));
-        }
-        match_visible_base(stage.rbm, moments);
-        stage.has_base = true;
+        const Moments moments = start_stage(layer, stage, parts.front().split, random);
         Trainer trainer(session_, layer.train, stage, parts, moments, random, metrics_);
         if (resume) {
             at_place((folder_ / folder::checkpoint).string(), [&] {
@@ -133,9 +123,10 @@ class Run {
                                  stage.name.empty() ? "" : " of the layer ", stage.name));
         }
         if (resume || index == 0) {
-            open_folder();
+            open_folder(index, &trainer);
+        } else {
+            save_checkpoint(index, &trainer);
         }
-        save_checkpoint(index, &trainer, resume || index > 0);
         train_to_end(index, trainer);
         trainer.conclude();
         summary_.training_seconds += trainer.moment().seconds;

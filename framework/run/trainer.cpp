@@ -114,6 +114,16 @@ void require_trainable(Session& session, const LayerPlan& plan, const Rbm& rbm, 
     }
 }
 
+Moments start_stage(const LayerPlan& plan, Stage& stage, const Split& training, const Random& random) {
+    Moments moments = visible_moments(stage.rbm, training);
+    if (!plan.model.has("from")) {
+        initialize(stage.rbm, moments, {plan.init.real("weights"), plan.init.real("tau")}, random.branch("start"));
+    }
+    match_visible_base(stage.rbm, moments);
+    stage.has_base = true;
+    return moments;
+}
+
 Trainer::Trainer(Session& session, const TrainPlan& plan, Stage& stage, Parts& parts, const Moments& moments,
                  const Random& random, Metrics& metrics)
     : session_(session), plan_(plan), stage_(stage), parts_(parts), random_(random), metrics_(metrics),

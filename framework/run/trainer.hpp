@@ -13,10 +13,13 @@ namespace harmonium {
 /// Throws unless a layer's objective, monitors and controls suit its model and rows.
 void require_trainable(Session& session, const LayerPlan& plan, const Rbm& rbm, const Parts& parts);
 
+/// Gives a stage its first parameters, unless they come from a file, and its visible base. Returns the
+/// moments of its visible units on the training rows.
+Moments start_stage(const LayerPlan& plan, Stage& stage, const Split& training, const Random& random);
+
 /// The training loop of one stage: shuffling, the schedule, monitors and early stopping.
 class Trainer {
   public:
-    /// `moments` are those of the visible units on the training rows.
     Trainer(Session& session, const TrainPlan& plan, Stage& stage, Parts& parts, const Moments& moments,
             const Random& random, Metrics& metrics);
 

@@ -6,29 +6,14 @@
 
 namespace harmonium {
 
-void require_on_support(const Rbm& rbm, const Split& split) {
-    const Group& units = rbm.data_units();
-    const Support support = units.unit->support();
-    if (support.values == 0) {
-        return;
+void require_labels(const Rbm& rbm, const Split& split) {
+    if (rbm.labels() == nullptr) {
+        throw InputError("this needs a model with labels; set model.labels true, or use likelihood or reconstruction");
     }
-    const float per_step = static_cast<float>(support.values - 1) / (support.high - support.low);
-    const auto off_support = [&](float value) {
-        const float steps = (value - support.low) * per_step;
-        return static_cast<float>(static_cast<int>(steps)) != steps;
-    };
-    split.rows.for_each_block([&](int first, ConstMatrix block) {
-        for (int row = 0; row < block.rows; ++row) {
-            const std::span values(block.row(row).data, block.cols);
-            if (std::ranges::count_if(values, off_support) > 0) {
-                const auto col = std::ranges::find_if(values, off_support) - values.begin();
-                throw InputError(split.origin, ": row ", first + row + 1, ", column ", col + 1, " is ", values[col],
-                                 ", but a likelihood of ", units.type, " units is defined only for ",
-                                 support.description(),
-                                 "; add preprocess { binarize { } }, or use reconstruction or free_energy");
-            }
-        }
-    });
+    if (split.classes.empty()) {
+        throw InputError(split.origin,
+                         " has no labels; name their column with data.label, or their file with data.labels");
+    }
 }
 
 void require_finite_partition(const Rbm& rbm) {
@@ -102,10 +87,10 @@ Result log_likelihood(const Rbm& rbm, Feed& rows, double log_z) {
     const std::vector<double> table = free_energy_table(rbm, rows);
     const std::size_t count = rows.count();
     Result result{.numbers = {{"value", -mean_of(sum_out_classes(table, count)) - log_z}, {"log_z", log_z}}};
-    if (const std::vector<int>& classes = rows.split().classes; rbm.labels() != nullptr && !classes.empty()) {
+    if (rbm.labels() != nullptr && !rows.split().classes.empty()) {
         double sum = 0;
         for (std::size_t row = 0; row < count; ++row) {
-            sum += table[classes[rows.order()[row]] * count + row];
+            sum += table[rows.class_at(static_cast<int>(row)) * count + row];
         }
         result.numbers["joint"] = -sum / static_cast<double>(count) - log_z;
     }

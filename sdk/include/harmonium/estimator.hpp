@@ -53,8 +53,14 @@ class Objective {
 
 // Parts that estimators share.
 
+/// Throws unless every value lies between the ends of the visible units' support. The host checks this first.
+void require_in_range(const Rbm& rbm, const Split& split);
+
 /// Throws unless every value is one that the visible units can take, which a likelihood needs.
 void require_on_support(const Rbm& rbm, const Split& split);
+
+/// Throws unless the model and the rows both have labels.
+void require_labels(const Rbm& rbm, const Split& split);
 
 /// Throws unless Z is sure to be finite.
 void require_finite_partition(const Rbm& rbm);

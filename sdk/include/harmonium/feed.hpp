@@ -30,6 +30,7 @@ class Feed {
     const Split& split() const { return split_; }
     int count() const { return static_cast<int>(host_order_.size()); }
     const std::vector<int>& order() const { return host_order_; }
+    int class_at(int position) const { return split_.classes[host_order_[position]]; }
 
     /// From now on, position p stands for row order[p]. At first all rows are in their own order, and
     /// whoever changes that on a borrowed feed restores it.
