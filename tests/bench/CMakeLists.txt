@@ -1,0 +1,4 @@
+add_executable(harmonium_bench bench.cpp)
+target_link_libraries(harmonium_bench PRIVATE Harmonium::framework)
+harmonium_compile_lightly(harmonium_bench)
+add_dependencies(harmonium_bench harmonium_plugins)

@@ -1,0 +1,110 @@
+#!/usr/bin/env python3
+"""Times Harmonium's workloads beside the peers, where they are installed, and prints the ratios."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+
+@dataclass
+class Case:
+    """A workload of harmonium_bench, and either the peers' function for it or the case that it is a cost of."""
+
+    workload: str
+    peer: str = ""
+    arguments: dict[str, int] = field(default_factory=dict)
+    rows: str = "bits"
+    against: str = ""
+    threads: int | None = None
+
+
+def pcd_case(settings: str, rows: str = "bits", **arguments: int) -> Case:
+    steps = f"+steps={arguments['steps']}" if "steps" in arguments else ""
+    return Case(f"pcd+{settings}{steps}", "pcd", arguments, rows)
+
+
+MAIN = {name: Case(name, name) for name in ("pcd", "gaussian", "ais", "exact", "pseudo_likelihood")}
+MORE = {
+    "inverted": pcd_case("preprocess.rescale.low=1+preprocess.rescale.high=0", "inverted"),
+    "dense": pcd_case("preprocess.rescale.low=0.1+preprocess.rescale.high=0.9+preprocess.binarize=false", "dense"),
+    "batch-1": pcd_case("train.batch=1", batch=1, steps=500),
+    "batch-10": pcd_case("train.batch=10", batch=10, steps=300),
+    "batch-1000": pcd_case("train.batch=1000", batch=1000, steps=20),
+    "hidden-16": pcd_case("model.hidden.units=16", hidden=16, steps=500),
+    "hidden-100": pcd_case("model.hidden.units=100", hidden=100, steps=300),
+    "hidden-6400": pcd_case("model.hidden.units=6400", hidden=6400, steps=10),
+    "defaults": Case("pcd+train.statistics=centered+train.optimizer.momentum=0.5", against="pcd"),
+    "one-thread": Case("pcd", against="pcd", threads=1),
+    **{name: Case(f"pcd+train.sampler={name}", against="pcd") for name in ("cd", "fpcd", "pmcmc", "cast")},
+    "pcd-1000-chains": Case("pcd+train.sampler.chains=1000+steps=20", against="pcd"),
+    "pt-1000-chains": Case("pcd+train.sampler=pt+train.sampler.temperatures=10+steps=20", against="pcd-1000-chains"),
+}
+CASES = MAIN | MORE
+
+
+def find_images() -> Path:
+    """MNIST if a folder of HARMONIUM_DATA has it, and otherwise any pictures in its layout."""
+    folders = [Path(folder) for folder in os.environ.get("HARMONIUM_DATA", "").split(":") if folder]
+    name = "train-images-idx3-ubyte.gz"
+    for file in [folder / "mnist" / name for folder in folders] + [folder / name for folder in folders]:
+        if file.exists():
+            return file
+    sys.exit(f"error: no folder of HARMONIUM_DATA holds mnist/{name}")
+
+
+def time_harmonium(folder: Path, case: Case, images: Path) -> float:
+    threads = ["--threads", str(case.threads)] if case.threads else []
+    command = [str(folder / "harmonium_bench"), "--data", str(images), *threads, case.workload]
+    return float(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)[case.workload])
+
+
+def time_peers(case: Case, images: Path) -> dict[str, float]:
+    if not case.peer or not (find_spec("torch") and find_spec("sklearn")):
+        return {}
+    import peers
+
+    grey = peers.grey_images(images)
+    rows = 0.1 + 0.8 * grey if case.rows == "dense" else ((grey > 0.5) != (case.rows == "inverted")).float()
+    return dict(getattr(peers, case.peer)(rows, **case.arguments))
+
+
+def describe_machine(folder: Path, images: Path) -> None:
+    models = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    print(f"{models[0].partition(': ')[2] if models else 'unknown processor'}, {len(os.sched_getaffinity(0))} cores")
+    print(
+        subprocess.run([folder / "harmonium", "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    )
+    for module in ("torch", "sklearn"):
+        print(module, __import__(module).__version__ if find_spec(module) else "is not installed")
+    print(f"pictures: {images}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bin_dir", type=Path)
+    parser.add_argument("cases", nargs="*", metavar="WORKLOAD", help=f"from {', '.join(CASES)}")
+    parser.add_argument("--all", action="store_true", help="every workload, not only the five main ones")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"there is no workload {', '.join(unknown)}; choose from {', '.join(CASES)}")
+    images = find_images()
+    describe_machine(arguments.bin_dir, images)
+
+    print(f"{'workload':<20}{'harmonium ms':>13}{'torch ms':>11}{'sklearn ms':>12}   ratio")
+    for name in arguments.cases or (CASES if arguments.all else MAIN):
+        case = CASES[name]
+        ours, theirs = time_harmonium(arguments.bin_dir, case, images), time_peers(case, images)
+        ratio = f"{min(theirs.values()) / ours:.1f} times as fast as the fastest peer" if theirs else ""
+        if case.against:
+            ratio = f"{ours / time_harmonium(arguments.bin_dir, CASES[case.against], images):.2f} times {case.against}"
+        torch, sklearn = (f"{theirs[peer]:.3f}" if peer in theirs else "-" for peer in ("torch", "scikit-learn"))
+        print(f"{name:<20}{ours:>13.3f}{torch:>11}{sklearn:>12}   {ratio}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+# End-to-end tests: pytest drives the built program, with NumPy as an independent reader and oracle.
+function(harmonium_has_pytest result candidate)
+  execute_process(COMMAND "${candidate}" -c "import numpy, pytest" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(HARMONIUM_PYTHON python3 HINTS /usr/bin VALIDATOR harmonium_has_pytest)
+
+# Libraries that are wrong in one way each.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-plugins")
+harmonium_add_plugin(sampler faulty HOST plugins/faulty.cpp)
+harmonium_add_plugin(unit other_abi HOST plugins/other_abi.cpp)
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module STEM stem)
+  string(REPLACE "test_" "cli." name "${stem}")
+  if(HARMONIUM_PYTHON)
+    add_test(NAME ${name} COMMAND "${HARMONIUM_PYTHON}" -B -m pytest -q "${module}")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "HARMONIUM_BUILD=${PROJECT_BINARY_DIR}")
+  else()
+    add_test(NAME ${name} COMMAND sh -c "echo 'This test needs python3 with numpy and pytest.'; exit 1")
+  endif()
+endforeach()
