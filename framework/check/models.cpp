@@ -7,6 +7,7 @@
 #include <harmonium/enumeration.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/ops.hpp>
+#include <numeric>
 
 namespace harmonium::check {
 namespace {
@@ -79,10 +80,9 @@ double exact_log_z(const Rbm& rbm) { return log_sum_exp(Enumeration(rbm).log_wei
 std::vector<float> exact_draws(const Rbm& rbm, int rows, Random& random) {
     const Enumeration all(rbm);
     const double log_z = log_sum_exp(all.log_weights);
-    std::vector<double> cumulative;
-    for (const double log_weight : all.log_weights) {
-        cumulative.push_back((cumulative.empty() ? 0 : cumulative.back()) + std::exp(log_weight - log_z));
-    }
+    std::vector<double> cumulative(all.log_weights.size());
+    std::transform_inclusive_scan(all.log_weights.begin(), all.log_weights.end(), cumulative.begin(), std::plus(),
+                                  [log_z](double log_weight) { return std::exp(log_weight - log_z); });
     std::vector<float> points(rows);
     random.fill_uniform(view_of(points));
     std::vector<int> picks(rows);

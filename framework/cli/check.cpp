@@ -64,7 +64,12 @@ std::string findings_text(const std::vector<Finding>& findings, bool brief) {
 
 int check_plugins(const Invocation& invocation) {
     const Node config = invocation.config();
-    Session session = invocation.session(config);
+    // The other keys are plugins' names, which only the session can tell.
+    Node common = config;
+    std::erase_if(common.children, [](const Node& child) {
+        return child.key != "seed" && child.key != "threads" && child.key != "backend";
+    });
+    Session session = invocation.session(common);
     const std::vector<Entry> entries = wanted_plugins(invocation, session);
     std::vector<std::string> names;
     std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
@@ -77,7 +82,7 @@ int check_plugins(const Invocation& invocation) {
 
     std::vector<Finding> findings;
     for (std::size_t done = 0; done < plugins.size();) {
-        std::ranges::move(check::examine(session, plugins[done], read_seed(config)), std::back_inserter(findings));
+        std::ranges::move(check::examine(session, plugins[done], read_seed(common)), std::back_inserter(findings));
         session.progress("checking", static_cast<std::int64_t>(++done), std::ssize(plugins));
     }
     session.console().clear_bar();

@@ -35,3 +35,6 @@ plant(ignored_decay optimizer optimizers/sgd "slot.decay" "0")
 add_test(NAME check COMMAND harmonium check --all)
 add_test(NAME check.fault COMMAND sh -c "\"$0\" check pt --plugin-path swap_sign --json; test $? -eq 1"
                                   $<TARGET_FILE:harmonium>)
+# At T = 1 pmcmc declares no bias, so the option has arrived if nothing is merely measured.
+add_test(NAME check.option COMMAND harmonium check pmcmc --set pmcmc.max_temperature=1)
+set_tests_properties(check.option PROPERTIES PASS_REGULAR_EXPRESSION " 0 failed, 0 measured")
