@@ -30,8 +30,10 @@ target_sources(harmonium_sdk PRIVATE
   src/state.cpp
   src/statistics.cpp
   src/support.cpp
+  src/two_valued.cpp
   src/unit.cpp)
 harmonium_add_kernels(harmonium_sdk
+  src/annealing.cpp
   src/centering.cpp
   src/enumeration.cpp
   src/feed.cpp

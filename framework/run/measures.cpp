@@ -78,6 +78,7 @@ std::vector<Measurement> Measures::measure(const Rbm& rbm, const std::string& la
             Measurement& made = measurements.emplace_back(
                 Measurement{part->name, key, measure->measure(rbm, part->feed(session_.backend(), rows), for_split),
                             measure->better(), measure->is_log_likelihood(), scope});
+            made.tendency = measure->tendency();
             // A probability of discrete units is the same in every space.
             if (made.is_log_likelihood && rbm.data_units().unit->support().values == 0) {
                 add_input_space(made, *part);

@@ -40,6 +40,7 @@ struct Measurement {
     std::string layer{};
     /// The space that "value_input_space" is in, if there is one.
     std::string input_space{};
+    Tendency tendency = Tendency::none;
 };
 
 /// Estimators that are measured together.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::array splits{"train", "validation", "test", "noise"};
 constexpr std::array directions{"higher", "lower", "neither"};
+constexpr std::array tendencies{"none", "overstates", "understates"};
 
 Json to_object(const Result& result) {
     Json object = Json::object();
@@ -56,6 +57,11 @@ Result result_of(const Json& object) {
     return result;
 }
 
+template <class Enum> Enum named(std::span<const char* const> names, const std::string& name, Enum fallback) {
+    const auto found = std::ranges::find(names, name);
+    return found == names.end() ? fallback : static_cast<Enum>(found - names.begin());
+}
+
 Summary summary_of(const Json& json) {
     Summary summary;
     for (const auto& [section, entries] : json.items()) {
@@ -68,11 +74,10 @@ Summary summary_of(const Json& json) {
                 continue;
             }
             const Json& traits = json.at("estimators").at(key);
-            const auto better =
-                std::ranges::find(directions, traits.at("better").get<std::string>()) - directions.begin();
             summary.measurements.push_back(
-                {section, key, result_of(object), static_cast<Better>(std::min<std::ptrdiff_t>(better, 2)),
-                 traits.at("log_likelihood"), object.value("layer", ""), object.value("input_space", "")});
+                {section, key, result_of(object), named(directions, traits.at("better"), Better::neither),
+                 traits.at("log_likelihood"), object.value("layer", ""), object.value("input_space", ""),
+                 named(tendencies, traits.value("tendency", ""), Tendency::none)});
         }
     }
     json.at("timing").at("training_seconds").get_to(summary.training_seconds);
@@ -90,6 +95,42 @@ template <class T> std::size_t place_of(std::vector<T>& list, const T& item) {
         list.push_back(item);
     }
     return std::ranges::find(list, item) - list.begin();
+}
+
+/// The rows that `harmonium evaluate` reads are no split of a run, and need no name.
+std::string on_rows(const Measurement& measurement) {
+    return std::ranges::count(splits, measurement.split) > 0 ? text(" on the ", measurement.split, " rows") : "";
+}
+
+/// Two estimates of one log-likelihood that tend to err to opposite sides.
+struct Bracket {
+    const Measurement& low;
+    const Measurement& high;
+
+    double width() const { return high.result.numbers.at("value") - low.result.numbers.at("value"); }
+    double error() const { return std::hypot(error_of(low), error_of(high)); }
+    std::string subject() const { return text(low.key, " and ", high.key, on_rows(low)); }
+
+    static double error_of(const Measurement& end) {
+        return end.result.numbers.contains("stderr") ? end.result.numbers.at("stderr") : 0;
+    }
+};
+
+// Noise rows lie where no chain of the model goes, so nothing is gained by bracketing them.
+std::vector<Bracket> brackets_of(const std::vector<Measurement>& measurements) {
+    const auto errs = [](const Measurement& end, Tendency tendency) {
+        return end.is_log_likelihood && end.tendency == tendency && end.split != "noise";
+    };
+    std::vector<Bracket> brackets;
+    for (const Measurement& low : measurements) {
+        for (const Measurement& high : measurements) {
+            if (errs(low, Tendency::understates) && errs(high, Tendency::overstates) && low.split == high.split &&
+                low.layer == high.layer) {
+                brackets.push_back({low, high});
+            }
+        }
+    }
+    return brackets;
 }
 
 } // namespace
@@ -115,7 +156,8 @@ std::string Summary::json() const {
         {"milliseconds_per_update", updates > 0 ? 1e3 * training_seconds / static_cast<double>(updates) : 0}};
     for (const Measurement& measurement : measurements) {
         json["estimators"][measurement.key] = {{"better", directions[static_cast<int>(measurement.better)]},
-                                               {"log_likelihood", measurement.is_log_likelihood}};
+                                               {"log_likelihood", measurement.is_log_likelihood},
+                                               {"tendency", tendencies[static_cast<int>(measurement.tendency)]}};
     }
     for (const auto& [name, value] : about) {
         json["about"][name] = value;
@@ -206,6 +248,12 @@ std::vector<std::string> remarks_on(const std::vector<Measurement>& measurements
                                    " on its own input, not the stack on the data."));
         }
     }
+    for (const Bracket& bracket : brackets_of(measurements)) {
+        const auto [low, high] =
+            std::minmax(bracket.low.result.numbers.at("value"), bracket.high.result.numbers.at("value"));
+        remarks.push_back(text(bracket.subject(), " bracket the log-likelihood: [", rounded(low), ", ", rounded(high),
+                               "], ", rounded_error(high - low), " nats wide."));
+    }
     return remarks;
 }
 
@@ -213,7 +261,23 @@ std::vector<std::string> warnings_of(const std::vector<Measurement>& measurement
     std::vector<std::string> warnings;
     for (const Measurement& measurement : measurements) {
         for (const std::string& warning : measurement.result.warnings) {
-            place_of(warnings, text(measurement.key, ": ", warning));
+            const bool on_every_split = std::ranges::all_of(measurements, [&](const Measurement& other) {
+                return other.key != measurement.key || std::ranges::count(other.result.warnings, warning) > 0;
+            });
+            place_of(warnings, text(measurement.key, on_every_split ? "" : on_rows(measurement), ": ", warning));
+        }
+    }
+    constexpr double widest_bracket = 1;
+    constexpr double least_crossing = 0.05;
+    for (const Bracket& bracket : brackets_of(measurements)) {
+        if (bracket.width() > widest_bracket) {
+            warnings.push_back(text(bracket.subject(), ": the bracket is wide, ", rounded_error(bracket.width()),
+                                    " nats; give both more steps before you quote either"));
+        } else if (-bracket.width() > std::max(4 * bracket.error(), least_crossing)) {
+            warnings.push_back(text(bracket.subject(), ": the bracket's ends have crossed by ",
+                                    rounded_error(-bracket.width()),
+                                    " nats, so the chains do not mix between these rows and the model's own modes; "
+                                    "give both more steps before you quote either"));
         }
     }
     return warnings;

@@ -33,10 +33,10 @@ Table results_table(const std::vector<Measurement>& measurements);
 /// That table for a terminal, with its remarks.
 std::string results_text(const std::vector<Measurement>& measurements);
 
-/// Sentences that a reader of the table needs, such as which space a value is in.
+/// Sentences that a reader of the table needs, such as which space a value is in, or a bracket.
 std::vector<std::string> remarks_on(const std::vector<Measurement>& measurements);
 
-/// Each distinct warning, after its estimator's name.
+/// Each distinct warning, after its estimator's name; and one for each bracket that is wide or crossed.
 std::vector<std::string> warnings_of(const std::vector<Measurement>& measurements);
 
 } // namespace harmonium

@@ -21,6 +21,9 @@ class Estimator : public Plugin {
 
 enum class Better : std::uint8_t { higher, lower, neither };
 
+/// The side to which an estimate tends to err. A log-likelihood of each kind makes a bracket.
+enum class Tendency : std::uint8_t { none, overstates, understates };
+
 /// The ability to give a value, under `evaluate` and `train.monitor`.
 class Measure {
   public:
@@ -29,6 +32,7 @@ class Measure {
     virtual Better better() const = 0;
     /// Whether "value" is a mean log-density of the rows, which preprocessing shifts by a log-determinant.
     virtual bool is_log_likelihood() const { return false; }
+    virtual Tendency tendency() const { return Tendency::none; }
     /// Whether its value on a stack's top layer speaks for the whole stack, as an accuracy does.
     virtual bool describes_stack() const { return false; }
 

@@ -44,6 +44,8 @@ template <class Body> static void sum_rows(Backend& backend, Extent extent, cons
 
 /// For every element: total = body.start(row, col); then total = body.step(total, row, col, k) for each
 /// k < depth in order; then body.finish(total, row, col). The loop over k is outside the vector loop.
+/// A body with a function `active()` does nothing where that is false, so a number in the back end's
+/// memory can choose between two kernels without a wait for the device.
 template <class Body> static void fold(Backend& backend, Extent extent, const Body& body) {
     detail::launch<detail::Fold<Body>>(backend, body,
                                        {.rows = extent.rows, .cols = extent.cols, .depth = extent.depth});

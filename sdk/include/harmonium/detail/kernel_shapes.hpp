@@ -165,7 +165,18 @@ template <class B> struct Fold {
     static constexpr bool sums_rows = false;
     static constexpr int run = 256;
 
+    HM_FN static bool active([[maybe_unused]] const Body& body) {
+        if constexpr (requires { body.active(); }) {
+            return body.active();
+        } else {
+            return true;
+        }
+    }
+
     static void tile(const Body body, const Grid grid, const Tile tile, CpuVariant /*variant*/) {
+        if (!active(body)) {
+            return;
+        }
         alignas(64) Total totals[run];
         for (int row = tile.first_row; row < tile.end_row; ++row) {
             for (int first = tile.first_col; first < tile.end_col; first += run) {
@@ -189,7 +200,7 @@ template <class B> struct Fold {
     }
 
     HM_FN static void thread(const Body& body, const Grid& grid, std::int64_t index) {
-        if (const Element at = element_of(index, grid.rows, grid.cols); at.inside) {
+        if (const Element at = element_of(index, grid.rows, grid.cols); at.inside && active(body)) {
             Total total = body.start(at.row, at.col);
             for (int k = 0; k < grid.depth; ++k) {
                 total = body.step(total, at.row, at.col, k);

@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator ais HOST ais.cpp)

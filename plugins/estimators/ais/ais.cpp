@@ -1,0 +1,45 @@
+#include <harmonium/annealing.hpp>
+#include <harmonium/estimator.hpp>
+
+using namespace harmonium;
+
+class Ais final : public Estimator, public Measure {
+  public:
+    static constexpr auto name = "ais";
+    static constexpr auto summary =
+        "The log-likelihood, in nats, by annealed importance sampling; it tends to overstate";
+    static constexpr std::array options{
+        Option::integer("chains", 100, "the independent chains").at_least(2),
+        Annealing::steps_option,
+        Annealing::schedule_option,
+        Annealing::base_option,
+    };
+
+    explicit Ais(const Context& context) : annealing_(context, name), chains_(context.options.integer("chains")) {}
+
+    Better better() const override { return Better::higher; }
+    bool is_log_likelihood() const override { return true; }
+    Tendency tendency() const override { return Tendency::overstates; }
+
+    void require_applicable(const Rbm& rbm, const Split& split) const override {
+        require_finite_partition(rbm);
+        require_on_support(rbm, split);
+    }
+
+    void prepare(const Rbm& rbm, Random& random) override {
+        estimate_ = annealing_.estimate_log_z(rbm, chains_, random);
+    }
+
+    Result measure(const Rbm& rbm, Feed& rows, Random& /*random*/) override {
+        Result result = estimate_;
+        result.numbers.merge(log_likelihood(rbm, rows, estimate_.numbers.at("log_z")).numbers);
+        return result;
+    }
+
+  private:
+    Annealing annealing_;
+    int chains_;
+    Result estimate_;
+};
+
+HARMONIUM_PLUGIN(Ais)

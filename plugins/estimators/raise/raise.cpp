@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <cmath>
+#include <harmonium/annealing.hpp>
+#include <harmonium/estimator.hpp>
+
+using namespace harmonium;
+
+/// Reverse annealing (Burda, Grosse, Salakhutdinov 2015): log p(x) ≈ -F(x) - log Z_0 + log-weight, for a
+/// chain that starts at x. Rows differ far more in F than in their log-weights, so F is averaged over
+/// all rows, and the log-weights over a few.
+class Raise final : public Estimator, public Measure {
+  public:
+    static constexpr auto name = "raise";
+    static constexpr auto summary =
+        "The log-likelihood, in nats, by annealing from the rows back to the base; it tends to understate";
+    static constexpr std::array options{
+        Option::integer("rows", 100, "the chains, each from a random row; a smaller split's rows are used again")
+            .at_least(2),
+        Annealing::steps_option,
+        Annealing::schedule_option,
+        Annealing::base_option,
+    };
+
+    explicit Raise(const Context& context) : annealing_(context, name), chains_(context.options.integer("rows")) {}
+
+    Better better() const override { return Better::higher; }
+    bool is_log_likelihood() const override { return true; }
+    Tendency tendency() const override { return Tendency::understates; }
+
+    void require_applicable(const Rbm& rbm, const Split& split) const override {
+        require_finite_partition(rbm);
+        require_on_support(rbm, split);
+    }
+
+    Result measure(const Rbm& rbm, Feed& rows, Random& random) override {
+        Batch chains(rbm, chains_);
+        Split starts = choose_rows(rows, random);
+        const auto anneal = [&] {
+            Feed(rbm.backend(), starts).load(rbm, 0, chains_, chains);
+            return annealing_.reverse_log_z(rbm, chains, random);
+        };
+        // log p(x, y) needs chains from the rows' own classes, and log p(x) from classes drawn given x.
+        const std::vector<double> from_own_classes =
+            rbm.labels() != nullptr && !starts.classes.empty() ? anneal() : std::vector<double>();
+        if (rbm.labels() != nullptr) {
+            starts.classes = draw_classes(rbm, starts, random);
+        }
+        std::vector<double> log_z = anneal();
+
+        Result likelihood = log_likelihood(rbm, rows, mean_of(log_z));
+        if (!from_own_classes.empty()) {
+            likelihood.numbers.at("joint") += mean_of(log_z) - mean_of(from_own_classes);
+        }
+        likelihood.numbers["stderr"] = standard_error(log_z);
+        std::ranges::transform(log_z, log_z.begin(), std::negate());
+        Result result = describe_weights(log_z);
+        result.numbers.merge(likelihood.numbers);
+        return result;
+    }
+
+  private:
+    Split choose_rows(const Feed& rows, Random& random) const {
+        const Split& all = rows.split();
+        const std::vector<int> positions = random.permutation(rows.count());
+        std::vector<int> chosen(chains_);
+        std::vector<int> classes;
+        for (int chain = 0; chain < chains_; ++chain) {
+            chosen[chain] = rows.order()[positions[chain % rows.count()]];
+            if (!all.classes.empty()) {
+                classes.push_back(all.classes[chosen[chain]]);
+            }
+        }
+        return {all.origin, all.rows.select(chosen), classes};
+    }
+
+    static std::vector<int> draw_classes(const Rbm& rbm, const Split& split, Random& random) {
+        Feed feed(rbm.backend(), split);
+        const std::vector<double> table = class_log_probabilities(rbm, feed);
+        const View<const double> log_chances = view_of(table, feed.count(), rbm.labels()->size);
+        std::vector<float> points(feed.count());
+        random.fill_uniform(view_of(points));
+        std::vector<int> classes(feed.count());
+        for (int row = 0; row < feed.count(); ++row) {
+            double below = std::exp(log_chances(row, 0));
+            while (below < points[row] && classes[row] + 1 < log_chances.cols) {
+                below += std::exp(log_chances(row, ++classes[row]));
+            }
+        }
+        return classes;
+    }
+
+    static double standard_error(const std::vector<double>& values) {
+        const double mean = mean_of(values);
+        const auto count = static_cast<double>(values.size());
+        double squares = 0;
+        for (const double value : values) {
+            squares += (value - mean) * (value - mean);
+        }
+        return std::sqrt(squares / (count - 1) / count);
+    }
+
+    Annealing annealing_;
+    int chains_;
+};
+
+HARMONIUM_PLUGIN(Raise)
