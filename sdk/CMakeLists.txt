@@ -37,8 +37,10 @@ harmonium_add_kernels(harmonium_sdk
   src/centering.cpp
   src/enumeration.cpp
   src/feed.cpp
+  src/flips.cpp
   src/gradient.cpp
   src/inference.cpp
   src/learner.cpp
   src/ops.cpp
-  src/rbm.cpp)
+  src/rbm.cpp
+  src/two_valued_response.cpp)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <harmonium/enumeration.hpp>
 #include <harmonium/kernel.hpp>
@@ -69,6 +70,20 @@ void write_states(Backend& backend, const Layer& layer, std::int64_t first, Matr
         }
         place *= std::llround(std::pow(radix_of(group), variables_of(group)));
     }
+}
+
+VisibleStates::VisibleStates(const Rbm& rbm)
+    : batch(rbm, 0), count_(std::llround(std::exp2(log2_state_count(rbm.visible())))), log_weights_(rbm.backend()) {}
+
+View<const double> VisibleStates::load(const Rbm& rbm, std::int64_t first) {
+    // Enough rows to outweigh the launches, and few enough that their inputs stay in the cache.
+    const std::int64_t block = std::clamp((1 << 17) / (rbm.hidden().size() + 1), 256, 4096);
+    batch.resize(static_cast<int>(std::min(block, count_ - first)));
+    log_weights_.resize(batch.rows());
+    write_states(rbm.backend(), rbm.visible(), first, batch.visible);
+    rbm.update_inputs(batch);
+    rbm.free_energy(batch, {.out = log_weights_, .scale = -1});
+    return log_weights_;
 }
 
 } // namespace harmonium

@@ -6,7 +6,7 @@ namespace harmonium::test {
 namespace {
 
 Recipe completed(Host& host, const Method& method, Recipe recipe) {
-    recipe.estimator = host.create<Estimator>("likelihood");
+    recipe.estimator = host.create<Estimator>(method.estimator.type, method.estimator.settings);
     recipe.sampler = host.create<Sampler>(method.sampler.type, method.sampler.settings);
     recipe.statistics = host.create<Statistics>(method.statistics.type, method.statistics.settings);
     recipe.optimizer = host.create<Optimizer>(method.optimizer.type, method.optimizer.settings);

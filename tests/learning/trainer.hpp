@@ -16,6 +16,7 @@ struct Method {
     Named statistics{"centered"};
     Named optimizer{"sgd"};
     int batch = 50;
+    Named estimator{"likelihood"};
 };
 
 /// A model as `harmonium train` starts it on these rows, with Bernoulli hidden units.

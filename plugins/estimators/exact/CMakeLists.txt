@@ -1,1 +1,1 @@
-harmonium_add_plugin(estimator exact HOST exact.cpp)
+harmonium_add_plugin(estimator exact running_sum.cpp tables.cpp HOST exact.cpp)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <harmonium/layer.hpp>
+#include <harmonium/rbm.hpp>
 
 namespace harmonium {
 
@@ -10,5 +10,21 @@ double log2_state_count(const Layer& layer);
 
 /// Writes the states with the numbers from `first` on, one in each row of `out`. The first unit changes fastest.
 void write_states(Backend& backend, const Layer& layer, std::int64_t first, Matrix out);
+
+/// All states of a model's discrete visible layer, a block at a time. For the hidden states, transpose the model.
+class VisibleStates {
+  public:
+    explicit VisibleStates(const Rbm& rbm);
+
+    std::int64_t count() const { return count_; }
+    /// Puts the next block of states, from number `first` on, into `batch` with their inputs, and gives their -F.
+    View<const double> load(const Rbm& rbm, std::int64_t first);
+
+    Batch batch;
+
+  private:
+    std::int64_t count_;
+    Array<double> log_weights_;
+};
 
 } // namespace harmonium

@@ -24,22 +24,4 @@ std::optional<TwoValued> two_valued(Backend& backend, const Group& group);
 /// The same for a layer that is one group.
 std::optional<TwoValued> two_valued(Backend& backend, const Layer& layer);
 
-/// A sum of logarithms for the price of one. It keeps the product's exponent apart, so it cannot overflow.
-struct LogProduct {
-    /// No factor's logarithm may be larger than this in size.
-    static constexpr float range = 85;
-
-    float mantissa = 1;
-    int exponent = 0;
-
-    HM_FN void multiply(float factor) {
-        const std::int32_t bits = math::to_bits(mantissa * factor);
-        exponent += (bits >> 23) - 127;
-        mantissa = math::from_bits((bits & 0x7fffff) | 0x3f800000);
-    }
-    HM_FN float log() const {
-        return static_cast<float>(exponent) * math::log_two + math::detail::log1p_in_range(mantissa - 1);
-    }
-};
-
 } // namespace harmonium

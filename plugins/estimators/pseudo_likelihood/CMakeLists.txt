@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator pseudo_likelihood pseudo_likelihood.cpp)

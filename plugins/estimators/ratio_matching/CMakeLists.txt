@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator ratio_matching ratio_matching.cpp)

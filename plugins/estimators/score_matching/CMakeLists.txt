@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator score_matching score_matching.cpp)
