@@ -1,7 +1,8 @@
 // harmonium_bench [--backend NAME] [--threads N] [--plugin-path DIR] [--data IMAGES] WORKLOAD[+PATH=VALUE]...
 //
 // Prints JSON: each workload's milliseconds for one step, as the median of five rounds after a first one.
-// A workload is a config, and runs through the ordinary plugins and training loop.
+// The back end may have options, as in "cpu { dense openblas }". A workload is a config, and runs through the ordinary
+// plugins and training loop.
 #include "config/reader.hpp"
 #include "io/tables.hpp"
 #include "run/setup.hpp"
@@ -155,7 +156,7 @@ int main(int count, char** words) try {
         const std::string word = words[index];
         const std::string value = word.starts_with("--") && index + 1 < count ? words[++index] : "";
         if (word == "--backend") {
-            settings.backend.value = value;
+            settings.backend = parse_config("backend " + value, {"--backend"}).at("backend");
         } else if (word == "--threads") {
             settings.threads = std::stoi(value);
         } else if (word == "--plugin-path") {

@@ -1,5 +1,5 @@
-#include "dense_product.hpp"
-#include "sparse_product.hpp"
+#include "blas_product.hpp"
+#include "panel_product.hpp"
 #include "thread_pool.hpp"
 #include "tiling.hpp"
 
@@ -38,18 +38,25 @@ void copy_rows(const Transfer& transfer) {
 class Cpu final : public Backend {
   public:
     static constexpr auto name = "cpu";
-    static constexpr auto summary = "Threads and vector instructions; products skip zeros, or go to OpenBLAS if dense";
+    static constexpr auto summary = "Threads and vector instructions; products skip zeros where that pays";
     static constexpr std::array options{
         Option::choice("variant", "auto", "auto baseline avx2 avx512",
                        "the instruction set; auto takes HARMONIUM_CPU if that is set, and otherwise the best"),
+        Option::choice("dense", "auto", "auto openblas own",
+                       "what multiplies dense factors; auto is OpenBLAS on the baseline variant, and otherwise the "
+                       "back end's own kernels"),
     };
 
-    explicit Cpu(const Context& context) : pool_(context.host.threads()), variant_(choose_variant(context.options)) {
+    explicit Cpu(const Context& context)
+        : pool_(context.host.threads()), variant_(choose_variant(context.options)),
+          uses_blas_(context.options.text("dense") == "auto" ? variant_ == CpuVariant::baseline
+                                                             : context.options.text("dense") == "openblas") {
         prepare_blas();
     }
 
     std::string description() const override {
-        return text("cpu (", variant_names[static_cast<int>(variant_)], "; ", blas_description(), ")");
+        return text("cpu (", variant_names[static_cast<int>(variant_)], "; ", blas_description(),
+                    uses_blas_ ? ")" : ", not in use)");
     }
     bool shares_host_memory() const override { return true; }
     std::uint64_t free_bytes() const override { return available_memory(); }
@@ -67,21 +74,24 @@ class Cpu final : public Backend {
         if (out.empty()) {
             return;
         }
-        sparse_.resize(std::max(sparse_.size(), products.size()));
-        std::size_t sparse_count = 0;
+        terms_.resize(std::max(terms_.size(), products.size()));
+        std::size_t term_count = 0;
         for (const Product& product : products) {
             if (product.depth() == 0) {
                 continue;
             }
-            if (sparse_[sparse_count].pattern.scan(pool_, variant_, product)) {
-                sparse_[sparse_count++].product = product;
-            } else {
-                multiply_dense(pool_, out, product, add);
+            ScannedProduct& term = terms_[term_count];
+            term.product = product;
+            term.pattern.scan(pool_, variant_, product);
+            if (uses_blas_ && term.pattern.dense() && suits_blas(product)) {
+                multiply_by_blas(pool_, out, product, add);
                 add = true;
+            } else {
+                ++term_count;
             }
         }
-        if (sparse_count > 0) {
-            multiply_sparse(pool_, variant_, out, std::span(sparse_).first(sparse_count), add);
+        if (term_count > 0) {
+            multiply_by_panels(pool_, variant_, out, std::span(terms_).first(term_count), add);
         } else if (!add) {
             for (int row = 0; row < out.rows; ++row) {
                 std::fill_n(&out(row, 0), out.cols, 0.0F);
@@ -107,7 +117,8 @@ class Cpu final : public Backend {
 
     ThreadPool pool_;
     CpuVariant variant_;
-    std::vector<SparseProduct> sparse_;
+    bool uses_blas_;
+    std::vector<ScannedProduct> terms_;
 };
 
 } // namespace

@@ -9,7 +9,7 @@ namespace harmonium::cpu {
 namespace {
 
 constexpr int side = Pattern::word_bits;
-constexpr double densest = 0.7;
+constexpr double densest = 0.6;
 
 struct Census {
     std::int64_t nonzeros = 0;
@@ -96,16 +96,14 @@ bool plainly_dense(ConstMatrix matrix) {
     return true;
 }
 
-/// BLAS cannot read rows that overlap, such as those of View::repeated.
-bool suits_blas(ConstMatrix matrix) { return matrix.rows == 1 || matrix.stride >= matrix.cols; }
-
 } // namespace
 
-bool Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product) {
+void Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product) {
     const ConstMatrix left = product.left;
-    const bool has_choice = suits_blas(left) && suits_blas(product.right);
-    if (has_choice && plainly_dense(left)) {
-        return false;
+    dense_ = plainly_dense(left);
+    if (dense_) {
+        nonzeros_ = left.size();
+        return;
     }
     rows_ = product.transpose_left ? left.cols : left.rows;
     bits_.resize(std::max(bits_.size(), static_cast<std::size_t>(rows_) * divide_up(product.depth(), side)));
@@ -123,7 +121,7 @@ bool Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product)
     });
     nonzeros_ = nonzeros;
     binary_ = binary;
-    return !has_choice || static_cast<double>(nonzeros_) <= densest * static_cast<double>(left.size());
+    dense_ = static_cast<double>(nonzeros_) > densest * static_cast<double>(left.size());
 }
 
 } // namespace harmonium::cpu

@@ -13,9 +13,10 @@ class Pattern {
   public:
     static constexpr int word_bits = 64;
 
-    /// Reads a left factor. Returns false, perhaps early, if BLAS can take the product and would be faster.
-    bool scan(ThreadPool& pool, CpuVariant variant, const Product& product);
+    void scan(ThreadPool& pool, CpuVariant variant, const Product& product);
 
+    /// Whether there are too few zeros for skipping them to pay. There may then be no bits.
+    bool dense() const { return dense_; }
     /// The bits of the steps from 64 `word` on, as one word for each row of the output.
     const std::uint64_t* words(int word) const { return &bits_[static_cast<std::size_t>(word) * rows_]; }
     /// Whether every entry is 0 or 1.
@@ -25,6 +26,7 @@ class Pattern {
   private:
     std::vector<std::uint64_t> bits_;
     int rows_ = 0;
+    bool dense_ = false;
     bool binary_ = true;
     std::int64_t nonzeros_ = 0;
 };

@@ -16,6 +16,7 @@ namespace harmonium::cpu {
 
 struct Baseline {
     static constexpr int width = 4;
+    static constexpr int registers = 16;
     using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
 
     /// One bit for each of `width` values that differs from `other`.
@@ -49,6 +50,7 @@ struct Baseline {
 
 struct Avx2 {
     static constexpr int width = 8;
+    static constexpr int registers = 16;
     using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
 
     HARMONIUM_AVX2 static std::uint64_t unlike(const float* values, float other) {
@@ -70,6 +72,7 @@ struct Avx2 {
 
 struct Avx512 {
     static constexpr int width = 16;
+    static constexpr int registers = 32;
     using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
 
     HARMONIUM_AVX512 static std::uint64_t unlike(const float* values, float other) {

@@ -1,4 +1,4 @@
-#include "dense_product.hpp"
+#include "blas_product.hpp"
 
 #include "tiling.hpp"
 
@@ -36,7 +36,12 @@ std::string blas_description() {
     return text(config.substr(0, config.find(' ', config.find(' ') + 1)), ", core ", openblas_get_corename());
 }
 
-void multiply_dense(ThreadPool& pool, Matrix out, const Product& product, bool add) {
+bool suits_blas(const Product& product) {
+    const auto has_own_rows = [](ConstMatrix matrix) { return matrix.rows == 1 || matrix.stride >= matrix.cols; };
+    return has_own_rows(product.left) && has_own_rows(product.right);
+}
+
+void multiply_by_blas(ThreadPool& pool, Matrix out, const Product& product, bool add) {
     const Tiling tiling = tiling_for(out, product.depth());
     pool.run(tiling.count(), true, [&](int index) {
         const Tile tile = tiling[index];

@@ -1,0 +1,87 @@
+#include "panel_product.hpp"
+
+#include "passes.hpp"
+#include "tiling.hpp"
+
+#include <functional>
+#include <numeric>
+
+namespace harmonium::cpu {
+namespace {
+
+struct Job {
+    Matrix out;
+    std::span<const ScannedProduct> terms;
+    bool add;
+
+    template <class Set> HM_FN void strip(const Tile& tile) const {
+        Panel<Set> panel;
+        const int rows = tile.end_row - tile.first_row;
+        const int cols = tile.end_col - tile.first_col;
+        bool overwrite = !add;
+        for (const auto& [product, pattern] : terms) {
+            const std::int64_t row_step = product.transpose_left ? 1 : product.left.stride;
+            const std::int64_t depth_step = product.transpose_left ? product.left.stride : 1;
+            for (int first = 0; first < product.depth(); first += panel_rows) {
+                const int depth = std::min(panel_rows, product.depth() - first);
+                const std::uint64_t* selections =
+                    pattern.dense() ? nullptr : pattern.words(first / panel_rows) + tile.first_row;
+                const std::uint64_t needed =
+                    pattern.dense() ? ~std::uint64_t{0} >> (panel_rows - depth)
+                                    : std::accumulate(selections, selections + rows, std::uint64_t{0}, std::bit_or());
+                if (!product.transpose_right) {
+                    panel.pack(product.right.row_range(first, depth).col_range(tile.first_col, cols), product.scale,
+                               needed);
+                } else if (needed != 0) {
+                    panel.pack_transposed(product.right.row_range(tile.first_col, cols).col_range(first, depth),
+                                          product.scale);
+                }
+                const Pass pass{.out = out.row_range(tile.first_row, rows).col_range(tile.first_col, cols),
+                                .panel = panel.values.data(),
+                                .depth = depth,
+                                .selections = selections,
+                                .factors = product.left.data + tile.first_row * row_step + first * depth_step,
+                                .row_step = row_step,
+                                .depth_step = depth_step,
+                                .overwrite = overwrite};
+                pattern.dense() ? run_dense_pass<Set>(pass) : run_sparse_pass<Set>(pass, pattern.binary());
+                overwrite = false;
+            }
+        }
+    }
+
+    template <class Set> HM_FN void run(const Tile& tile) const {
+        for (int col = tile.first_col; col < tile.end_col; col += Panel<Set>::stride) {
+            strip<Set>({tile.first_row, tile.end_row, col, std::min(col + Panel<Set>::stride, tile.end_col)});
+        }
+    }
+
+    HARMONIUM_BASELINE void baseline(const Tile& tile) const { run<Baseline>(tile); }
+    HARMONIUM_AVX2 void avx2(const Tile& tile) const { run<Avx2>(tile); }
+    HARMONIUM_AVX512 void avx512(const Tile& tile) const { run<Avx512>(tile); }
+};
+
+} // namespace
+
+void multiply_by_panels(ThreadPool& pool, CpuVariant variant, Matrix out, std::span<const ScannedProduct> terms,
+                        bool add) {
+    std::int64_t steps = 0;
+    for (const ScannedProduct& term : terms) {
+        steps += term.pattern.nonzeros() + term.product.depth() + out.rows;
+    }
+    const bool parallel = steps * out.cols > 200'000;
+    const int threads = parallel ? pool.threads() : 1;
+    // Even strips of at most a panel's width, as many for each thread. Rows are cut last, since each band
+    // packs the panels again, but a band's part of the output should fit the second cache.
+    constexpr int widest = Panel<Avx512>::stride;
+    constexpr int tallest = 1024;
+    const int strips =
+        std::min(divide_up(divide_up(out.cols, widest), threads) * threads, divide_up(out.cols, widest / 2));
+    const int bands = std::min(out.rows, std::max(divide_up(threads, strips), divide_up(out.rows, tallest)));
+    const Tiling tiling{out.rows, out.cols, strips, bands, Avx512::width};
+    const Job job{out, terms, add};
+    const auto run = std::array{&Job::baseline, &Job::avx2, &Job::avx512}[static_cast<int>(variant)];
+    pool.run(tiling.count(), parallel, [&](int index) { (job.*run)(tiling[index]); });
+}
+
+} // namespace harmonium::cpu
