@@ -19,6 +19,7 @@ target_sources(harmonium_sdk PRIVATE
   src/binary_array.cpp
   src/error.cpp
   src/estimator.cpp
+  src/executor.cpp
   src/input_file.cpp
   src/layer.cpp
   src/memory.cpp

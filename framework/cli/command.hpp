@@ -52,6 +52,7 @@ struct Command {
 };
 
 Command train_command();
+Command compare_command();
 Command evaluate_command();
 Command sample_command();
 Command transform_command();

@@ -1,4 +1,6 @@
 #include "cli/command.hpp"
+#include "compare/comparison_report.hpp"
+#include "compare/manifest.hpp"
 #include "io/files.hpp"
 #include "model/model_file.hpp"
 #include "report/pictures.hpp"
@@ -40,8 +42,16 @@ int report(const Invocation& invocation) {
     const Node config = invocation.config();
     allow_only(config, {}, "report");
     Session session = invocation.session(config);
+    if (std::error_code failure; fs::exists(run / Manifest::file, failure)) {
+        require_writable(run);
+        const ComparisonResults results = write_comparison_report(run);
+        print(invocation.has("json") ? results.json : results.text);
+        session.console().line(text("The report is ", (run / folder::report).string()));
+        return 0;
+    }
     if (!folder::holds_run(run)) {
-        throw InputError(run.string(), ": this is no run folder; name one that `harmonium train --out` wrote");
+        throw InputError(run.string(),
+                         ": this is no run folder; name one that `harmonium train` or `harmonium compare` wrote");
     }
     require_writable(run);
     const bool finished = fs::exists(run / folder::summary);

@@ -93,6 +93,8 @@ void absorb(Node& node, const pt::ptree& tree) {
             absorb(node.add(key), child); // a chain may hold one type twice
         } else if (!seen.insert(key).second) {
             throw node.at(key).error("this key is given twice; remove one, or join the two");
+        } else if (node.key == "variants" && child.data().empty()) {
+            absorb(node.add(key), child); // a name such as "rate 0.1" is no path
         } else {
             absorb(node.reach(key), child);
         }

@@ -15,6 +15,8 @@ inline constexpr auto measure = "reconstruction";
 /// The estimator that reports a baseline's likelihood.
 inline constexpr auto exact_measure = "exact";
 inline constexpr auto standardizer = "standardize";
+inline constexpr auto executor = "local";
+inline constexpr auto cluster_executor = "mpi";
 inline constexpr auto noise_source = "noise";
 
 } // namespace harmonium::defaults

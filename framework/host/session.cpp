@@ -4,16 +4,11 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
-#include <sched.h>
+#include <harmonium/executor.hpp>
 #include <utility>
 
 namespace harmonium {
 namespace {
-
-int usable_cores() {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 std::vector<std::filesystem::path> all_folders(std::vector<std::filesystem::path> folders) {
     for (const std::filesystem::path& folder : folders) {

@@ -61,7 +61,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
 
 std::string read_file(const std::filesystem::path& path) { return InputFile(path.string()).read_rest(); }
 
-FolderLock::FolderLock(const std::filesystem::path& folder) {
+FolderLock::FolderLock(const std::filesystem::path& folder, bool shared) {
     std::error_code failure;
     std::filesystem::create_directories(folder, failure);
     if (failure) {
@@ -71,7 +71,7 @@ FolderLock::FolderLock(const std::filesystem::path& folder) {
     require_writable(folder);
     descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     // Some network file systems have no locks, and a run must still be possible there.
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (flock(descriptor_, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(descriptor_);
         throw InputError(folder.string(),
                          ": another run is using this folder; wait for it, or choose another with --out");

@@ -35,7 +35,8 @@ std::string read_file(const std::filesystem::path& path);
 /// Makes a folder and keeps other runs out of it for as long as this object lives.
 class FolderLock {
   public:
-    explicit FolderLock(const std::filesystem::path& folder);
+    /// Those who ask for it `shared` keep out only the others.
+    explicit FolderLock(const std::filesystem::path& folder, bool shared = false);
     FolderLock(const FolderLock&) = delete;
     FolderLock& operator=(const FolderLock&) = delete;
     ~FolderLock();

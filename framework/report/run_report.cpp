@@ -23,8 +23,9 @@ template <class T> T& named(std::vector<T>& list, std::string T::* name, const T
 /// A chart for each estimator's value and each of the sampler's numbers, with a line for each split.
 std::vector<Chart> curves_of(const std::vector<Metric>& metrics) {
     std::vector<Chart> charts;
-    for (const auto& [moment, split, estimator, value] : metrics) {
-        const bool is_split = split != "sampler" && split != "model";
+    for (const Metric& metric : metrics) {
+        const auto& [moment, split, estimator, value] = metric;
+        const bool is_split = metric.is_on_split();
         if (is_split && estimator.find('.') != std::string::npos) {
             continue;
         }

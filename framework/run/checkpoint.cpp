@@ -42,6 +42,8 @@ bool is_data_file(const std::string& path, const std::string& before, const std:
     return path.starts_with("data.") && before.starts_with('/') && now.starts_with('/');
 }
 
+} // namespace
+
 void require_same_settings(const Node& saved, const Node& config, int current_layer) {
     Settings before;
     Settings now;
@@ -67,8 +69,6 @@ void require_same_settings(const Node& saved, const Node& config, int current_la
         }
     }
 }
-
-} // namespace
 
 void write_checkpoint(const std::filesystem::path& path, Archive archive, const Node& config, const std::string& data,
                       bool durable) {

@@ -13,6 +13,9 @@ void write_checkpoint(const std::filesystem::path& path, Archive archive, const 
 /// would give another result than the run that wrote it.
 Archive read_checkpoint(const std::filesystem::path& path, const Node& config, const std::string& data);
 
+/// Throws unless a run that was begun with the resolved config `saved` may go on with `config`.
+void require_same_settings(const Node& saved, const Node& config, int current_layer);
+
 /// The entry with the number of the layer in training. Those below it are finished.
 inline constexpr auto current_layer_entry = "training.layer";
 

@@ -25,6 +25,8 @@ struct Metric {
     /// A name alone stands for its "value"; any other number follows a dot.
     std::string estimator;
     double value = 0;
+
+    bool is_on_split() const { return split != "sampler" && split != "model"; }
 };
 
 /// The curves of a run, as the text of metrics.csv.

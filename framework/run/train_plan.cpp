@@ -103,6 +103,12 @@ std::vector<Choice> choose_measures(Session& session, const Node& node, const st
     return choices;
 }
 
+bool can_rank(Session& session, const std::vector<Choice>& measures, const std::string& name) {
+    const auto judge = std::ranges::find(measures, name, &Choice::name);
+    return judge != measures.end() &&
+           dynamic_cast<Measure&>(*session.make<Estimator>(*judge)).better() != Better::neither;
+}
+
 void write_each(Node& node, const std::vector<Choice>& choices) {
     for (const Choice& choice : choices) {
         write_options(node.add(choice.name()), choice.entry.options(), choice.options);

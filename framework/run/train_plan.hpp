@@ -35,6 +35,9 @@ Options read_section(const Node& node, std::span<const Option> schema, const cha
 /// Reads a list of estimators that must have a value. Its keys in `own` are no estimators.
 std::vector<Choice> choose_measures(Session& session, const Node& node, const std::vector<std::string>& own = {});
 
+/// Whether the estimator of that name is among these, and says which of two models is better.
+bool can_rank(Session& session, const std::vector<Choice>& measures, const std::string& name);
+
 /// Writes plugins under their own names, as `evaluate` and `preprocess` list them.
 void write_each(Node& node, const std::vector<Choice>& choices);
 

@@ -104,13 +104,13 @@ void require_trainable(Session& session, const LayerPlan& plan, const Rbm& rbm, 
             monitors.require_applicable(rbm, part);
         }
     }
-    if (train.early_stopping) {
-        const auto judge = std::ranges::find(train.monitors, train.early_stopping->text("by"), &Choice::name);
-        if (judge == train.monitors.end() ||
-            dynamic_cast<Measure&>(*session.make<Estimator>(*judge)).better() == Better::neither) {
-            throw train.early_stopping->error(
-                "by", "this does not say which of two models is better; choose an estimator that does");
-        }
+    if (train.early_stopping && !can_rank(session, train.monitors, train.early_stopping->text("by"))) {
+        throw train.early_stopping->error(
+            "by", "this does not say which of two models is better; choose an estimator that does");
+    }
+    // Their constructors may refuse options that do not go together.
+    for (const Choice* choice : {&train.sampler, &train.statistics, &train.optimizer}) {
+        session.make<Plugin>(*choice);
     }
 }
 

@@ -179,13 +179,16 @@ TEST_SUITE("stand-in" * doctest::skip(target() != "stand-in")) {
 
     TEST_CASE("each thing that a machine can lack has its own message") {
         const auto complaint = [](const cuda::Installation& installation, const char* device = "0") {
-            return refusal([&] { cuda::require_device(installation, Options({{"device", device}}, "backend")); });
+            return refusal([&] { cuda::choose_device(installation, Options({{"device", device}}, "backend")); });
         };
         CHECK_MENTIONS(complaint({13000, 0, 0}), "no NVIDIA driver");
         CHECK_MENTIONS(complaint({13000, 12080, 0}), "too old: it runs CUDA 12.8, and this build needs CUDA 13");
         CHECK_MENTIONS(complaint({13000, 13000, 0, "a reason"}), "but no device (a reason)");
         CHECK_MENTIONS(complaint({13000, 13000, 2}, "2"), "backend.device: there is no device 2; this machine has 2");
         CHECK(complaint({13010, 13000, 2}, "1") == "(no error)");
+        setenv("HARMONIUM_WORKER", "5", 1);
+        CHECK(cuda::choose_device({13000, 13000, 3}, Options({}, "backend")) == 2);
+        unsetenv("HARMONIUM_WORKER");
         const Scratch empty;
         CHECK_MENTIONS(refusal([&] { cuda::open_cublas("libcublas.so.0", empty.path(), Options({}, "backend")); }),
                        "no cuBLAS (libcublas.so.0: ");

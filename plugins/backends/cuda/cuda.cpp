@@ -57,9 +57,9 @@ Installation find_installation() {
 
 class CudaDevice final : public Device {
   public:
-    explicit CudaDevice(const Options& options) : index_(options.integer("device")) {
+    explicit CudaDevice(const Options& options) {
         const Installation installation = find_installation();
-        require_device(installation, options);
+        index_ = choose_device(installation, options);
         cudaDeviceProp properties{};
         check(cudaGetDeviceProperties(&properties, index_), "cudaGetDeviceProperties");
         name_ = text(properties.name, ", compute capability ", properties.major, ".", properties.minor);
@@ -219,7 +219,9 @@ class Cuda final : public DeviceBackend {
     static constexpr auto name = "cuda";
     static constexpr auto summary = "An NVIDIA GPU: the plugins' own kernels, and cuBLAS for products";
     static constexpr std::array options{
-        Option::integer("device", 0, "which GPU, counted from 0 among those of CUDA_VISIBLE_DEVICES").at_least(0),
+        Option::integer("device", automatic,
+                        "which GPU, from 0; by default the first, or in a comparison one for each job")
+            .at_least(0),
         Option::flag("tf32", false, "let products round their factors to 10 bits of mantissa, to use tensor cores"),
     };
 

@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace harmonium::cuda {
 
 std::string version_text(int version) { return text(version / 1000, ".", version % 1000 / 10); }
 
-void require_device(const Installation& installation, const Options& options) {
+int choose_device(const Installation& installation, const Options& options) {
     if (installation.driver_version == 0) {
         throw options.error("", "cuda found no NVIDIA driver on this machine; install one, or use --backend cpu");
     }
@@ -20,10 +23,15 @@ void require_device(const Installation& installation, const Options& options) {
                             installation.complaint.empty() ? "" : text(" (", installation.complaint, ")"),
                             "; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --backend cpu");
     }
+    if (!options.has("device")) {
+        const char* worker = std::getenv("HARMONIUM_WORKER");
+        return worker != nullptr ? std::max(std::atoi(worker), 0) % installation.devices : 0;
+    }
     if (options.integer("device") >= installation.devices) {
         throw options.error("device", "there is no device ", options.integer("device"), "; this machine has ",
                             installation.devices, ", counted from 0");
     }
+    return options.integer("device");
 }
 
 void* open_cublas(const std::string& file, const std::string& folder, const Options& options) {

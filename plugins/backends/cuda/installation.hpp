@@ -18,8 +18,8 @@ struct Installation {
 /// Such as "13.0".
 std::string version_text(int version);
 
-/// Throws an InputError that says what is missing, unless the device that the options ask for is there.
-void require_device(const Installation& installation, const Options& options);
+/// The number of the device to use. Throws an InputError that says what is missing if it is not there.
+int choose_device(const Installation& installation, const Options& options);
 
 /// Opens a library by the loader's own search, or else in `folder`, and never closes it.
 void* open_cublas(const std::string& file, const std::string& folder, const Options& options);

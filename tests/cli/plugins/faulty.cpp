@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstdlib>
+#include <harmonium/chains.hpp>
 #include <harmonium/sampler.hpp>
 
 using namespace harmonium;
@@ -14,16 +15,13 @@ class Faulty final : public Sampler {
     explicit Faulty(const Context& context)
         : signal_(context.options.integer("signal")), chains_(context.host.backend()) {}
 
-    void start(const Rbm& rbm, int chains, Random& random) override {
-        chains_ = Batch(rbm, chains);
-        rbm.draw_base(chains_, random);
-    }
+    void start(const Rbm& rbm, int chains, Random& random) override { chains_.start(rbm, chains, random); }
 
     Phase advance(const Rbm& rbm, const Batch* /*data*/, Random& random) override {
         if (const char* at = std::getenv("HARMONIUM_TEST_FAULT_AT"); at != nullptr && text(++updates_) == at) {
             signal_ != 0 ? std::raise(signal_) : throw std::logic_error("the planted fault");
         }
-        rbm.sweep(chains_, random);
+        chains_.sweep(rbm, random);
         return {rbm, chains_};
     }
 
@@ -32,7 +30,7 @@ class Faulty final : public Sampler {
   private:
     int signal_;
     int updates_ = 0;
-    Batch chains_;
+    Chains chains_;
 };
 
 HARMONIUM_PLUGIN(Faulty)

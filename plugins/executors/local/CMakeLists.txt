@@ -1,0 +1,1 @@
+harmonium_add_plugin(executor local HOST local.cpp)

@@ -1,0 +1,5 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  harmonium_add_plugin(executor mpi HOST mpi.cpp LIBRARIES MPI::MPI_CXX)
+endif()
