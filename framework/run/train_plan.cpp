@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <harmonium/estimator.hpp>
+#include <harmonium/optimizer.hpp>
 
 namespace harmonium {
 namespace {
@@ -132,6 +133,10 @@ TrainPlan TrainPlan::read(Session& session, const Node& train) {
     if (!can<Objective>(session, plan.estimator)) {
         throw plan.estimator.options.error("", plan.estimator.name(), " has no gradient to train on; choose from ",
                                            able_estimators<Objective>(session));
+    }
+    if (train.at("optimizer").find("rate") == nullptr && session.make<Optimizer>(plan.optimizer)->is_proportional()) {
+        const double factor = dynamic_cast<Objective&>(*session.make<Estimator>(plan.estimator)).default_rate_factor();
+        plan.optimizer.options.set("rate", text(factor * plan.optimizer.options.real("rate")));
     }
     if (!train.at("sparsity").empty() && !plan.sparsity.has("target")) {
         throw plan.sparsity.error("target", "give the mean activity to aim for, such as 0.05");

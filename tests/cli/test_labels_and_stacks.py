@@ -111,6 +111,13 @@ def test_a_resume_continues_inside_any_layer(layer):
     assert Path("broken/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
 
 
+def test_only_an_unset_rate_follows_the_objective():
+    hybrid = "--set model.labels=true --set train.estimator=discriminative --set train.estimator.generative=0.1"
+    for flag, rate in [("seed=1", "0.5"), ("train.optimizer.rate=0.05", "0.05"), ("train.optimizer=adam", "0.005")]:
+        run(f"train --data x.npy --set data.labels=y.npy --out a --force {hybrid} --set train.epochs=0 --set {flag}")
+        assert f" rate {rate}\n" in Path("a/config.info").read_text()
+
+
 def test_a_sparse_layer_lands_near_its_target(bits):
     run("train --data bits.npy --out a --set train.sparsity=0.05 --set train.sparsity.weight=30")
     run("transform a --data bits.npy --out h.npy")

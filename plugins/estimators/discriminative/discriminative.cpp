@@ -1,5 +1,6 @@
 // log p(y | x) = d_y + Σ_j A_j(I_j + U_yj) - log Σ over all classes. Its gradient is that of -F(x, k), summed
 // over the classes k with the weights [k = y] - p(k | x). Matrices "by class" have a row for each class and data row.
+#include <algorithm>
 #include <harmonium/estimator.hpp>
 #include <harmonium/kernel.hpp>
 #include <harmonium/ops.hpp>
@@ -87,11 +88,13 @@ class Discriminative final : public Estimator, public Measure, public Objective 
     };
 
     explicit Discriminative(const Context& context)
-        : backend_(context.host.backend()), generative_(static_cast<float>(context.options.real("generative"))) {}
+        : backend_(context.host.backend()), alpha_(context.options.real("generative")) {}
 
     Better better() const override { return Better::higher; }
     bool describes_stack() const override { return true; }
-    bool uses_sampler() const override { return generative_ > 0; }
+    bool uses_sampler() const override { return alpha_ > 0; }
+    /// Only the rows near a boundary give a gradient, but the generative part must keep its usual rate.
+    double default_rate_factor() const override { return 1 / std::max(alpha_, 0.05); }
     void require_applicable(const Rbm& rbm, const Split& split) const override { require_labels(rbm, split); }
 
     Result measure(const Rbm& rbm, Feed& rows, Random& /*random*/) override {
@@ -106,9 +109,9 @@ class Discriminative final : public Estimator, public Measure, public Objective 
     void gradient(Update& update, Parameters& out) override {
         find_errors(update.rbm, update.data);
         write_gradient(update.rbm, update.data, out);
-        if (generative_ > 0) {
+        if (alpha_ > 0) {
             const Phase model = update.sampler->advance(update.rbm, &update.data, update.random);
-            update.statistics.gather(update, model, out, generative_, true);
+            update.statistics.gather(update, model, out, static_cast<float>(alpha_), true);
         }
     }
 
@@ -164,7 +167,7 @@ class Discriminative final : public Estimator, public Measure, public Objective 
     }
 
     Backend& backend_;
-    float generative_;
+    double alpha_;
     Array<float> inputs_{backend_};
     Array<float> by_class_{backend_};
     Array<float> by_row_{backend_};

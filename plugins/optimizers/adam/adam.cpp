@@ -51,6 +51,8 @@ class Adam final : public Optimizer {
         : backend_(context.host.backend()), beta1_(context.options.real("beta1")),
           beta2_(context.options.real("beta2")), epsilon_(static_cast<float>(context.options.real("epsilon"))) {}
 
+    bool is_proportional() const override { return false; }
+
     void start(std::span<const Slot> slots) override {
         for (const Slot& slot : slots) {
             const auto zeros = [&] {

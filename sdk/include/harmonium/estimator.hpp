@@ -48,6 +48,8 @@ class Objective {
     virtual ~Objective() = default;
 
     virtual bool uses_sampler() const { return false; }
+    /// How many times the likelihood's rate suits its gradient. It scales only a rate that the user has not set.
+    virtual double default_rate_factor() const { return 1; }
     /// Called once, before the first update and before any `state` is restored.
     virtual void start(const Rbm& /*rbm*/) {}
     /// Writes the direction in which the batch's mean value improves: the gradient of a quantity that is

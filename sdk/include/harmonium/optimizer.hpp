@@ -29,6 +29,9 @@ class Optimizer : public Plugin {
         Option::real("rate", 0.05, "the learning rate, before the schedule").at_least(0).at_most(1e30),
     };
 
+    /// Whether a step grows with the gradient, so that Objective::default_rate_factor applies.
+    virtual bool is_proportional() const { return true; }
+
     /// Called once, first, with the slots of every later step; a resumed run then restores `state`.
     virtual void start(std::span<const Slot> slots) = 0;
     /// `rate` is the option of that name, times the schedule.
