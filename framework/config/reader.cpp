@@ -118,7 +118,9 @@ Node parse_config(const std::string& bytes, const Origin& origin) {
     try {
         absorb(root, parse(syntax::decode(bytes, origin.name), origin.name));
     } catch (const pt::file_parser_error& error) {
-        throw InputError(origin.name, ": line ", error.line(), ": ", error.message(), "; mend the syntax there");
+        throw InputError(origin.name, ": line ", error.line(), ": ", error.message(), "; mend the syntax there",
+                         origin.name.ends_with(".json") ? " (JSON has no comments, no trailing commas and no NaN)"
+                                                        : "");
     }
     return root;
 }

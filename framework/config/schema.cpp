@@ -68,9 +68,9 @@ std::string range_text(const Option& option) {
     const std::string low = text(option.open_minimum ? "above " : "at least ", option.minimum);
     const std::string high = text(option.open_maximum ? "below " : "at most ", option.maximum);
     if (has_minimum && has_maximum) {
-        return text(", ", low, " and ", high);
+        return text(" that is ", low, " and ", high);
     }
-    return has_minimum || has_maximum ? text(", ", has_minimum ? low : high) : "";
+    return has_minimum || has_maximum ? text(" that is ", has_minimum ? low : high) : "";
 }
 
 } // namespace

@@ -134,7 +134,7 @@ std::uint64_t read_seed(const Node& config) {
     const std::string& digits = options.text("seed");
     std::uint64_t seed = 0;
     const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), seed);
-    if (status != std::errc() || end != digits.data() + digits.size()) {
+    if (status != std::errc() || (*end != 0 && std::string_view(end) != ".0")) {
         throw config.at("seed").error(in_quotes(digits), " is not a whole number from 0 to 2^64 - 1");
     }
     return seed;
