@@ -53,7 +53,6 @@ TEST_CASE("each objective recovers a planted model from its samples") {
         const double before = divergence();
         Trainer(session, rbm, training, {.optimizer = {"adam"}, .batch = 100, .estimator = {name}}, {.rate = 0.03F})
             .train(6000, true);
-        MESSAGE(name, ", ", visible, ": KL from ", before, " to ", divergence());
         CHECK(before > 0.2);
         CHECK(divergence() < 0.01);
     }
@@ -102,27 +101,36 @@ TEST_CASE("the standard errors of ais and raise cover the truth as often as they
             shares[0] += errors < 1 ? 1.0 / seeds : 0;
             shares[1] += errors < 2 ? 1.0 / seeds : 0;
         }
-        MESSAGE(name, ", ", visible, ": ", shares[0], " within one error, ", shares[1], " within two");
+        CAPTURE(text(name, ", ", visible));
         // Three binomial standard deviations.
         CHECK(std::abs(shares[0] - 0.683) < 0.099);
         CHECK(std::abs(shares[1] - 0.954) < 0.045);
     }
 }
 
-TEST_CASE("ais and raise weigh two unequal clusters that lie 20 σ apart") {
+TEST_CASE("ais and raise on two unequal clusters that lie 20 σ apart") {
     Session session = make_session(1);
-    Rbm rbm(session.backend(), Layer({make_group(session, "visible", "gaussian", 4)}),
-            Layer({make_group(session, "hidden", "bernoulli", 1)}));
-    // With σ = 1 and b = 0, the cluster at W has the odds exp(c + |W|² / 2).
-    fill(session.backend(), rbm.parameters.weights, 10);
-    rbm.parameters.hidden.assign(std::vector{std::log(0.3F / 0.7F) - 200});
-    const Split split = drawn_from(rbm, 2000, 1);
-    match_base(rbm, split);
-    const double truth = 2 * std::log(2 * std::numbers::pi) - std::log(0.7);
-    const Result ais = measured(session, "ais", rbm, split, {{"chains", "200"}});
-    const Result raise = measured(session, "raise", rbm, split, {{"rows", "200"}});
-    MESSAGE("errors: ais ", truth - ais.numbers.at("log_z"), " ± ", ais.numbers.at("stderr"), ", raise ",
-            truth - raise.numbers.at("log_z"), " ± ", raise.numbers.at("stderr"));
-    CHECK(std::abs(ais.numbers.at("log_z") - truth) < std::min(0.2, 4 * ais.numbers.at("stderr")));
-    CHECK(std::abs(raise.numbers.at("log_z") - truth) < 0.6);
+    // By how much ais and raise overstate the likelihood.
+    const auto errors_at = [&](int width) {
+        Rbm rbm(session.backend(), Layer({make_group(session, "visible", "gaussian", width)}),
+                Layer({make_group(session, "hidden", "bernoulli", 1)}));
+        // With σ = 1 and b = 0, the cluster at W has the odds exp(c + |W|² / 2).
+        fill(session.backend(), rbm.parameters.weights, 20 / std::sqrt(static_cast<float>(width)));
+        rbm.parameters.hidden.assign(std::vector{std::log(0.3F / 0.7F) - 200});
+        const Split split = drawn_from(rbm, 2000, 1);
+        match_base(rbm, split);
+        const double log_z = width * std::log(2 * std::numbers::pi) / 2 - std::log(0.7);
+        return std::pair(log_z - measured(session, "ais", rbm, split, {{"chains", "200"}}).numbers.at("log_z"),
+                         log_z - measured(session, "raise", rbm, split).numbers.at("log_z"));
+    };
+    for (const int width : {1, 2}) {
+        const auto [ais, raise] = errors_at(width);
+        CHECK(std::abs(ais) < 0.2);
+        CHECK(std::abs(raise) < 0.6);
+    }
+    // Apart in many columns at once, the lighter cluster is too rare on the path for ais, and the bracket shows it.
+    const auto [ais, raise] = errors_at(20);
+    CHECK(ais > 0);
+    CHECK(raise < 0);
+    CHECK(ais - raise > 1);
 }

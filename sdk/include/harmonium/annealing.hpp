@@ -14,8 +14,8 @@ class Annealing {
     static constexpr Option steps_option =
         Option::integer("steps", 10000, "the sweeps between the base and the model").at_least(1);
     static constexpr Option schedule_option =
-        Option::choice("schedule", "linear", "linear sigmoid cold",
-                       "the spacing of β: even, closer at both ends, or closer toward the model");
+        Option::choice("schedule", "cold", "cold linear sigmoid",
+                       "the spacing of β: closer toward the model, even, or closer at both ends");
     static constexpr Option base_option = Tempering::option("matched");
 
     /// `task` names the progress bar.
