@@ -31,6 +31,7 @@ target_sources(harmonium_sdk PRIVATE
   src/state.cpp
   src/statistics.cpp
   src/support.cpp
+  src/text_file.cpp
   src/two_valued.cpp
   src/unit.cpp)
 harmonium_add_kernels(harmonium_sdk

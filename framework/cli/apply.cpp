@@ -24,7 +24,8 @@ class Application {
     /// Without `labelled`, labels in the file are of no concern.
     Part& read_rows(bool labelled) {
         std::vector<NamedDataset> datasets;
-        datasets.push_back(read_source(session, choose_source(session, config.at("data"), {}), "test", seed));
+        datasets.push_back(read_source(session, choose_source(session, config.at("data"), {}), "test", seed,
+                                       model.preprocess.input_width()));
         fill_missing(session, datasets);
         if (!labelled) {
             datasets.front().data.labels.clear();

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
-#include <harmonium/input_file.hpp>
+#include <harmonium/text_file.hpp>
 #include <sstream>
 
 namespace harmonium {
@@ -55,9 +55,15 @@ std::vector<std::string> read_labels(Session& session, const Choice& source, Rea
                 if (!std::isfinite(block.data[index])) {
                     throw InputError(file, ": label ", data.labels.size() + 1, " is not a finite number; mend it");
                 }
-                data.labels.push_back(number_text(block.data[index]));
+                data.labels.push_back(label_text(number_text(block.data[index])));
             }
         });
+    }
+    // Above words, only the count tells a header from a label.
+    if (std::ssize(data.labels) - 1 == rows && !parse_number(data.labels[0]) &&
+        std::ranges::count(data.labels, data.labels[0]) == 1) {
+        session.notice(text(file, ": skipped ", in_quotes(data.labels[0]), " as a header"));
+        data.labels.erase(data.labels.begin());
     }
     if (std::ssize(data.labels) != rows) {
         throw InputError(file, " holds ", data.labels.size(), " labels, but there are ", rows, " rows; check that ",
@@ -67,7 +73,7 @@ std::vector<std::string> read_labels(Session& session, const Choice& source, Rea
 }
 
 void set_against_rest(const Choice& source, const std::string& split, std::vector<std::string>& labels) {
-    const std::string& negative = source.options.text("negative_class");
+    const std::string negative = label_text(source.options.text("negative_class"));
     if (labels.empty() || (split == "train" && std::ranges::count(labels, negative) == 0)) {
         throw source.options.error("negative_class", "no row has the label ", in_quotes(negative),
                                    "; `harmonium data` lists the classes");
@@ -186,10 +192,11 @@ void write_source(Node& node, const Choice& source) {
 }
 
 NamedDataset read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                         const Group* noise_units) {
+                         int width, const Group* noise_units) {
     const Options& options = source.options;
     ReadRequest request = request_for(split, seed);
     request.units = noise_units;
+    request.width = width;
     NamedDataset named{split,
                        options.has("file") ? options.text("file") : text(options.path(), " (", source.name(), ")"),
                        session.make<Source>(source)->read(request)};

@@ -22,9 +22,9 @@ struct NamedDataset {
 };
 
 /// Reads a source, and applies the options that all sources share. With `missing mean`, NaN stays in
-/// the rows until `fill_missing`.
+/// the rows until `fill_missing`. `width` is that of the training rows, or 0 for those themselves.
 NamedDataset read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                         const Group* noise_units = nullptr);
+                         int width, const Group* noise_units = nullptr);
 
 /// Replaces each NaN by the mean of its column in the first data set.
 void fill_missing(Session& session, std::vector<NamedDataset>& datasets);

@@ -182,7 +182,8 @@ bool DataPlan::has(const std::string& split) const {
 std::vector<NamedDataset> read_splits(Session& session, const DataPlan& plan, std::uint64_t seed) {
     std::vector<NamedDataset> datasets;
     for (const auto& [split, source] : plan.sources) {
-        datasets.push_back(read_source(session, source, split, seed));
+        const int width = datasets.empty() ? 0 : datasets.front().data.rows.width();
+        datasets.push_back(read_source(session, source, split, seed, width));
         const NamedDataset& train = datasets.front();
         if (const NamedDataset& last = datasets.back(); last.data.rows.width() != train.data.rows.width()) {
             throw InputError(last.origin, ": its rows have ", last.data.rows.width(), " values, but those of ",

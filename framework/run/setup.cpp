@@ -135,7 +135,7 @@ void add_noise(Session& session, Setup& setup) {
     const Group real_units{"visible", defaults::real_unit, session.create<Unit>(defaults::real_unit),
                            setup.model.preprocess.output_width()};
     const Group& units = setup.plan.baseline ? real_units : setup.model.stages.front().rbm.data_units();
-    NamedDataset noise = read_source(session, *setup.plan.data.noise, "noise", setup.plan.seed, &units);
+    NamedDataset noise = read_source(session, *setup.plan.data.noise, "noise", setup.plan.seed, units.size, &units);
     if (noise.data.rows.width() != units.size) {
         throw InputError(noise.origin, ": its rows have ", noise.data.rows.width(), " values, but the model takes ",
                          units.size, "; check its options");

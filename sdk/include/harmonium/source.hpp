@@ -40,6 +40,8 @@ struct ReadRequest {
     bool labels_only = false;
     /// For the noise split: the model's visible units.
     const Group* units = nullptr;
+    /// The width of the training rows once it is known, for formats that do not state their own; or 0.
+    int width = 0;
 };
 
 /// How sure a reader is that a file is its own. The surest one reads it.

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "records.hpp"
+
+#include <harmonium/options.hpp>
+
+namespace harmonium::table {
+
+enum class Role : std::uint8_t { number, label, skipped, empty };
+
+/// How a table is laid out, as the options say or else as its first lines show.
+struct Layout {
+    char separator = ',';
+    /// The line on which the rows begin.
+    std::int64_t first_line = 0;
+    /// The header's, or none.
+    std::vector<std::string> names;
+    /// One for each column of the file.
+    std::vector<Role> roles;
+    /// The mean length of the first rows, in bytes.
+    double row_bytes = 1;
+
+    std::vector<std::string> decisions;
+    /// The decisions that leave something out, and doubts about the others.
+    std::vector<std::string> notices;
+};
+
+Layout find_layout(TextFile& file, const Options& options, bool labels_only);
+
+} // namespace harmonium::table

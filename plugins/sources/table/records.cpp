@@ -1,0 +1,135 @@
+#include "records.hpp"
+
+#include <algorithm>
+
+namespace harmonium::table {
+namespace {
+
+bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
+
+/// A spreadsheet's error values begin like comments.
+bool begins_with_error_value(std::string_view line) {
+    return std::ranges::any_of(
+        std::initializer_list<std::string_view>{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"},
+        [&](std::string_view value) { return line.starts_with(value); });
+}
+
+} // namespace
+
+std::vector<std::string> pieces(std::string_view list, std::string_view separators) {
+    std::vector<std::string> result;
+    for (std::size_t start = 0; (start = list.find_first_not_of(separators, start)) != std::string_view::npos;) {
+        start += result.emplace_back(list.substr(start, list.find_first_of(separators, start) - start)).size();
+    }
+    return result;
+}
+
+Records::Records(TextFile& file, char separator, std::string_view comment_marks)
+    : file_(file), separator_(separator), comment_marks_(pieces(comment_marks, " ")) {
+    file_.rewind();
+}
+
+bool Records::next() {
+    const std::optional<std::string_view> whole = file_.next();
+    if (!whole) {
+        return false;
+    }
+    line_ = file_.line_number();
+    count_ = 0;
+    is_broken_ = false;
+    const std::string_view line = without_comment_mark(*whole);
+    line.find('"') == std::string_view::npos ? split_plain(line) : split_quoted(line);
+    return true;
+}
+
+std::string_view Records::without_comment_mark(std::string_view line) {
+    const std::string_view start = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+    const auto mark = std::ranges::find_if(comment_marks_, [&](const auto& other) { return start.starts_with(other); });
+    is_comment_ = mark != comment_marks_.end() && !begins_with_error_value(start);
+    return is_comment_ ? start.substr(mark->size()) : line;
+}
+
+inline void Records::add(const char* begin, const char* end) {
+    if (count_ == fields_.size()) {
+        fields_.resize(2 * count_ + 16);
+    }
+    const auto plain = [](char letter) { return letter > ' ' && letter <= '~'; };
+    const std::string_view field(begin, end - begin);
+    fields_[count_++] = field.empty() || (plain(*begin) && plain(end[-1])) ? field : trimmed(field);
+}
+
+void Records::split_plain(std::string_view line) {
+    const char* end = line.data() + line.size();
+    if (separator_ == spaces) {
+        for (const char* at = line.data(); (at = std::find_if_not(at, end, is_blank)) != end;) {
+            const char* stop = std::find_if(at, end, is_blank);
+            add(at, stop);
+            at = stop;
+        }
+        return;
+    }
+    // Fields are short and of uneven length, so the separators are first listed without a branch.
+    ends_.resize(std::max(ends_.size(), line.size() + 1));
+    std::size_t* last = ends_.data();
+    const char separator = separator_;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+        *last = at;
+        last += line[at] == separator ? 1 : 0;
+    }
+    *last = line.size();
+    std::size_t start = 0;
+    for (const std::size_t stop : std::span(ends_.data(), last + 1)) {
+        add(line.data() + start, line.data() + stop);
+        start = stop + 1;
+    }
+}
+
+/// Takes the text from the opening quote to the closing one off `line`, which may move on to later lines.
+void Records::read_quoted(std::string_view& line) {
+    constexpr int most_lines = 100;
+    for (line.remove_prefix(1);;) {
+        const std::size_t quote = line.find('"');
+        unquoted_ += line.substr(0, quote);
+        if (quote == std::string_view::npos) {
+            const auto more = is_comment_ || file_.line_number() - line_ == most_lines ? std::nullopt : file_.next();
+            line = more.value_or("");
+            if (!more) {
+                is_broken_ = !is_comment_;
+                return;
+            }
+            unquoted_ += ' ';
+        } else if (line.remove_prefix(quote + 1); line.starts_with('"')) {
+            unquoted_ += '"';
+            line.remove_prefix(1);
+        } else {
+            return;
+        }
+    }
+}
+
+void Records::split_quoted(std::string_view line) {
+    const std::string separators = separator_ == spaces ? " \t" : std::string(1, separator_);
+    unquoted_.clear();
+    ends_.clear();
+    for (bool more = true; more;) {
+        line.remove_prefix(std::min(line.find_first_not_of(separator_ == '\t' ? " " : " \t"), line.size()));
+        if (separator_ == spaces && line.empty()) {
+            break;
+        }
+        if (line.starts_with('"')) {
+            read_quoted(line);
+        }
+        const std::size_t stop = line.find_first_of(separators);
+        unquoted_ += line.substr(0, stop);
+        ends_.push_back(unquoted_.size());
+        more = stop != std::string_view::npos;
+        line.remove_prefix(more ? stop + 1 : 0);
+    }
+    std::size_t start = 0;
+    for (const std::size_t stop : ends_) {
+        add(unquoted_.data() + start, unquoted_.data() + stop);
+        start = stop;
+    }
+}
+
+} // namespace harmonium::table

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <harmonium/text_file.hpp>
+#include <span>
+#include <vector>
+
+namespace harmonium::table {
+
+/// The separator that stands for any run of spaces and tabs.
+inline constexpr char spaces = ' ';
+
+/// A text file as records of fields. A record is a line, or several where a quoted field holds line ends.
+class Records {
+  public:
+    /// `comment_marks` are separated by spaces.
+    Records(TextFile& file, char separator, std::string_view comment_marks);
+
+    /// Moves to the next record; false at the end of the file.
+    bool next();
+    /// The line on which the record begins, from 1.
+    std::int64_t line() const { return line_; }
+    /// If so, the fields are those after the comment mark.
+    bool is_comment() const { return is_comment_; }
+    /// A quote was opened and never closed.
+    bool is_broken() const { return is_broken_; }
+    /// Without their quotes and outer blanks. They stay valid until the next call of `next`.
+    std::span<const std::string_view> fields() const { return {fields_.data(), count_}; }
+
+  private:
+    std::string_view without_comment_mark(std::string_view line);
+    void split_plain(std::string_view line);
+    void split_quoted(std::string_view line);
+    void read_quoted(std::string_view& line);
+    void add(const char* begin, const char* end);
+
+    TextFile& file_;
+    char separator_;
+    std::vector<std::string> comment_marks_;
+    std::int64_t line_ = 0;
+    bool is_comment_ = false;
+    bool is_broken_ = false;
+    std::vector<std::string_view> fields_;
+    std::size_t count_ = 0;
+    std::string unquoted_;
+    std::vector<std::size_t> ends_;
+};
+
+/// The number of fields up to the last one that is not empty.
+template <class Fields> int extent(const Fields& fields) {
+    std::size_t count = fields.size();
+    while (count > 0 && fields[count - 1].empty()) {
+        --count;
+    }
+    return static_cast<int>(count);
+}
+
+/// The pieces of `list` between any of the letters in `separators`, without empty ones.
+std::vector<std::string> pieces(std::string_view list, std::string_view separators);
+
+} // namespace harmonium::table

@@ -1,0 +1,225 @@
+#include "layout.hpp"
+#include "numbers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <harmonium/source.hpp>
+
+namespace harmonium::table {
+namespace {
+
+char given_mark(const Options& options) {
+    const std::string& decimal = options.text("decimal");
+    if (decimal == "auto") {
+        return 0;
+    }
+    return decimal == "comma" ? ',' : '.';
+}
+
+/// Lines of one kind that hold no row.
+struct Skipped {
+    std::int64_t count = 0;
+    std::int64_t first = 0;
+
+    void add(std::int64_t line) { first = count++ == 0 ? line : first; }
+};
+
+class Reader {
+  public:
+    Reader(const Options& options, bool labels_only)
+        : options_(options), file_(options.text("file")), layout_(find_layout(file_, options, labels_only)),
+          records_(file_, layout_.separator, options.text("comments")), numbers_(given_mark(options)),
+          width_(static_cast<int>(std::ranges::count(layout_.roles, Role::number))), data_{Rows(width_)} {}
+
+    Dataset read(Host& host) {
+        expect_rows();
+        const int block_rows = std::max(1, (1 << 14) / std::max(width_, 1));
+        std::vector<float> values(static_cast<std::size_t>(block_rows) * width_);
+        const Matrix block = view_of(values, block_rows, width_);
+        int filled = 0;
+        while (records_.next()) {
+            if (records_.is_comment()) {
+                comments_.add(records_.line());
+            } else if (extent(records_.fields()) == 0 && !records_.is_broken()) {
+                empty_.add(records_.line());
+            } else if (records_.line() >= layout_.first_line) {
+                read_row(block.row(filled++).data);
+            }
+            if (filled == block_rows) {
+                data_.rows.append(block);
+                filled = 0;
+            }
+        }
+        data_.rows.append(block.row_range(0, filled));
+        require_clear_decimals();
+        report(host);
+        return std::move(data_);
+    }
+
+  private:
+    /// A guess that is a little high spares the rows from being copied as they grow. A low one does no harm.
+    void expect_rows() {
+        std::error_code failure;
+        const double bytes = static_cast<double>(std::filesystem::file_size(file_.path(), failure));
+        if (const double rows = 1.2 * bytes / layout_.row_bytes;
+            !failure && rows < 1e9 && 8 * rows * width_ < static_cast<double>(available_memory())) {
+            data_.rows.reserve(static_cast<int>(rows));
+        }
+    }
+
+    void read_row(float* out) {
+        const std::span<const std::string_view> fields = records_.fields();
+        const int columns = static_cast<int>(layout_.roles.size());
+        if (records_.is_broken()) {
+            throw error(static_cast<int>(fields.size()) - 1, " opens a quote that is never closed; close or remove it");
+        }
+        if (const int size = static_cast<int>(fields.size()); size < columns || extent(fields) > columns) {
+            throw error(std::min(size, columns), size < columns ? " is absent" : " is one too many", ": this row has ",
+                        size < columns ? size : extent(fields), " fields, but the others have ", columns,
+                        "; mend the row, or check ", options_.path("separator"));
+        }
+        float* next = out;
+        bool unlabelled = false;
+        for (int col = 0; col < columns; ++col) {
+            if (const Role role = layout_.roles[col]; role == Role::number) {
+                const auto value = static_cast<float>(numbers_.read(fields[col]));
+                *next++ = std::isfinite(value) ? value : irregular(col, value);
+            } else if (role == Role::label) {
+                unlabelled = !read_label(col);
+            } else if (role == Role::empty && !fields[col].empty()) {
+                throw error(col, " holds a value, but is empty in the first rows; give the column a name in a header");
+            }
+        }
+        if (unlabelled) {
+            *out = NAN;
+        }
+    }
+
+    /// False if there is none, and the row is to be dropped.
+    bool read_label(int col) {
+        const std::string_view field = records_.fields()[col];
+        const bool missing = marks_missing(field);
+        if (missing && (options_.text("missing") != "drop" || width_ == 0)) {
+            throw error(col, ": the label is missing (", in_quotes(field), "); fill it in",
+                        width_ == 0 ? "" : text(", or set ", options_.path("missing"), " to drop"));
+        }
+        const double number = field.find(',') == std::string_view::npos ? NAN : Numbers(',').read(field);
+        data_.labels.push_back(std::isfinite(number) ? number_text(number) : label_text(field));
+        return !missing;
+    }
+
+    /// NaN for a missing value that is allowed; everything else is an error.
+    float irregular(int col, float value) const {
+        const std::string_view field = records_.fields()[col];
+        if (marks_missing(field)) {
+            if (options_.text("missing") != "error") {
+                return NAN;
+            }
+            throw error(col, ": the value is missing (", field.empty() ? "empty" : in_quotes(field),
+                        "); fill it in, or set ", options_.path("missing"), " to drop or mean");
+        }
+        if (std::isinf(value)) {
+            throw error(col, ": ", in_quotes(field), " is infinite, or too large for float32; mend or rescale it");
+        }
+        if (looks_numeric(field)) {
+            throw error(col, ": ", in_quotes(field),
+                        " has another decimal mark than the other numbers, or groups "
+                        "thousands; set ",
+                        options_.path("decimal"), " to point or comma, or mend it");
+        }
+        throw error(
+            col, ": ", in_quotes(field), " is not a number; mend it, or name the column in ", options_.path("label"),
+            " or ", options_.path("ignore"),
+            records_.line() > layout_.first_line
+                ? ""
+                : text("; if the line is no row, set ", options_.path("header"), " or ", options_.path("skip")));
+    }
+
+    /// Semicolons are the custom where commas mark decimals, and so leave no doubt.
+    void require_clear_decimals() const {
+        if (!numbers_.doubtful().empty() && layout_.separator != ';') {
+            throw InputError(file_.path(), ": the comma in ", in_quotes(numbers_.doubtful()),
+                             " may mark decimals or thousands; set ", options_.path("decimal"), " to comma or point");
+        }
+    }
+
+    void report(Host& host) {
+        data_.decisions = layout_.decisions;
+        if (file_.encoding() != "UTF-8") {
+            data_.decisions.push_back(text("encoding: ", file_.encoding()));
+        }
+        if (numbers_.mark() == ',') {
+            data_.decisions.emplace_back("decimal mark: comma");
+        }
+        const auto tell = [&](const std::string& decision) {
+            data_.decisions.push_back(decision);
+            layout_.notices.push_back(decision);
+        };
+        for (const auto& [skipped, kind] : {std::pair(comments_, " comment"), std::pair(empty_, " empty")}) {
+            if (skipped.count > 0) {
+                tell(text("skipped ", skipped.count, kind, skipped.count == 1 ? " line: line " : " lines, from line ",
+                          skipped.first));
+            }
+        }
+        if (numbers_.saw_truth_values()) {
+            tell("true and false are read as 1 and 0");
+        }
+        for (const std::string& notice : layout_.notices) {
+            host.notice(text(file_.path(), ": ", notice));
+        }
+    }
+
+    template <class... Parts> InputError error(int col, const Parts&... parts) const {
+        const bool named = col < std::ssize(layout_.names) && !layout_.names[col].empty();
+        return InputError(file_.path(), ": row ", records_.line(), ", column ", col + 1,
+                          named ? text(" (", in_quotes(layout_.names[col]), ")") : "", parts...);
+    }
+
+    const Options& options_;
+    TextFile file_;
+    Layout layout_;
+    Records records_;
+    Numbers numbers_;
+    int width_;
+    Dataset data_;
+    Skipped comments_;
+    Skipped empty_;
+};
+
+class Table final : public Source {
+  public:
+    static constexpr auto name = "table";
+    static constexpr auto summary = "Text with a row on each line, such as CSV";
+    static constexpr std::array options{
+        file_option,
+        Option::text("label", "auto",
+                     "the column of labels: first, last, a number from 1, a name in the header, or none; auto "
+                     "takes the only column of words"),
+        Option::text("ignore", "", "columns to leave out, as numbers, ranges or names, such as \"1 4-6 id\""),
+        Option::choice("separator", "auto", "auto comma semicolon tab bar spaces none", "what stands between fields"),
+        Option::choice("decimal", "auto", "auto point comma",
+                       "the decimal mark; once it is given, digits may be grouped in thousands"),
+        Option::choice("header", "auto", "auto true false", "whether a line of names comes before the rows"),
+        Option::flag("index", true, "leave out a first column that has no name in the header, as pandas and R write"),
+        Option::integer("skip", 0, "how many lines to pass over at the top").at_least(0),
+        Option::text("comments", "# % //", "the marks that begin a comment line"),
+    };
+
+    explicit Table(const Context& context) : options_(context.options), host_(context.host) {}
+
+    static Match recognise(std::string_view /*extension*/, std::string_view head) {
+        return TextFile::is_text(head) ? Match::last_resort : Match::no;
+    }
+
+    Dataset read(ReadRequest& request) override { return Reader(options_, request.labels_only).read(host_); }
+
+  private:
+    Options options_;
+    Host& host_;
+};
+
+} // namespace
+} // namespace harmonium::table
+
+HARMONIUM_PLUGIN(harmonium::table::Table)
