@@ -83,7 +83,7 @@ class Cpu final : public Backend {
             ScannedProduct& term = terms_[term_count];
             term.product = product;
             term.pattern.scan(pool_, variant_, product);
-            if (uses_blas_ && term.pattern.dense() && suits_blas(product)) {
+            if (uses_blas_ && term.pattern.method() == Method::dense && suits_blas(product)) {
                 multiply_by_blas(pool_, out, product, add);
                 add = true;
             } else {

@@ -24,11 +24,13 @@ struct Job {
             const std::int64_t depth_step = product.transpose_left ? product.left.stride : 1;
             for (int first = 0; first < product.depth(); first += panel_rows) {
                 const int depth = std::min(panel_rows, product.depth() - first);
+                const Method method = pattern.method();
                 const std::uint64_t* selections =
-                    pattern.dense() ? nullptr : pattern.words(first / panel_rows) + tile.first_row;
+                    method == Method::dense ? nullptr : pattern.words(first / panel_rows) + tile.first_row;
                 const std::uint64_t needed =
-                    pattern.dense() ? ~std::uint64_t{0} >> (panel_rows - depth)
-                                    : std::accumulate(selections, selections + rows, std::uint64_t{0}, std::bit_or());
+                    method == Method::dense || method == Method::tabulated
+                        ? ~std::uint64_t{0} >> (panel_rows - depth)
+                        : std::accumulate(selections, selections + rows, std::uint64_t{0}, std::bit_or());
                 if (!product.transpose_right) {
                     panel.pack(product.right.row_range(first, depth).col_range(tile.first_col, cols), product.scale,
                                needed);
@@ -44,7 +46,7 @@ struct Job {
                                 .row_step = row_step,
                                 .depth_step = depth_step,
                                 .overwrite = overwrite};
-                pattern.dense() ? run_dense_pass<Set>(pass) : run_sparse_pass<Set>(pass, pattern.binary());
+                run_pass<Set>(pass, method);
                 overwrite = false;
             }
         }

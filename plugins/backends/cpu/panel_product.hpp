@@ -12,8 +12,8 @@ struct ScannedProduct {
     Pattern pattern;
 };
 
-/// out = the sum of the products, or += with `add`, skipping the zeros of sparse left factors. Every
-/// element is summed in the order of k, so the tiles may follow the thread count.
+/// out = the sum of the products, or += with `add`, skipping the zeros of sparse left factors. No
+/// element depends on its tile, so the tiles may follow the thread count.
 void multiply_by_panels(ThreadPool& pool, CpuVariant variant, Matrix out, std::span<const ScannedProduct> terms,
                         bool add);
 

@@ -2,7 +2,7 @@
 
 #include "panel.hpp"
 
-// The innermost loops of a product. Both kinds sum each element in the order of k.
+// The innermost loops of a product. None makes an element depend on the tile that it lies in.
 namespace harmonium::cpu {
 
 /// One panel's share of a tile of the output.
@@ -97,34 +97,81 @@ HM_FN void add_all_rows(const Pass pass, int row = 0) {
     }
 }
 
-template <class Set, int Vectors = panel_vectors> HM_FN void run_sparse_pass(const Pass& pass, bool binary) {
+/// The method of four Russians: all 16 sums of each four panel rows are tabulated, and shared by the rows
+/// of the output. A row then takes 16 additions however many of its 64 bits are set, and no branch.
+template <class Set, int Vectors> HM_FN void add_tabulated_rows(const Pass pass) {
+    constexpr int groups = panel_rows / 4;
+    constexpr int entry = Vectors * Set::width;
+    alignas(64) std::array<float, static_cast<std::size_t>(groups) * 16 * entry> table;
+    for (int group = 0; group < groups; ++group) {
+        for (int col = 0; col < entry; col += Set::width) {
+            std::array<Lanes<Set>, 16> sums;
+            sums[0].values = typename Set::Vector{};
+#pragma GCC unroll 4
+            for (int bit = 0; bit < 4; ++bit) {
+                Lanes<Set> term{};
+                if (4 * group + bit < pass.depth) {
+                    term.load(pass.panel + (4 * group + bit) * Panel<Set>::stride + col);
+                }
+#pragma GCC unroll 8
+                for (int lower = 0; lower < 1 << bit; ++lower) {
+                    sums[(1 << bit) + lower].values = sums[lower].values + term.values;
+                }
+            }
+#pragma GCC unroll 16
+            for (int index = 0; index < 16; ++index) {
+                sums[index].store(&table[(group * 16 + index) * entry + col]);
+            }
+        }
+    }
+    for (int row = 0; row < pass.out.rows; ++row) {
+        const std::uint64_t selected = pass.selections[row];
+        Sums<Set, Vectors> sums;
+        sums.load(pass, row);
+#pragma GCC unroll 16
+        for (int group = 0; group < groups; ++group) {
+            sums.add(1, table.data() + group * 16 * entry + (selected >> 4 * group & 15U) * entry);
+        }
+        sums.store(pass, row);
+    }
+}
+
+/// Runs a pass that is at most `Vectors` wide, with the loop for just its width.
+template <class Set, Method How, int Vectors> HM_FN void run_part(const Pass& pass) {
     if constexpr (Vectors > 1) {
         if (pass.out.cols <= (Vectors - 1) * Set::width) {
-            run_sparse_pass<Set, Vectors - 1>(pass, binary);
+            run_part<Set, How, Vectors - 1>(pass);
             return;
         }
     }
-    binary ? add_selected_rows<Set, Vectors, true>(pass) : add_selected_rows<Set, Vectors, false>(pass);
-}
-
-template <class Set, int Vectors> HM_FN void run_dense_part(const Pass& pass) {
-    if constexpr (Vectors > 1) {
-        if (pass.out.cols <= (Vectors - 1) * Set::width) {
-            run_dense_part<Set, Vectors - 1>(pass);
-            return;
-        }
+    if constexpr (How == Method::dense) {
+        add_all_rows<Set, Vectors>(pass);
+    } else if constexpr (How == Method::tabulated) {
+        add_tabulated_rows<Set, Vectors>(pass);
+    } else {
+        add_selected_rows<Set, Vectors, How == Method::binary>(pass);
     }
-    add_all_rows<Set, Vectors>(pass);
 }
 
-/// In parts that leave a register for each of their vectors beside the sums.
-template <class Set> HM_FN void run_dense_pass(const Pass& pass) {
-    constexpr int vectors = Set::registers / 8;
-    for (int col = 0; col < pass.out.cols; col += vectors * Set::width) {
+template <class Set, Method How, int Vectors> HM_FN void run_in_parts(const Pass& pass) {
+    for (int col = 0; col < pass.out.cols; col += Vectors * Set::width) {
         Pass part = pass;
-        part.out = pass.out.col_range(col, std::min(vectors * Set::width, pass.out.cols - col));
+        part.out = pass.out.col_range(col, std::min(Vectors * Set::width, pass.out.cols - col));
         part.panel += col;
-        run_dense_part<Set, vectors>(part);
+        run_part<Set, How, Vectors>(part);
+    }
+}
+
+template <class Set> HM_FN void run_pass(const Pass& pass, Method method) {
+    switch (method) {
+    case Method::dense: // leaves a register for each vector of a panel row, beside the sums
+        return run_in_parts<Set, Method::dense, Set::registers / 8>(pass);
+    case Method::tabulated: // keeps the table to 32 KiB
+        return run_in_parts<Set, Method::tabulated, 32 / Set::width>(pass);
+    case Method::binary:
+        return run_part<Set, Method::binary, panel_vectors>(pass);
+    case Method::sparse:
+        return run_part<Set, Method::sparse, panel_vectors>(pass);
     }
 }
 

@@ -9,7 +9,6 @@ namespace harmonium::cpu {
 namespace {
 
 constexpr int side = Pattern::word_bits;
-constexpr double densest = 0.6;
 
 struct Census {
     std::int64_t nonzeros = 0;
@@ -84,24 +83,41 @@ struct Scan {
     HARMONIUM_AVX512 void avx512(int word, Census& census) const { strip<Avx512>(word, census); }
 };
 
-/// Real-valued rows show at a glance: a spread of entries has no zero.
+/// Real-valued rows show at a glance: a spread of entries has no zero, and is not all ones.
 bool plainly_dense(ConstMatrix matrix) {
     constexpr std::int64_t probes = 48;
+    bool all_ones = true;
     for (std::int64_t probe = 0; probe < probes; ++probe) {
-        if (matrix(static_cast<int>(probe * matrix.rows / probes),
-                   static_cast<int>(probe * 29 % probes * matrix.cols / probes)) == 0) {
+        const float entry = matrix(static_cast<int>(probe * matrix.rows / probes),
+                                   static_cast<int>(probe * 29 % probes * matrix.cols / probes));
+        if (entry == 0) {
             return false;
         }
+        all_ones = all_ones && entry == 1;
     }
-    return true;
+    return !all_ones;
+}
+
+Method method_for(double density, bool binary, int rows) {
+    // In rows of the right factor that are added for each row of the output and each 64 steps.
+    constexpr double dense_cost = 40;
+    const double table_cost = 14 + 600.0 / rows;
+    const double selected_cost = side * density;
+    if (binary && table_cost < std::min(selected_cost, dense_cost)) {
+        return Method::tabulated;
+    }
+    if (selected_cost > dense_cost) {
+        return Method::dense;
+    }
+    return binary ? Method::binary : Method::sparse;
 }
 
 } // namespace
 
 void Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product) {
     const ConstMatrix left = product.left;
-    dense_ = plainly_dense(left);
-    if (dense_) {
+    if (plainly_dense(left)) {
+        method_ = Method::dense;
         nonzeros_ = left.size();
         return;
     }
@@ -120,8 +136,7 @@ void Pattern::scan(ThreadPool& pool, CpuVariant variant, const Product& product)
         }
     });
     nonzeros_ = nonzeros;
-    binary_ = binary;
-    dense_ = static_cast<double>(nonzeros_) > densest * static_cast<double>(left.size());
+    method_ = method_for(static_cast<double>(nonzeros_) / static_cast<double>(left.size()), binary, rows_);
 }
 
 } // namespace harmonium::cpu

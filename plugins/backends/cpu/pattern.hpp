@@ -8,6 +8,14 @@
 
 namespace harmonium::cpu {
 
+/// The quickest way through a product, by the entries of its left factor.
+enum class Method : std::uint8_t {
+    dense,     ///< few are 0
+    sparse,    ///< many are 0
+    binary,    ///< most are 0, and the others 1
+    tabulated, ///< many are 1, and the others 0
+};
+
 /// Where a product's left factor is not zero, as a bit for each row of the output and each step k of the sum.
 class Pattern {
   public:
@@ -15,19 +23,15 @@ class Pattern {
 
     void scan(ThreadPool& pool, CpuVariant variant, const Product& product);
 
-    /// Whether there are too few zeros for skipping them to pay. There may then be no bits.
-    bool dense() const { return dense_; }
-    /// The bits of the steps from 64 `word` on, as one word for each row of the output.
+    Method method() const { return method_; }
+    /// The bits of the steps from 64 `word` on, as one word for each row of the output. Not for a dense factor.
     const std::uint64_t* words(int word) const { return &bits_[static_cast<std::size_t>(word) * rows_]; }
-    /// Whether every entry is 0 or 1.
-    bool binary() const { return binary_; }
     std::int64_t nonzeros() const { return nonzeros_; }
 
   private:
     std::vector<std::uint64_t> bits_;
     int rows_ = 0;
-    bool dense_ = false;
-    bool binary_ = true;
+    Method method_ = Method::dense;
     std::int64_t nonzeros_ = 0;
 };
 
