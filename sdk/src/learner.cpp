@@ -113,8 +113,11 @@ Learner::Learner(Rbm& rbm, Recipe recipe, const Moments& training, Random random
                               recipe_.weight_decay});
         }
     }
-    add_slots(rbm.visible(), rbm.parameters.visible, gradient_.visible);
-    add_slots(rbm.hidden(), rbm.parameters.hidden, gradient_.hidden);
+    if (!recipe_.optimizer->is_proportional()) {
+        apart_.emplace(rbm);
+    }
+    add_slots(rbm.visible(), &Parameters::visible);
+    add_slots(rbm.hidden(), &Parameters::hidden);
     from_zero_ =
         std::ranges::all_of(rbm.parameters.weights.to_host(), [](float weight) { return weight == 0; }) ? 1 : 0;
 
@@ -137,11 +140,14 @@ Learner::Learner(Rbm& rbm, Recipe recipe, const Moments& training, Random random
 
 bool Learner::is_frozen(const std::string& name) const { return std::ranges::count(recipe_.frozen, name) > 0; }
 
-void Learner::add_slots(const Layer& layer, Matrix values, Matrix gradient) {
+void Learner::add_slots(const Layer& layer, Array<float> Parameters::* side) {
+    const Matrix values = rbm_.parameters.*side;
+    const Matrix gradient = gradient_.*side;
+    const Matrix direction = apart_ ? Matrix(*apart_.*side) : gradient;
     for (const Group& group : layer.groups()) {
         for (int index = 0; index < std::ssize(group.parameters); ++index) {
             const UnitParameter& parameter = group.parameters[index];
-            Slot slot{name_of(group, parameter), group.part(values).row(index), group.part(gradient).row(index),
+            Slot slot{name_of(group, parameter), group.part(values).row(index), group.part(direction).row(index),
                       parameter.rate};
             if (parameter.rate == 0 || is_frozen(slot.name)) {
                 held_units_.push_back(group.part(gradient).row(index));
@@ -172,9 +178,13 @@ void Learner::update(Batch& data, int epoch, float schedule) {
         clip_columns();
     }
     hold(held_weights_);
-    recipe_.statistics->shape_units(update, gradient_);
-    hold(held_units_);
-    step(recipe_.rate * schedule);
+    if (apart_) {
+        step_apart(update, *apart_, recipe_.rate * schedule);
+    } else {
+        recipe_.statistics->shape_units(update, gradient_);
+        hold(held_units_);
+        step(recipe_.rate * schedule);
+    }
     recipe_.statistics->after_update(rbm_);
     if (recipe_.sampler) {
         recipe_.sampler->after_update({rbm_, gradient_, recipe_.rate}, random_);
@@ -215,6 +225,28 @@ void Learner::hold(const std::vector<Matrix>& directions) {
     for (const Matrix direction : directions) {
         fill(rbm_.backend(), direction, 0);
     }
+}
+
+// Statistics may move the biases to make up for the weights' direction. That fits only a step in proportion to
+// the direction, so here the units step as if the weights stood still, and then make up for the real step.
+void Learner::step_apart(const Update& update, Parameters& apart, float rate) {
+    Backend& backend = rbm_.backend();
+    Parameters& model = rbm_.parameters;
+    fill(backend, apart.weights, 0);
+    copy(backend, apart.visible, gradient_.visible);
+    copy(backend, apart.hidden, gradient_.hidden);
+    recipe_.statistics->shape_units(update, apart);
+    recipe_.statistics->shape_units(update, gradient_);
+    hold(held_units_);
+
+    copy(backend, apart.weights, model.weights);
+    step(rate);
+    combine(backend, apart.weights, 1, model.weights, -1, apart.weights);
+    fill(backend, apart.visible, 0);
+    fill(backend, apart.hidden, 0);
+    recipe_.statistics->shape_units(update, apart);
+    combine(backend, model.visible.view().row(0), 1, model.visible, 1, apart.visible);
+    combine(backend, model.hidden.view().row(0), 1, model.hidden, 1, apart.hidden);
 }
 
 void Learner::step(float rate) {

@@ -166,6 +166,27 @@ def test_a_run_starts_from_a_saved_model(bits):
         assert np.array_equal(before[f"layers.0.{name}"], after[f"layers.0.{name}"]) == frozen
 
 
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_centered_training_mirrors_on_inverted_rows(bits, optimizer):
+    start = random_tensors(16, 4)
+    weights = start["weights"]
+    mirrored = {
+        "weights": -weights,
+        "visible.bias": -start["visible.bias"],
+        "hidden.bias": start["hidden.bias"] + weights.sum(0),
+    }
+    trained = []
+    for name, tensors, rows in [("a", start, bits), ("b", mirrored, 1 - bits)]:
+        write_model("m", tensors)
+        np.save("x.npy", rows)
+        run(
+            f"train --data x.npy --out {name} --set model.from=m --set train.estimator=exact --set train.epochs=20 --set train.optimizer={optimizer}"
+        )
+        trained.append(read_model(f"{name}/model.safetensors")[0]["layers.0.weights"])
+    assert abs(trained[0] - weights).max() > 0.05
+    assert trained[0] == pytest.approx(-trained[1], abs=1e-3)
+
+
 def test_the_report_stands_alone_and_keeps_text_as_text(bits):
     folder = "<b>&'x"
     run(f'train --data bits.npy --out "{folder}" {QUICK}')

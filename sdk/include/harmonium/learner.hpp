@@ -5,6 +5,7 @@
 #include <harmonium/sampler.hpp>
 #include <harmonium/statistics.hpp>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,11 +61,12 @@ class Learner {
         Array<float> change;
     };
 
-    void add_slots(const Layer& layer, Matrix values, Matrix gradient);
+    void add_slots(const Layer& layer, Array<float> Parameters::* side);
     bool is_frozen(const std::string& name) const;
     void add_sparsity(const Batch& data);
     void clip_columns();
     void hold(const std::vector<Matrix>& directions);
+    void step_apart(const Update& update, Parameters& apart, float rate);
     void step(float rate);
 
     Rbm& rbm_;
@@ -72,6 +74,8 @@ class Learner {
     Objective& objective_;
     Random random_;
     Parameters gradient_;
+    /// For an optimizer whose step is not in proportion to its direction.
+    std::optional<Parameters> apart_;
     std::vector<Slot> slots_;
     std::vector<ScaleParameter> scales_;
     std::vector<Matrix> held_weights_;
