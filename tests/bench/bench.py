@@ -39,6 +39,7 @@ MORE = {
     "hidden-100": pcd_case("model.hidden.units=100", hidden=100, steps=300),
     "hidden-6400": pcd_case("model.hidden.units=6400", hidden=6400, steps=10),
     "defaults": Case("pcd+train.statistics=centered+train.optimizer.momentum=0.5", against="pcd"),
+    "out-of-tree-unit": Case("pcd+model.hidden=binomial", against="pcd"),
     "one-thread": Case("pcd", against="pcd", threads=1),
     **{name: Case(f"pcd+train.sampler={name}", against="pcd") for name in ("cd", "fpcd", "pmcmc", "cast")},
     "pcd-1000-chains": Case("pcd+train.sampler.chains=1000+steps=20", against="pcd"),
@@ -59,7 +60,8 @@ def find_images() -> Path:
 
 def time_harmonium(folder: Path, case: Case, images: Path) -> float:
     threads = ["--threads", str(case.threads)] if case.threads else []
-    command = [str(folder / "harmonium_bench"), "--data", str(images), *threads, case.workload]
+    plugins = ["--plugin-path", str(folder.parent / "example-plugins")]
+    command = [str(folder / "harmonium_bench"), "--data", str(images), *plugins, *threads, case.workload]
     return float(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)[case.workload])
 
 
@@ -81,6 +83,8 @@ def describe_machine(folder: Path, images: Path) -> None:
     )
     for module in ("torch", "sklearn"):
         print(module, __import__(module).__version__ if find_spec(module) else "is not installed")
+    peak = json.loads(subprocess.run([folder / "harmonium_peak"], capture_output=True, check=True).stdout)
+    print(f"peak: {peak['fma']:.0f}e9 multiply-adds, or {peak['load']:.0f}e9 additions from the first cache, a second")
     print(f"pictures: {images}\n")
 
 

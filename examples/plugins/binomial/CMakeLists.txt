@@ -1,0 +1,1 @@
+harmonium_add_plugin(unit binomial binomial.cpp)
