@@ -1,0 +1,1 @@
+harmonium_add_plugin(preprocessor log HOST log.cpp)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(preprocessor remove_row_mean HOST remove_row_mean.cpp)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(preprocessor zca HOST zca.cpp LIBRARIES harmonium_algebra)
