@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
+#include <harmonium/binary_array.hpp>
 #include <harmonium/text_file.hpp>
 #include <sstream>
 
@@ -30,7 +31,8 @@ std::string reader_for(Session& session, const fs::path& file) {
         }
     }
     if (best.empty()) {
-        throw InputError(file.string(), ": no reader knows this format; `harmonium plugins` lists the sources, and "
+        throw InputError(file.string(), ": no reader knows this format, and it has bytes that are no text; `harmonium "
+                                        "plugins` lists the sources, and "
                                         "the option `type` names one");
     }
     return best;
@@ -46,18 +48,7 @@ std::vector<std::string> read_labels(Session& session, const Choice& source, Rea
     request.labels_only = true;
     Dataset data = session.make<Source>(choose_source(session, node, {}))->read(request);
     if (data.labels.empty()) {
-        if (data.rows.width() != 1 && data.rows.count() != 1) {
-            throw InputError(file, ": a file of labels has one column, but this has ", data.rows.width(), "; check ",
-                             node.path);
-        }
-        data.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
-            for (std::int64_t index = 0; index < block.size(); ++index) {
-                if (!std::isfinite(block.data[index])) {
-                    throw InputError(file, ": label ", data.labels.size() + 1, " is not a finite number; mend it");
-                }
-                data.labels.push_back(label_text(number_text(block.data[index])));
-            }
-        });
+        data.labels = as_labels(data.rows, file);
     }
     // Above words, only the count tells a header from a label.
     if (std::ssize(data.labels) - 1 == rows && !parse_number(data.labels[0]) &&

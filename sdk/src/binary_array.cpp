@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <harmonium/binary_array.hpp>
+#include <harmonium/text_file.hpp>
 #include <limits>
 
 namespace harmonium {
@@ -36,7 +37,7 @@ template <class T> void convert(const char* bytes, std::size_t count, bool swap,
     }
 }
 
-Convert converter_for(const InputFile& file, const ArrayLayout& layout) {
+Convert converter_for(const Input& file, const ArrayLayout& layout) {
     struct Type {
         char kind;
         int bytes;
@@ -75,9 +76,17 @@ std::vector<int> column_places(const std::vector<std::uint64_t>& shape, int widt
     return places;
 }
 
+std::string shape_text(const std::vector<std::uint64_t>& shape) {
+    std::string sizes;
+    for (const std::uint64_t size : shape) {
+        sizes += text(sizes.empty() ? "" : " x ", size);
+    }
+    return sizes;
+}
+
 class ArrayReader {
   public:
-    ArrayReader(InputFile& file, const ArrayLayout& layout, int count, int width)
+    ArrayReader(Input& file, const ArrayLayout& layout, int count, int width)
         : file_(file), layout_(layout), convert_(converter_for(file, layout)), count_(count), width_(width) {}
 
     Rows read() {
@@ -124,7 +133,7 @@ class ArrayReader {
         return rows;
     }
 
-    InputFile& file_;
+    Input& file_;
     const ArrayLayout& layout_;
     Convert convert_;
     int count_;
@@ -135,13 +144,12 @@ class ArrayReader {
 
 } // namespace
 
-Dataset read_array(InputFile& file, const ArrayLayout& layout) {
+Dataset read_array(Input& file, const ArrayLayout& layout) {
     const std::vector<std::uint64_t>& shape = layout.shape;
-    std::string sizes;
+    const std::string sizes = shape_text(shape);
     double width = 1;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        sizes += text(axis == 0 ? "" : " x ", shape[axis]);
-        width *= axis == 0 ? 1 : static_cast<double>(shape[axis]);
+    for (std::size_t axis = 1; axis < shape.size(); ++axis) {
+        width *= static_cast<double>(shape[axis]);
     }
     if (shape.empty() || std::ranges::count(shape, 0) > 0) {
         throw InputError(file.path(), ": the array ", shape.empty() ? "is a single number" : "is empty: ", sizes,
@@ -160,6 +168,60 @@ Dataset read_array(InputFile& file, const ArrayLayout& layout) {
     }
     data.decisions.push_back(text("array: ", sizes, " of ", layout.kind, layout.bytes));
     return data;
+}
+
+std::vector<std::string> as_labels(const Rows& rows, const std::string& origin) {
+    if (rows.width() != 1 && rows.count() != 1) {
+        throw InputError(origin, ": labels are one column, but this has ", rows.width(),
+                         "; check that it holds the labels, with one class for each row");
+    }
+    std::vector<std::string> labels;
+    rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (const float value : std::span(block.data, block.size())) {
+            if (!std::isfinite(value)) {
+                throw InputError(origin, ": label ", labels.size() + 1, " is not a finite number; mend it");
+            }
+            labels.push_back(label_text(number_text(value)));
+        }
+    });
+    return labels;
+}
+
+const Variable& choose_variable(std::span<const Variable> variables, const Options& options, std::string_view option,
+                                Host& host) {
+    constexpr std::ptrdiff_t most_listed = 20;
+    const std::string& file = options.text("file");
+    std::string list;
+    for (const Variable& variable : variables.first(std::min(std::ssize(variables), most_listed))) {
+        list += text(list.empty() ? "" : ", ", in_quotes(variable.name), " (", shape_text(variable.shape),
+                     variable.numeric ? ")" : ", no numbers)");
+    }
+    if (variables.empty()) {
+        throw InputError(file, ": it holds no array; copy or save it again");
+    }
+    if (options.has(option)) {
+        const auto named = std::ranges::find(variables, options.text(option), &Variable::name);
+        if (named == variables.end()) {
+            throw options.error(option, file, " has no variable ", in_quotes(options.text(option)), "; name one of ",
+                                list);
+        }
+        return *named;
+    }
+    if (variables.size() == 1) {
+        return variables.front();
+    }
+    for (const int long_axes : {0, 2}) {
+        const auto suits = [&](const Variable& variable) {
+            return variable.numeric &&
+                   std::ranges::count_if(variable.shape, [](std::uint64_t size) { return size > 1; }) >= long_axes;
+        };
+        if (std::ranges::count_if(variables, suits) == 1) {
+            const Variable& only = *std::ranges::find_if(variables, suits);
+            host.notice(text(file, ": the rows are ", in_quotes(only.name), ", the only matrix among ", list));
+            return only;
+        }
+    }
+    throw options.error(option, file, " holds several arrays; name one of ", list);
 }
 
 } // namespace harmonium

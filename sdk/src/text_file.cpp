@@ -80,7 +80,7 @@ std::optional<double> plain_number(std::string_view field) {
 
 } // namespace
 
-TextFile::TextFile(std::string path) : file_(std::move(path)) {
+TextFile::TextFile(const std::string& path) : file_(path) {
     std::string head(4, 0);
     head.resize(file_.read_some(head.data(), head.size()));
     const Encoding encoding = encoding_of(head);
@@ -193,6 +193,14 @@ std::optional<std::string_view> TextFile::next() {
     start_ = end + 1;
     ++line_number_;
     return in_utf8(line);
+}
+
+std::string from_utf32(std::string_view bytes, bool big_endian) {
+    std::string letters;
+    for (std::size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+        append_utf8(letters, unit_at(&bytes[at], 4, big_endian));
+    }
+    return letters;
 }
 
 std::string_view trimmed(std::string_view field) {

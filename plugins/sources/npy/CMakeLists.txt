@@ -1,1 +1,2 @@
-harmonium_add_plugin(source npy HOST npy.cpp)
+find_package(ZLIB REQUIRED)
+harmonium_add_plugin(source npy HOST npy.cpp zip.cpp LIBRARIES ZLIB::ZLIB)

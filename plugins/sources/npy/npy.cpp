@@ -1,6 +1,10 @@
+#include "zip.hpp"
+
+#include <algorithm>
 #include <charconv>
 #include <harmonium/binary_array.hpp>
 #include <harmonium/source.hpp>
+#include <harmonium/text_file.hpp>
 
 using namespace harmonium;
 
@@ -11,7 +15,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 /// The Python dictionary at the head of the file, such as {'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }.
 class Header {
   public:
-    explicit Header(InputFile& file) : path_(file.path()) {
+    explicit Header(Input& file) : path_(file.path()) {
         std::string start(magic.size() + 2, 0);
         file.read(start.data(), start.size(), "the header");
         const int version = static_cast<unsigned char>(start[magic.size()]);
@@ -29,6 +33,10 @@ class Header {
         file.read(text_.data(), length, "the header");
     }
 
+    bool holds_numbers() const { return std::string_view("buif").find(kind()) != std::string_view::npos; }
+    bool holds_words() const { return kind() == 'U' || kind() == 'S'; }
+
+    /// For words, `bytes` counts their letters.
     ArrayLayout layout() const {
         const std::string_view order = after("fortran_order");
         if (!order.starts_with("True") && !order.starts_with("False")) {
@@ -36,27 +44,15 @@ class Header {
         }
         const std::string_view type = after("descr");
         ArrayLayout layout{.column_major = order.starts_with("True"), .shape = shape()};
-        if (type.size() < 5 || std::string_view("buif").find(type[2]) == std::string_view::npos || type[0] == '[' ||
+        if (!(holds_numbers() || holds_words()) ||
             std::from_chars(&type[3], type.data() + type.size(), layout.bytes).ec != std::errc()) {
-            throw InputError(path_, ": the element type ", in_quotes(type.substr(0, type.find(','))),
-                             " is no plain number; save the array with .astype(\"float32\")");
+            throw InputError(
+                path_, ": the element type ", in_quotes(type.substr(0, type.find(','))),
+                " is no plain number; save the array with .astype(\"float32\"), or labels with .astype(str)");
         }
         layout.kind = type[2] == 'b' ? 'u' : type[2];
         layout.big_endian = type[1] == '>';
         return layout;
-    }
-
-  private:
-    InputError corrupt(std::string_view part) const {
-        return InputError(path_, ": the header's ", part, " is corrupt; save the array again with numpy.save");
-    }
-
-    std::string_view after(std::string_view key) const {
-        const std::size_t start = text_.find_first_not_of(" :", text_.find(':', text_.find(key)));
-        if (start == std::string::npos) {
-            throw corrupt(key);
-        }
-        return std::string_view(text_).substr(start);
     }
 
     std::vector<std::uint64_t> shape() const {
@@ -75,34 +71,137 @@ class Header {
         return sizes;
     }
 
+  private:
+    InputError corrupt(std::string_view part) const {
+        return InputError(path_, ": the header's ", part, " is corrupt; save the array again with numpy.save");
+    }
+
+    std::string_view after(std::string_view key) const {
+        const std::size_t start = text_.find_first_not_of(" :", text_.find(':', text_.find(key)));
+        if (start == std::string::npos) {
+            throw corrupt(key);
+        }
+        return std::string_view(text_).substr(start);
+    }
+
+    char kind() const {
+        const std::string_view type = after("descr");
+        return type.size() < 5 || type[0] == '[' ? '?' : type[2];
+    }
+
     std::string path_;
     std::string text_;
 };
 
+/// Strings of one length, padded with zeros, in bytes (S) or in UTF-32 (U).
+std::vector<std::string> read_words(Input& file, const ArrayLayout& layout) {
+    if (layout.shape.empty() || layout.bytes < 1 ||
+        std::ranges::any_of(std::span(layout.shape).subspan(1), [](std::uint64_t size) { return size != 1; })) {
+        throw InputError(file.path(), ": labels are one column of words, and this array is not; save it again");
+    }
+    const std::size_t letter_bytes = layout.kind == 'U' ? 4 : 1;
+    const double bytes = static_cast<double>(layout.shape[0]) * layout.bytes * static_cast<double>(letter_bytes);
+    file.require_bytes(bytes, text(layout.shape[0], " words"));
+    require_memory(bytes + static_cast<double>(layout.shape[0]) * sizeof(std::string), file.path());
+    std::vector<std::string> words(layout.shape[0]);
+    std::string stored;
+    for (std::string& word : words) {
+        stored.resize(layout.bytes * letter_bytes);
+        file.read(stored.data(), stored.size(), "the words");
+        word = layout.kind == 'U' ? from_utf32(stored, layout.big_endian) : stored;
+        word = label_text(word.substr(0, word.find('\0')));
+    }
+    return words;
+}
+
+/// With `as_label`, the result has labels and no rows.
+Dataset read_npy(Input& file, bool as_label) {
+    const Header header(file);
+    Dataset data;
+    if (header.holds_words()) {
+        if (!as_label) {
+            throw InputError(file.path(), ": the element type is text, and so no plain number; it can only be labels");
+        }
+        data.labels = read_words(file, header.layout());
+    } else {
+        data = read_array(file, header.layout());
+        data.labels = as_label ? as_labels(data.rows, file.path()) : data.labels;
+    }
+    file.require_end();
+    return data;
+}
+
 class Npy final : public Source {
   public:
     static constexpr auto name = "npy";
-    static constexpr auto summary = "A NumPy array of any plain number type, with one row for each example";
-    static constexpr std::array options{file_option};
+    static constexpr auto summary =
+        "A NumPy array (.npy or .npz) of any plain number type, with one row for each example";
+    static constexpr std::array options{
+        file_option,
+        Option::text("variable", nullptr, "in an .npz, the array of the rows; if unset, the only matrix"),
+        Option::text("label", nullptr, "in an .npz, the array of the labels"),
+    };
 
-    explicit Npy(const Context& context) : path_(context.options.text("file")) {}
+    explicit Npy(const Context& context) : options_(context.options), host_(context.host) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
-        if (head.starts_with(magic)) {
+        if (head.starts_with(magic) || (head.starts_with(zip::magic) && head.find(".npy") != std::string_view::npos)) {
             return Match::certain;
         }
-        return extension == ".npy" ? Match::likely : Match::no;
+        return extension == ".npy" || extension == ".npz" ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& /*request*/) override {
-        InputFile file(path_);
-        Dataset data = read_array(file, Header(file).layout());
-        file.require_end();
-        return data;
+    Dataset read(ReadRequest& request) override {
+        InputFile file(options_.text("file"));
+        std::string start(2, 0);
+        file.read(start.data(), start.size(), "the header");
+        if (zip::magic.starts_with(start)) {
+            return read_archive(file, request.labels_only);
+        }
+        for (const char* option : {"variable", "label"}) {
+            if (options_.has(option)) {
+                throw options_.error(option, file.path(),
+                                     " is a single array, and no .npz; remove this option. "
+                                     "Labels in a second file go in ",
+                                     options_.path("labels"));
+            }
+        }
+        file.rewind();
+        return read_npy(file, request.labels_only);
     }
 
   private:
-    std::string path_;
+    Dataset read_archive(const InputFile& file, bool labels_only) const {
+        if (file.gzipped()) {
+            throw InputError(file.path(), ": an .npz cannot be read inside gzip; run gunzip on it");
+        }
+        std::vector<zip::Entry> entries = zip::list(file.path());
+        std::erase_if(entries, [](const zip::Entry& entry) { return !entry.name.ends_with(".npy"); });
+        std::vector<Variable> variables;
+        for (const zip::Entry& entry : entries) {
+            const Header header(*zip::open(file.path(), entry));
+            variables.push_back({entry.name.substr(0, entry.name.rfind('.')), header.shape(), header.holds_numbers()});
+        }
+        const auto read_chosen = [&](std::string_view option, bool as_label) {
+            const Variable& variable = choose_variable(variables, options_, option, host_);
+            Dataset data = read_npy(*zip::open(file.path(), entries[&variable - variables.data()]), as_label);
+            data.decisions.push_back("variable: " + variable.name);
+            return data;
+        };
+        Dataset data = read_chosen("variable", labels_only);
+        if (options_.has("label")) {
+            data.labels = read_chosen("label", true).labels;
+            if (std::ssize(data.labels) != data.rows.count()) {
+                throw options_.error("label", "this array of ", file.path(), " holds ", data.labels.size(),
+                                     " labels, but there are ", data.rows.count(),
+                                     " rows; name the one that belongs to them");
+            }
+        }
+        return data;
+    }
+
+    Options options_;
+    Host& host_;
 };
 
 } // namespace

@@ -110,6 +110,9 @@ class Surveyor {
         }
         width_ = std::max(width_, std::min(extent(layout_.names), usual_size_));
         layout_.names.resize(layout_.names.empty() ? 0 : width_);
+        if (width_ < usual_size_) {
+            tell(text("skipped the empty fields after column ", width_, ", as trailing separators"));
+        }
         assign_roles();
         for (const Line& row : rows_) {
             for (const std::string& field : row.fields) {
@@ -231,6 +234,11 @@ class Surveyor {
         if (rows_.empty()) {
             throw InputError(path_, ": no rows of numbers follow line ", lines.back().number, "; check the file, and ",
                              options_.path("header"));
+        }
+        if (!labels_only_ && std::ranges::max(numbers_) == 0 && std::ranges::max(words_) > 0) {
+            throw InputError(path_, ": the first lines hold no number, and row ", rows_.front().number,
+                             ", column 1 is ", in_quotes(rows_.front().fields[0]),
+                             "; check that this is a table with rows, and ", options_.path("separator"));
         }
         layout_.first_line = rows_.front().number;
         if (header == nullptr) {

@@ -10,37 +10,58 @@ struct gzFile_s;
 
 namespace harmonium {
 
-/// A data file, gzipped or not. Every failure is an InputError that names it.
-class InputFile {
+/// Bytes that are read in order, such as a file or a member of an archive. Every failure is an InputError
+/// that names them.
+class Input {
   public:
-    explicit InputFile(std::string path);
+    Input(const Input&) = delete;
+    Input& operator=(const Input&) = delete;
+    virtual ~Input() = default;
 
     const std::string& path() const { return path_; }
-    bool gzipped() const { return gzipped_; }
 
-    /// Reads up to `size` bytes; fewer means that the file has ended.
+    /// Reads up to `size` bytes; fewer means that the input has ended.
     std::size_t read_some(void* buffer, std::size_t size);
-    /// Reads `size` bytes, or says that the file is cut short inside `what`.
+    /// Reads `size` bytes, or says that the input is cut short inside `what`.
     void read(void* buffer, std::size_t size, std::string_view what);
     std::string read_rest();
+
+    /// Checks a size that a header claims against what the input can hold, before anything is allocated.
+    void require_bytes(double size, std::string_view what) const;
+    /// Checks that nothing is left, and with that any checksum.
+    void require_end();
+
+  protected:
+    explicit Input(std::string path) : path_(std::move(path)) {}
+
+    /// How many bytes are stored, and whether they unfold to more.
+    std::uint64_t stored_size_ = 0;
+    bool deflated_ = false;
+    std::uint64_t position_ = 0;
+
+  private:
+    virtual std::size_t fetch(void* buffer, std::size_t size) = 0;
+
+    std::string path_;
+};
+
+/// A data file, gzipped or not.
+class InputFile final : public Input {
+  public:
+    explicit InputFile(const std::string& name);
+
+    bool gzipped() const { return deflated_; }
     /// Starts again from the first byte.
     void rewind();
-
-    /// Checks a size that a header claims against what the file can hold, before anything is allocated.
-    void require_bytes(double size, std::string_view what) const;
-    /// Checks that nothing is left, and with that a gzipped file's checksum.
-    void require_end();
 
   private:
     struct Close {
         void operator()(gzFile_s* file) const;
     };
 
-    std::string path_;
+    std::size_t fetch(void* buffer, std::size_t size) override;
+
     std::unique_ptr<gzFile_s, Close> file_;
-    std::uint64_t size_on_disk_ = 0;
-    std::uint64_t position_ = 0;
-    bool gzipped_ = false;
 };
 
 } // namespace harmonium

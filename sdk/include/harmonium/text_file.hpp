@@ -9,7 +9,7 @@ namespace harmonium {
 /// its line ends. It holds only a block of the file at a time.
 class TextFile {
   public:
-    explicit TextFile(std::string path);
+    explicit TextFile(const std::string& path);
 
     /// Whether a file that begins like this may be text.
     static bool is_text(std::string_view head);
@@ -38,6 +38,9 @@ class TextFile {
     std::size_t start_ = 0;
     std::int64_t line_number_ = 0;
 };
+
+/// The same letters in UTF-8.
+std::string from_utf32(std::string_view bytes, bool big_endian);
 
 /// Without the blanks at either end.
 std::string_view trimmed(std::string_view field);

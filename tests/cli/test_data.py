@@ -1,0 +1,132 @@
+"""Readers and preprocessors, on files as NumPy and people write them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import refused, result, run, write
+
+
+def exported(arguments):
+    done = run(f"data {arguments} --out out.npy")
+    rows = np.load("out.npy").astype(float)
+    Path("out.npy").unlink()
+    return rows, done.stdout + done.stderr
+
+
+def write_pgm(name, pixels):
+    write(name, f"P5 {pixels.shape[1]} {pixels.shape[0]} 65535\n".encode() + pixels.astype(">u2").tobytes())
+
+
+def test_what_a_table_leaves_out_is_said():
+    write("t.anything", "Drinks\n# note\n;x;kind\n0;1,5;tea\n\n1;2;tea\n".encode("utf-16"))
+    done = run("data --data t.anything")
+    for phrase in ("title line", "comment line", "empty line", "index column", "labels: column 3"):
+        assert phrase in done.stderr and phrase in done.stdout
+
+
+def test_missing_values_stop_or_are_counted():
+    write("t.csv", "1,2\n?,4\n5,NA\n3,\n")
+    refused("data --data t.csv", "t.csv", "row 2, column 1", "missing")
+    rows, said = exported("--data t.csv --set data.missing=drop")
+    assert rows.tolist() == [[1, 2]] and "dropped 3 of 4" in said
+    rows, said = exported("--data t.csv --set data.missing=mean")
+    assert rows.tolist() == [[1, 2], [3, 4], [5, 3], [3, 3]] and "replaced 3" in said
+
+
+@pytest.mark.parametrize(
+    "labels", ["class 1\nb\nclass 1\n", "kind\nclass 1\nb\nclass 1\n", ",0\n0,class 1\n1,b\n2,class 1\n", None]
+)
+def test_labels_in_a_second_file(labels):
+    write("t.csv", "1,2\n3,4\n5,6\n")
+    np.save("y.npy", ["class 1", "b", "class 1"])
+    name = write("y.txt", labels) if labels else "y.npy"
+    assert result(f"data --data t.csv --set data.labels={name}")["classes"] == {"b": 1, "class 1": 2}
+
+
+def test_splits_are_seeded_and_stratified():
+    write("t.csv", "".join(f"{row / 2},{'ab'[row >= 80]}\n" for row in range(100)))
+    arguments = "--data t.csv --set data.test_fraction=0.25"
+    assert result("data " + arguments)["classes"] == {"a": 60, "b": 15}
+    first, again, other = (exported(f"{arguments} --seed {seed}")[0].ravel().tolist() for seed in (1, 1, 2))
+    assert first == again != sorted(first) and set(first) != set(other)
+
+
+def test_libsvm_files_take_the_training_width():
+    write("wide.txt", "1 1:1 5:1\n2 2:1\n")
+    write("narrow.txt", "1 2:1\n")
+    run("train --data wide.txt --set data.test=narrow.txt --set train.epochs=1 --out r")
+    run("evaluate r/model.safetensors --data narrow.txt --with exact")
+    refused("data --data narrow.txt --set data.test=wide.txt", "wide.txt", "data.width set to 5")
+    assert result("data --data narrow.txt --set data.test=wide.txt --set data.width=5")["columns"] == 5
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(save):
+    images = np.random.default_rng(0).normal(size=(3000, 4, 5))
+    save("a.npz", x=images, other=np.asfortranarray(images), y=np.arange(3000) % 2)
+    refused("data --data a.npz", "variable", '"x" (3000 x 4 x 5)')
+    for name in ("x", "other"):
+        rows, said = exported(f"--data a.npz --set data.variable={name} --set data.label=y")
+        assert (rows == images.reshape(3000, 20).astype("f4")).all() and "0 (1500), 1 (1500)" in said
+
+
+def test_patches_are_windows_of_the_chosen_images():
+    Path("photos").mkdir()
+    pixels = np.arange(6 * 9).reshape(6, 9)
+    for index in range(4):
+        write_pgm(f"photos/{index}.PGM", pixels + 1000 * index)
+    write("photos/notes.txt", "none")
+    write("c.info", "data {\n train { type patches  images photos  size 3  rows 2000 }\n}")
+    rows, said = exported("c.info")
+    assert (rows - rows[:, :1] == pixels[:3, :3].ravel()).all() and "notes.txt" in said
+    assert set(rows[:, 0] % 1000) == set(pixels[:4, :7].ravel())
+    assert set(exported("c.info --set data.to=0.75")[0][:, 0] // 1000) == {0, 1, 2}
+    assert set(exported("c.info --set data.from=0.75")[0][:, 0] // 1000) == {3}
+
+
+def test_van_hateren_images():
+    write("a.iml", np.repeat(np.arange(1024), 1536).astype(">u2").tobytes())
+    rows, _ = exported("--data a.iml --set data.size=2 --set data.average=2 --set data.rows=50")
+    assert (rows - rows[:, :1] == [0, 0, 2, 2]).all() and (rows % 2 == 0.5).all()
+
+
+@pytest.fixture
+def correlated():
+    random = np.random.default_rng(1)
+    rows = (random.normal(size=(900, 5)) @ random.normal(size=(5, 5)) * [1, 10, 0.1, 3, 1] + 50).astype("f4")
+    np.save("x.npy", rows)
+    return rows.astype(float)
+
+
+def preprocessed(steps):
+    return exported(write("c.info", f'data {{ train "x.npy" }}\npreprocess {{\n{steps}\n}}'))
+
+
+def test_preprocessors_match_their_formulas(correlated):
+    centered = correlated - correlated.mean(0)
+    variances, axes = np.linalg.eigh(np.cov(correlated.T, bias=True))
+    variances, axes = variances[::-1], axes[:, ::-1]
+    axes = axes * np.sign(axes[np.abs(axes).argmax(0), range(5)])
+    for steps, expected in {
+        "log { offset 60 }": np.log(correlated + 60),
+        "remove_row_mean { }": correlated - correlated.mean(1, keepdims=True),
+        "pca { }": centered @ axes,
+        "pca { components 2  whiten true }": (centered @ axes / np.sqrt(variances))[:, :2],
+        "zca { }": centered @ axes / np.sqrt(variances) @ axes.T,
+        "zca { epsilon 0.5 }": centered @ axes / np.sqrt(variances + 0.5) @ axes.T,
+    }.items():
+        np.testing.assert_allclose(preprocessed(steps)[0], expected, rtol=1e-6, atol=1e-6, err_msg=steps)
+
+
+def test_whitening_leaves_a_lost_direction_at_zero():
+    np.save("x.npy", 1000 + np.random.default_rng(2).normal(size=(2000, 196)).cumsum(1))
+    rows, said = preprocessed("remove_row_mean { }\nzca { }")
+    assert "rank 195 of 196" in said
+    np.testing.assert_allclose(np.linalg.eigvalsh(np.cov(rows.T, bias=True)), [0] + [1] * 195, atol=1e-5)
+
+
+def test_preprocessors_refuse_what_they_cannot_map():
+    write("t.csv", "1,2\n3,0\n")
+    refused("data --data t.csv --set preprocess.log.offset=0", "row 2, column 2", "offset")
+    refused("data --data t.csv --set preprocess.pca.components=3", "only 2 columns")

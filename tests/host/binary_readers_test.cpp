@@ -1,0 +1,170 @@
+#include "host/reading.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <zlib.h>
+
+using namespace harmonium;
+using namespace harmonium::test;
+using namespace std::string_literals;
+
+namespace {
+
+using Values = std::vector<float>;
+using Words = std::vector<std::string>;
+
+/// The values as they lie in memory.
+template <class T> std::string raw(std::initializer_list<T> values) {
+    std::string bytes(values.size() * sizeof(T), 0);
+    std::memcpy(bytes.data(), values.begin(), bytes.size());
+    return bytes;
+}
+
+std::string shorts(std::initializer_list<std::uint16_t> values) { return raw(values); }
+template <class... Values> std::string words(Values... values) { return raw({static_cast<std::uint32_t>(values)...}); }
+
+std::string big_endian(std::uint32_t value) {
+    std::string bytes = words(value);
+    std::ranges::reverse(bytes);
+    return bytes;
+}
+
+std::uint32_t crc(const std::string& bytes) {
+    return crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+std::string zlib_stream(const std::string& bytes) {
+    std::string packed(compressBound(bytes.size()), 0);
+    uLongf size = packed.size();
+    compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
+             bytes.size());
+    return packed.substr(0, size);
+}
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& body) {
+    const std::string header = text("{'descr': '", type, "', 'fortran_order': False, 'shape': (", shape, "), }\n");
+    return "\x93NUMPY\1\0"s + shorts({static_cast<std::uint16_t>(header.size())}) + header + body;
+}
+
+/// With every size in its zip64 place, as in an archive past 4 GiB.
+std::string npz(const std::vector<std::pair<std::string, std::string>>& members, bool deflated) {
+    std::string body;
+    std::string directory;
+    for (const auto& [name, content] : members) {
+        const std::string stream = zlib_stream(content);
+        const std::string stored = deflated ? stream.substr(2, stream.size() - 6) : content;
+        const std::string common = shorts({45, 0, static_cast<std::uint16_t>(deflated ? 8 : 0), 0, 0}) +
+                                   words(crc(content), -1, -1) + shorts({static_cast<std::uint16_t>(name.size())});
+        directory += text("PK\1\2", shorts({45}), common, shorts({28, 0, 0, 0}), words(0, -1), name, shorts({1, 24}),
+                          raw<std::uint64_t>({content.size(), stored.size(), body.size()}));
+        body += text("PK\3\4", common, shorts({0}), name, stored);
+    }
+    return text(body, directory, "PK\6\6", words(44, 0, 0, 0, 0),
+                raw<std::uint64_t>({members.size(), members.size(), directory.size(), body.size()}), "PK\6\7",
+                words(0, body.size() + directory.size(), 0, 1), "PK\5\6", words(0, -1, -1, -1), shorts({0}));
+}
+
+std::string element(int type, const std::string& body) {
+    return words(type, body.size()) + body + std::string((8 - body.size() % 8) % 8, 0);
+}
+
+std::string mat_variable(const std::string& name, int kind, int rows, int cols, const std::string& body,
+                         int entries = 0) {
+    return element(14, element(6, words(kind, entries)) + element(5, words(rows, cols)) + element(1, name) + body);
+}
+
+std::string png(int width, int height, char depth, char colour, const std::string& lines) {
+    const auto chunk = [](const std::string& body) {
+        return big_endian(body.size() - 4) + body + big_endian(crc(body));
+    };
+    return "\x89PNG\r\n\x1A\n" + chunk("IHDR" + big_endian(width) + big_endian(height) + depth + colour + "\0\0\0"s) +
+           chunk("IDAT" + zlib_stream(lines)) + chunk("IEND");
+}
+
+void require_every_cut_refused(Reading& read, const std::string& good, const Settings& settings = {}) {
+    for (std::size_t size = 0; size < good.size(); ++size) {
+        CAPTURE(size);
+        REQUIRE(read.refusal(good.substr(0, size), settings) != "(no error)");
+    }
+}
+
+} // namespace
+
+TEST_CASE("idx and npy read their arrays, and refuse damaged ones") {
+    Reading idx("idx", "rows.idx");
+    const std::string shorts_file =
+        "\0\0\x0B\3"s + big_endian(2) + big_endian(1) + big_endian(2) + "\0\1\1\0\xFF\xFE\0\0"s;
+    CHECK(dense(idx(shorts_file).rows) == Values{1, 256, -2, 0});
+    require_every_cut_refused(idx, shorts_file);
+    CHECK(idx.survive_damage(shorts_file) > 200);
+
+    Reading read("npy", "rows.npy");
+    const std::string good = npy("<f8", "2, 2", raw({1.5, -2.0, 3.0, 4.0}));
+    CHECK(dense(read(good).rows) == Values{1.5, -2, 3, 4});
+    require_every_cut_refused(read, good);
+    CHECK(read.survive_damage(good) > 200);
+}
+
+TEST_CASE("an npz gives a variable and its labels, stored or deflated") {
+    Reading read("npy", "rows.npz");
+    const Settings labelled{{"label", "y"}};
+    for (const bool deflated : {false, true}) {
+        const std::string good = npz({{"y.npy", npy("<U2", "2,", raw<char32_t>({U'é', 0, U'n', U'o'}))},
+                                      {"x.npy", npy("<f4", "2, 2", raw({1.5F, -2.0F, 3.0F, 4.0F}))}},
+                                     deflated);
+        CHECK(dense(read(good).rows) == Values{1.5, -2, 3, 4});
+        CHECK(read(good, labelled).labels == Words{"é", "no"});
+        CHECK_MENTIONS(read.refusal(good, {{"variable", "z"}}), "\"x\" (2 x 2)");
+        require_every_cut_refused(read, good.substr(0, good.size() - 2), labelled);
+        CHECK(read.survive_damage(good, labelled) > 200);
+    }
+    std::string flipped = npz({{"x.npy", npy("|u1", "2,", "AB")}}, false);
+    flipped[flipped.find("AB")] = 'C';
+    CHECK_MENTIONS(read.refusal(flipped), "corrupt");
+}
+
+#ifdef HARMONIUM_HAS_MAT
+TEST_CASE("mat gives dense and sparse matrices either way round, with labels") {
+    const std::string header = "MATLAB 5.0 MAT-file" + std::string(105, ' ') + "\0\1IM"s;
+    const std::string full = mat_variable("x", 6, 2, 3, element(9, raw({1.5, 0.0, 0.0, 0.0, 3.0, -4.0})));
+    const std::string sparse =
+        mat_variable("x", 5, 2, 3,
+                     element(5, words(0, 0, 1)) + element(5, words(0, 1, 1, 3)) + element(9, raw({1.5, 3.0, -4.0})), 3);
+    const std::string numbers = mat_variable("y", 6, 1, 3, element(2, "\7\10\7"));
+    const std::string cells = mat_variable("names", 1, 2, 1,
+                                           mat_variable("", 4, 1, 2, element(4, shorts({'n', 0xE9}))) +
+                                               mat_variable("", 4, 1, 1, element(16, "b")));
+    const std::string packed = words(15, zlib_stream(full).size()) + zlib_stream(full);
+    Reading read("mat", "rows.mat");
+    for (const std::string& matrix : {full, sparse, packed}) {
+        const std::string good = text(header, numbers, cells, matrix);
+        CHECK(dense(read(good).rows) == Values{1.5, 0, 3, 0, 0, -4});
+        CHECK(read(good, {{"label", "names"}}).labels == Words{"né", "b"});
+        const Dataset turned = read(good, {{"transpose", "true"}, {"label", "y"}});
+        CHECK(dense(turned.rows) == Values{1.5, 0, 0, 0, 3, -4});
+        CHECK(turned.labels == Words{"7", "8", "7"});
+        CHECK_MENTIONS(read.refusal(good, {{"label", "y"}}), "transpose");
+        CHECK_MENTIONS(read.refusal(good, {{"variable", "names"}}), "no array of real numbers");
+        require_every_cut_refused(read, header + matrix);
+        CHECK(read.survive_damage(header + matrix, {}, 200) > 50);
+    }
+}
+#endif
+
+TEST_CASE("images keep 16 bits, and colour becomes luma") {
+    const std::vector<std::pair<std::string, Values>> images{
+        {"P5 2 2\n# deep\n65535\n\1\2\0\3\xFF\xFF\0\0"s, {258, 3, 65535, 0}},
+        {"P2\n2 2\n999\n1 2\n3 999\n", {1, 2, 3, 999}},
+        {png(2, 2, 16, 0, "\0\1\2\0\3\0\xFF\xFF\0\0"s), {258, 3, 65535, 0}},
+        {png(2, 2, 8, 2, "\0d\0\0\0d\0\0\0\0d\7\7\7"s), {29.9F, 58.7F, 11.4F, 7}},
+    };
+    Reading read("patches", "image.png");
+    const Settings whole{{"size", "2"}, {"rows", "1"}};
+    for (const auto& [file, pixels] : images) {
+        CHECK(dense(read(file, whole).rows) == pixels);
+        CHECK(read.survive_damage(file, whole, 200) > 50);
+    }
+    CHECK(dense(read(images[1].first, {{"size", "1"}, {"rows", "1"}, {"average", "2"}}).rows) == Values{251.25});
+    CHECK_MENTIONS(read.refusal(images[1].first), "too small");
+    CHECK_MENTIONS(Reading("patches", "cut.iml").refusal("\1\2"), "3145728 bytes");
+}

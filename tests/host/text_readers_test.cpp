@@ -1,0 +1,166 @@
+#include "host/reading.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+using namespace harmonium;
+using namespace harmonium::test;
+
+namespace {
+
+using Values = std::vector<float>;
+using Words = std::vector<std::string>;
+
+std::string decided(const Dataset& data) {
+    std::string all;
+    for (const std::string& decision : data.decisions) {
+        all += decision + '\n';
+    }
+    return all;
+}
+
+std::string utf16(std::u16string_view letters, bool big_endian) {
+    std::string bytes;
+    for (const char16_t unit : letters) {
+        bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
+        bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
+    }
+    return bytes;
+}
+
+} // namespace
+
+TEST_CASE("a table as people save it gives the rows of a clean one, and says what it decided") {
+    const std::vector<std::pair<std::string, std::string>> forms{
+        {"1.5,-2,café\n3,0.25,tea\n", "separator: comma"},
+        {"1.5,-2,café\n3,0.25,tea", "header: none"},
+        {"\xEF\xBB\xBF"
+         "1.5,-2,café\r\n3,0.25,tea\r\n",
+         "header: none"},
+        {"1.5,-2,café\r3,0.25,tea\r", "header: none"},
+        {utf16(u"\uFEFFx\ty\tkind\r\n1.5\t-2\tcafé\r\n3\t0.25\ttea\r\n", false), "encoding: UTF-16"},
+        {utf16(u"1.5,-2,café\n3,0.25,tea\n", true), "encoding: UTF-16"},
+        {"1.5,-2,caf\xE9\n3,0.25,tea\n", "encoding: Windows-1252"},
+        {"\"x, in \"\"m\"\"\",\"y\nz\",kind\n\"1.5\",\"-2\",\"café\"\n\"3\", \"0.25\" ,tea\n", "header: line 1"},
+        {"x;y;kind\n1,5;-2;café\n3;0,25;tea\n", "decimal mark: comma"},
+        {"\"1,5\",-2,café\n3,\"0,25\",tea\n", "decimal mark: comma"},
+        {"  1,5   -2 café \n3 \t0,25  tea\n", "separator: spaces"},
+        {"1.5, \u22122, café\n+3, 2.5D-1, tea\n", "separator: comma"},
+        {"1.5|-2|café\n3|.25|tea\n", "separator: bar"},
+        {"Drinks of 2020\nYear,2020\n\nx,y,kind\n1.5,-2,café\n3,0.25,tea\n", "skipped 2 title lines"},
+        {"Drinks;;\n;;\nx;y;kind\n1,5;-2;café\n3;0,25;tea\n", "skipped 1 title line"},
+        {"sep=;\n1,5;-2;café\n3;0,25;tea\n", "skipped 1 title line"},
+        {"# it's \"odd\n1.5,-2,café\n% 9,9,x\n3,0.25,tea\n", "skipped 2 comment lines"},
+        {"# x y kind\n1.5e+00 -2.0e+00 café\n3.0e+00 2.5e-01 tea\n", "column names: the comment on line 1"},
+        {"\n1.5,-2,café\n,,\n3,0.25,tea\n\n", "skipped 3 empty lines"},
+        {"1.5,-2,café,\n3,0.25,tea,\n", "trailing separators"},
+        {",1.5,-2,café\n,3,0.25,tea\n", "skipped column 1"},
+        {",x,y,kind\n0,1.5,-2,café\n1,3,0.25,tea\n", "index column: 1"},
+        {",0,1,2\n0,1.5,-2,café\n1,3,0.25,tea\n", "index column: 1"},
+        {"\"\",\"x\",\"y\",\"kind\"\n\"a\",1.5,-2,\"café\"\n\"b\",3,0.25,\"tea\"\n", "index column: 1"},
+        {"\"x\" \"y\" \"kind\"\n\"1\" 1.5 -2 \"café\"\n\"2\" 3 0.25 \"tea\"\n", "index column: 1"},
+    };
+    Reading read("table", "rows.csv");
+    for (const auto& form : forms) {
+        CAPTURE(form.first);
+        const Dataset data = read(form.first, {{"label", "last"}});
+        CHECK(dense(data.rows) == Values{1.5, -2, 3, 0.25});
+        CHECK(data.labels == Words{"café", "tea"});
+        CHECK_MENTIONS(decided(data), form.second);
+        read.survive_damage(form.first, {{"label", "last"}, {"missing", "drop"}}, 60);
+    }
+}
+
+TEST_CASE("a table's faults are named by row and column, and its doubts by the option that settles them") {
+    const std::vector<std::array<std::string, 3>> faults{
+        {"1,2,3\n4,5\n6,7,8\n", "row 2, column 3", "has 2 fields"},
+        {"1,2\n4,5,6\n6,7,8\n", "row 1, column 3", "has 2 fields"},
+        {"1,2\n4,5,6\n7,8\n", "row 2, column 3", "has 3 fields"},
+        {"a,b\n1,2\n3,x\n", "row 3, column 2 (\"b\")", "not a number"},
+        {"x,2\n3,4\n5,6\n", "row 1, column 1", "header"},
+        {"1,2\n?,4\n", "row 2, column 1", "missing"},
+        {"NA,NA\n1,2\n", "row 1, column 1", "missing"},
+        {"1,2\n3,\n", "row 2, column 2", "missing"},
+        {"1,2\n#N/A,4\n", "row 2, column 1", "missing"},
+        {"1,2\n3,1e39\n", "row 2, column 2", "float32"},
+        {"1,2\n3,4\n5,\"6\n", "row 3, column 2", "quote"},
+        {"1.5;2\n3,5;4\n", "row 2, column 1", "decimal"},
+        {"1,234\t5\n2,345\t6\n", "thousands", "decimal"},
+        {"a,b\n", "no number", "separator"},
+        {"# nothing\n", "no rows", "comments"},
+    };
+    Reading read("table", "rows.csv");
+    for (const auto& [content, place, cause] : faults) {
+        const std::string message = read.refusal(content);
+        CHECK_MENTIONS(message, "rows.csv");
+        CHECK_MENTIONS(message, place);
+        CHECK_MENTIONS(message, cause);
+    }
+}
+
+TEST_CASE("a table's options overrule its guesses") {
+    Reading read("table", "rows.csv");
+    CHECK(dense(read("1,234\t5\n", {{"decimal", "point"}}).rows) == Values{1234, 5});
+    CHECK(dense(read("1,234\t1.000,5\n", {{"decimal", "comma"}}).rows) == Values{1.234F, 1000.5});
+    CHECK(dense(read("1,5\n2,5\n", {{"decimal", "comma"}}).rows) == Values{1.5, 2.5});
+    CHECK(dense(read("2019,2020\n1,2\n", {{"header", "true"}}).rows) == Values{1, 2});
+    CHECK(dense(read("2 2\n1 2\n3 4\n", {{"skip", "1"}}).rows) == Values{1, 2, 3, 4});
+    CHECK(dense(read(",a\n7,1\n", {{"index", "false"}}).rows) == Values{7, 1});
+    CHECK(dense(read("0,1\n0.5,True\n").rows) == Values{0.5, 1});
+    CHECK(read("0,1\n0.5,2\n", {{"header", "false"}}).rows.count() == 2);
+    CHECK(read("0,1,2\n3,4,5\n").rows.count() == 2);
+    CHECK(read("a,1\nb,2\na,3\n").labels == Words{"a", "b", "a"});
+    CHECK_MENTIONS(read.refusal("a,1\nb,2\na,3\n", {{"label", "none"}}), "not a number");
+
+    const std::string wide = "row id,y,a,b,c\nx7,6.0,1,2,3\nx8,+6,4,5,6\n";
+    const Dataset data = read(wide, {{"label", "y"}, {"ignore", "row id, 3-4"}});
+    CHECK(dense(data.rows) == Values{3, 6});
+    CHECK(data.labels == Words{"6", "6"});
+    CHECK_MENTIONS(read.refusal(wide, {{"label", "6"}}), "from 1 to 5");
+    CHECK_MENTIONS(read.refusal("1,a\n2,?\n", {{"label", "2"}, {"missing", "mean"}}), "label is missing");
+    CHECK(std::isnan(dense(read("1,a\n2,?\n", {{"label", "2"}, {"missing", "drop"}}).rows)[1]));
+}
+
+TEST_CASE("random tables come back value for value, across the reader's blocks") {
+    Reading read("table", "rows.txt");
+    std::mt19937 random(3);
+    for (int trial = 0; trial < 24; ++trial) {
+        const char separator = ",;\t "[trial % 4];
+        const std::string end = std::array{"\n", "\r\n", "\r"}[trial % 3];
+        const auto width = 2 + random() % 40;
+        Values values(width * (9000 / width));
+        std::string content;
+        for (std::size_t index = 0; index < values.size(); ++index) {
+            values[index] =
+                std::ldexp(static_cast<float>(random() % 2'000'001) - 1e6F, static_cast<int>(random() % 80) - 60);
+            std::string field = number_text(values[index]);
+            std::ranges::replace(field, '.', separator != ',' && trial % 8 < 4 ? ',' : '.');
+            content +=
+                (random() % 50 == 0 ? '"' + field + '"' : field) + ((index + 1) % width == 0 ? end : text(separator));
+        }
+        CAPTURE(trial);
+        const Dataset data =
+            read(trial % 5 == 0 ? utf16(std::u16string(content.begin(), content.end()), false) : content);
+        CHECK(data.rows.width() == width);
+        CHECK((dense(data.rows) == values));
+        CHECK(decided(data).find("skipped") == std::string::npos);
+    }
+}
+
+TEST_CASE("libsvm fills in the zeros, up to the width of the training rows") {
+    Reading read("libsvm", "rows.svm");
+    const std::string good = "# made by hand\n+1 qid:4 3:2 1:0.5 # why\r\n-1\n1.0 2:-1e1\n";
+    const Dataset data = read(good);
+    CHECK(dense(data.rows) == Values{0.5, 0, 2, 0, 0, 0, 0, -10, 0});
+    CHECK(data.labels == Words{"1", "-1", "1"});
+    CHECK(read(good, {}, 5).rows.width() == 5);
+    CHECK(read(good, {{"width", "4"}}).rows.width() == 4);
+    CHECK(dense(read("0:1 2:3\n", {{"first_index", "0"}}).rows) == Values{1, 0, 3});
+    CHECK_MENTIONS(read.refusal(good, {}, 2), "data.width set to 3");
+    CHECK_MENTIONS(read.refusal("1 0:1\n"), "first_index");
+    CHECK_MENTIONS(read.refusal("1 1:1\n1 2:x\n"), "row 2, column 2");
+    CHECK_MENTIONS(read.refusal("1 1:1 4:?\n"), "row 1, column 4: the value is missing");
+    CHECK_MENTIONS(read.refusal("1 2:1 2:3\n"), "twice");
+    CHECK_MENTIONS(read.refusal("1 1:1\n2:1\n"), "only some rows");
+    CHECK(read.survive_damage(good) > 40);
+}
