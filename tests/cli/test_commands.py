@@ -22,7 +22,7 @@ def test_a_run_leaves_its_files_and_its_config_repeats_it(bits):
     assert tensors["layers.0.weights"].shape == (16, 5)
     assert notes["format"] == "harmonium" and notes["version"] == "1"
     assert str(Path.cwd()).encode() not in Path("a/model.safetensors").read_bytes()
-    curves = list(csv.DictReader(Path("a/metrics.csv").open()))
+    curves = list(csv.DictReader(Path("a/metrics.csv").read_text().splitlines()))
     assert [row["epoch"] for row in curves if row["split"] == "test"] == ["1", "2", "3"]
 
     run("train a/config.info --out b")
@@ -151,7 +151,9 @@ def test_early_stopping_keeps_the_best_model(bits):
         train { epochs 5000  optimizer { rate 0.3 }  early_stopping exact { patience 3 }  monitor { every 10 } }""",
     )
     summary = result("train c.info --out a")
-    rows = [row for row in csv.DictReader(Path("a/metrics.csv").open()) if row["estimator"] == "exact"]
+    rows = [
+        row for row in csv.DictReader(Path("a/metrics.csv").read_text().splitlines()) if row["estimator"] == "exact"
+    ]
     curve = [float(row["value"]) for row in rows if row["split"] == "validation"]
     assert len(curve) == np.argmax(curve) + 1 + 3 < 500
     assert summary["validation"]["exact"]["value"] == max(curve)
@@ -175,13 +177,11 @@ def test_centered_training_mirrors_on_inverted_rows(bits, optimizer):
         "visible.bias": -start["visible.bias"],
         "hidden.bias": start["hidden.bias"] + weights.sum(0),
     }
-    trained = []
+    settings, trained = f"--set train.epochs=20 --set train.optimizer={optimizer}", []
     for name, tensors, rows in [("a", start, bits), ("b", mirrored, 1 - bits)]:
         write_model("m", tensors)
         np.save("x.npy", rows)
-        run(
-            f"train --data x.npy --out {name} --set model.from=m --set train.estimator=exact --set train.epochs=20 --set train.optimizer={optimizer}"
-        )
+        run(f"train --data x.npy --out {name} --set model.from=m --set train.estimator=exact {settings}")
         trained.append(read_model(f"{name}/model.safetensors")[0]["layers.0.weights"])
     assert abs(trained[0] - weights).max() > 0.05
     assert trained[0] == pytest.approx(-trained[1], abs=1e-3)

@@ -28,7 +28,7 @@ def config(own_folder, bits):
 
 
 def rows(file, **wanted):
-    return [row for row in csv.DictReader(Path(file).open()) if wanted.items() <= row.items()]
+    return [row for row in csv.DictReader(Path(file).read_text().splitlines()) if wanted.items() <= row.items()]
 
 
 def results(folder):

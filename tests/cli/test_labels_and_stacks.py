@@ -43,7 +43,7 @@ def test_probabilities_means_and_likelihoods_agree_with_enumeration():
     weights = labelled_model()
     posterior = weights.sum(2) / weights.sum((1, 2))[:, None]
     run("predict m --data states.npy --out p.csv")
-    header, *rows = csv.reader(Path("p.csv").open())
+    header, *rows = csv.reader(Path("p.csv").read_text().splitlines())
     assert header == ["label", "p_0", "p_1", "p_2"]
     assert np.array(rows, float) == pytest.approx(np.c_[posterior.argmax(1), posterior], abs=1e-6)
     run("transform m --data states.npy --out h.npy")
@@ -71,7 +71,7 @@ def test_class_names_stay_text_in_csv():
     names = ['a, "b"', "-1", "=1+1"]
     labelled_model(classes=json.dumps(names))
     run("predict m --data states.npy --out p.csv")
-    header, *rows = csv.reader(Path("p.csv").open())
+    header, *rows = csv.reader(Path("p.csv").read_text().splitlines())
     assert header[1:] == ["p_" + name for name in names]
     written = ['a, "b"', "-1", "'=1+1"]
     assert [row[0] for row in rows] == [written[np.array(row[1:], float).argmax()] for row in rows]
@@ -113,7 +113,7 @@ def test_a_resume_continues_inside_any_layer(layer):
 
 def test_only_an_unset_rate_follows_the_objective():
     hybrid = "--set model.labels=true --set train.estimator=discriminative --set train.estimator.generative=0.1"
-    for flag, rate in [("seed=1", "0.5"), ("train.optimizer.rate=0.05", "0.05"), ("train.optimizer=adam", "0.005")]:
+    for flag, rate in [("seed=1", "1"), ("train.optimizer.rate=0.05", "0.05"), ("train.optimizer=adam", "0.005")]:
         run(f"train --data x.npy --set data.labels=y.npy --out a --force {hybrid} --set train.epochs=0 --set {flag}")
         assert f" rate {rate}\n" in Path("a/config.info").read_text()
 

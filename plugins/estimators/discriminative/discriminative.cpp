@@ -93,8 +93,8 @@ class Discriminative final : public Estimator, public Measure, public Objective 
     Better better() const override { return Better::higher; }
     bool describes_stack() const override { return true; }
     bool uses_sampler() const override { return alpha_ > 0; }
-    /// Only the rows near a boundary give a gradient, but the generative part must keep its usual rate.
-    double default_rate_factor() const override { return 1 / std::max(alpha_, 0.05); }
+    /// Only the rows near a boundary give a gradient, but the generative part must keep near its usual rate.
+    double default_rate_factor() const override { return 2 / std::max(alpha_, 0.05); }
     void require_applicable(const Rbm& rbm, const Split& split) const override { require_labels(rbm, split); }
 
     Result measure(const Rbm& rbm, Feed& rows, Random& /*random*/) override {
