@@ -10,7 +10,8 @@ set_target_properties(harmonium_sdk PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_
                                                VISIBILITY_INLINES_HIDDEN ON)
 
 # Kernels vectorise only with all of these, so they hold in every build type. None changes a result.
-target_compile_options(harmonium_sdk PUBLIC -O3 -fopenmp-simd -fno-trapping-math -fno-math-errno)
+set(HARMONIUM_OPTIMISATION -O3 CACHE STRING "Anything but -O3 is for debugging: kernels then run as scalar loops")
+target_compile_options(harmonium_sdk PUBLIC ${HARMONIUM_OPTIMISATION} -fopenmp-simd -fno-trapping-math -fno-math-errno)
 target_compile_options(harmonium_sdk PRIVATE -ffunction-sections)
 
 target_sources(harmonium_sdk PRIVATE
