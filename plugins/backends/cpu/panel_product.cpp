@@ -4,6 +4,7 @@
 #include "tiling.hpp"
 
 #include <functional>
+#include <limits>
 #include <numeric>
 
 namespace harmonium::cpu {
@@ -13,6 +14,9 @@ struct Job {
     Matrix out;
     std::span<const ScannedProduct> terms;
     bool add;
+    /// The steps k to take; the first is a multiple of a panel's rows.
+    int first_step = 0;
+    int end_step = std::numeric_limits<int>::max();
 
     template <class Set> HM_FN void strip(const Tile& tile) const {
         Panel<Set> panel;
@@ -22,7 +26,7 @@ struct Job {
         for (const auto& [product, pattern] : terms) {
             const std::int64_t row_step = product.transpose_left ? 1 : product.left.stride;
             const std::int64_t depth_step = product.transpose_left ? product.left.stride : 1;
-            for (int first = 0; first < product.depth(); first += panel_rows) {
+            for (int first = first_step; first < std::min(end_step, product.depth()); first += panel_rows) {
                 const int depth = std::min(panel_rows, product.depth() - first);
                 const Method method = pattern.method();
                 const std::uint64_t* selections =
@@ -63,6 +67,26 @@ struct Job {
     HARMONIUM_AVX512 void avx512(const Tile& tile) const { run<Avx512>(tile); }
 };
 
+/// Even strips of at most a panel's width, as many for each thread. Rows are cut last, since each band
+/// packs the panels again, but a band's part of the output should fit the second cache.
+Tiling panel_tiling(int rows, int cols, int threads) {
+    constexpr int widest = Panel<Avx512>::stride;
+    constexpr int tallest = 1024;
+    const int strips = std::min(divide_up(divide_up(cols, widest), threads) * threads, divide_up(cols, widest / 2));
+    return {rows, cols, strips, std::min(rows, std::max(divide_up(threads, strips), divide_up(rows, tallest))),
+            Avx512::width};
+}
+
+/// Other operations share a matrix out by its columns, and those of a transposed factor run along k. If each
+/// thread read all of them, it would pull the weights out of the other threads' caches in every update.
+bool is_better_crosswise(Matrix out, std::span<const ScannedProduct> terms) {
+    const Product& product = terms.front().product;
+    return terms.size() == 1 && product.transpose_right && out.cols >= 4 * panel_rows &&
+           product.depth() >= std::max(4 * panel_rows, 3 * out.rows);
+}
+
+int middle_of(int size) { return divide_up(size, panel_rows) / 2 * panel_rows; }
+
 } // namespace
 
 void multiply_by_panels(ThreadPool& pool, CpuVariant variant, Matrix out, std::span<const ScannedProduct> terms,
@@ -73,17 +97,31 @@ void multiply_by_panels(ThreadPool& pool, CpuVariant variant, Matrix out, std::s
     }
     const bool parallel = steps * out.cols > 200'000;
     const int threads = parallel ? pool.threads() : 1;
-    // Even strips of at most a panel's width, as many for each thread. Rows are cut last, since each band
-    // packs the panels again, but a band's part of the output should fit the second cache.
-    constexpr int widest = Panel<Avx512>::stride;
-    constexpr int tallest = 1024;
-    const int strips =
-        std::min(divide_up(divide_up(out.cols, widest), threads) * threads, divide_up(out.cols, widest / 2));
-    const int bands = std::min(out.rows, std::max(divide_up(threads, strips), divide_up(out.rows, tallest)));
-    const Tiling tiling{out.rows, out.cols, strips, bands, Avx512::width};
-    const Job job{out, terms, add};
     const auto run = std::array{&Job::baseline, &Job::avx2, &Job::avx512}[static_cast<int>(variant)];
-    pool.run(tiling.count(), parallel, [&](int index) { (job.*run)(tiling[index]); });
+    if (!is_better_crosswise(out, terms)) {
+        const Tiling tiling = panel_tiling(out.rows, out.cols, threads);
+        const Job job{out, terms, add};
+        pool.run(tiling.count(), parallel, [&](int index) { (job.*run)(tiling[index]); });
+        return;
+    }
+    // Each half of the threads keeps to its half of k: first on the far half of the output, then on the near.
+    const std::array col_ends{0, middle_of(out.cols), out.cols};
+    const std::array step_ends{0, middle_of(terms.front().product.depth()), terms.front().product.depth()};
+    const std::array tilings{panel_tiling(out.rows, col_ends[1], divide_up(threads, 2)),
+                             panel_tiling(out.rows, out.cols - col_ends[1], divide_up(threads, 2))};
+    const int share = std::max(tilings[0].count(), tilings[1].count());
+    for (const bool is_near : {false, true}) {
+        pool.run(2 * share, parallel, [&](int index) {
+            const int team = index / share;
+            const int half = is_near ? team : 1 - team;
+            if (index % share < tilings[half].count()) {
+                Tile tile = tilings[half][index % share];
+                tile.first_col += col_ends[half];
+                tile.end_col += col_ends[half];
+                (Job{out, terms, add || is_near, step_ends[team], step_ends[team + 1]}.*run)(tile);
+            }
+        });
+    }
 }
 
 } // namespace harmonium::cpu
