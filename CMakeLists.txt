@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor)
 
 # The program finds its plugins relative to itself, here and after an install.
 set(HARMONIUM_PLUGIN_FOLDER lib/harmonium)
+set(HARMONIUM_TEMPLATE_FOLDER share/harmonium/templates)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 # Overrides the SDK's -O3 in a target without kernels. A linked library's options come last, in link order.
@@ -29,3 +30,4 @@ if(HARMONIUM_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+install(DIRECTORY docs examples DESTINATION share/harmonium)

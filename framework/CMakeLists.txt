@@ -12,6 +12,7 @@ target_include_directories(harmonium_framework SYSTEM PRIVATE "${STB_INCLUDE_DIR
 target_compile_definitions(harmonium_framework PRIVATE
   BOOST_BIND_GLOBAL_PLACEHOLDERS
   HARMONIUM_PLUGIN_FOLDER="${HARMONIUM_PLUGIN_FOLDER}"
+  HARMONIUM_TEMPLATE_FOLDER="${HARMONIUM_TEMPLATE_FOLDER}"
   HARMONIUM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(harmonium_framework
   PUBLIC Harmonium::sdk nlohmann_json::nlohmann_json
@@ -28,3 +29,4 @@ endforeach()
 
 add_executable(harmonium main.cpp)
 target_link_libraries(harmonium PRIVATE harmonium_framework)
+install(TARGETS harmonium DESTINATION bin)

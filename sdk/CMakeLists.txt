@@ -47,3 +47,31 @@ harmonium_add_kernels(harmonium_sdk
   src/ops.cpp
   src/rbm.cpp
   src/two_valued_response.cpp)
+
+# The build tree has the layout of an installed one, so that either serves find_package and `harmonium new`.
+include(CMakePackageConfigHelpers)
+set(package_folder lib/cmake/Harmonium)
+set(package_files cmake/HarmoniumConfig.cmake cmake/HarmoniumPlugin.cmake cmake/device_code.cpp.in)
+file(GLOB templates CONFIGURE_DEPENDS templates/*)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${package_folder}" "${PROJECT_BINARY_DIR}/${HARMONIUM_TEMPLATE_FOLDER}")
+foreach(file IN LISTS package_files)
+  configure_file("${file}" "${PROJECT_BINARY_DIR}/${package_folder}/" COPYONLY)
+endforeach()
+foreach(file IN LISTS templates)
+  configure_file("${file}" "${PROJECT_BINARY_DIR}/${HARMONIUM_TEMPLATE_FOLDER}/" COPYONLY)
+endforeach()
+set(version_file "${PROJECT_BINARY_DIR}/${package_folder}/HarmoniumConfigVersion.cmake")
+write_basic_package_version_file("${version_file}" COMPATIBILITY AnyNewerVersion)
+
+set_target_properties(harmonium_sdk PROPERTIES EXPORT_NAME sdk)
+install(TARGETS harmonium_sdk EXPORT Harmonium DESTINATION lib INCLUDES DESTINATION include)
+install(DIRECTORY include/ DESTINATION include)
+install(FILES ${package_files} "${version_file}" DESTINATION ${package_folder})
+install(FILES ${templates} DESTINATION ${HARMONIUM_TEMPLATE_FOLDER})
+install(EXPORT Harmonium NAMESPACE Harmonium:: FILE HarmoniumTargets.cmake DESTINATION ${package_folder})
+export(EXPORT Harmonium NAMESPACE Harmonium:: FILE "${PROJECT_BINARY_DIR}/${package_folder}/HarmoniumTargets.cmake")
+
+# Never built; it lets the static checks see the templates.
+list(FILTER templates INCLUDE REGEX "\\.cpp$")
+add_library(harmonium_templates OBJECT EXCLUDE_FROM_ALL ${templates})
+target_link_libraries(harmonium_templates PRIVATE harmonium_sdk)

@@ -60,6 +60,7 @@ Command predict_command();
 Command data_command();
 Command report_command();
 Command plugins_command();
+Command new_command();
 Command check_command();
 
 /// Writes a command's result to standard output.

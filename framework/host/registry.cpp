@@ -147,6 +147,8 @@ std::vector<Entry> Registry::list(std::optional<Kind> kind) {
     return entries;
 }
 
+fs::path own_prefix() { return fs::canonical("/proc/self/exe").parent_path().parent_path(); }
+
 std::vector<fs::path> standard_plugin_folders() {
     std::vector<std::string> listed;
     if (const char* list = std::getenv("HARMONIUM_PLUGIN_PATH")) {
@@ -155,8 +157,7 @@ std::vector<fs::path> standard_plugin_folders() {
     // An empty entry would mean the working directory, which is never searched.
     std::erase(listed, "");
     std::vector<fs::path> folders(listed.begin(), listed.end());
-    if (const fs::path own = fs::canonical("/proc/self/exe").parent_path().parent_path() / HARMONIUM_PLUGIN_FOLDER;
-        fs::exists(own)) {
+    if (const fs::path own = own_prefix() / HARMONIUM_PLUGIN_FOLDER; fs::exists(own)) {
         folders.push_back(own);
     }
     return folders;

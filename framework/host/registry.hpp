@@ -48,6 +48,9 @@ class Registry {
     Console& console_;
 };
 
+/// The folder above the one that holds this program: a build tree, or where it is installed.
+std::filesystem::path own_prefix();
+
 /// The folders of HARMONIUM_PLUGIN_PATH, and then the one that belongs to this program.
 std::vector<std::filesystem::path> standard_plugin_folders();
 
