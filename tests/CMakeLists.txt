@@ -3,13 +3,15 @@ find_package(doctest REQUIRED)
 add_library(harmonium_test_support STATIC support/main.cpp support/fixtures.cpp support/oracle.cpp)
 target_include_directories(harmonium_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(harmonium_test_support PUBLIC Harmonium::framework doctest::doctest)
+harmonium_compile_lightly(harmonium_test_support)
 
-# harmonium_add_suite(<name> <sources>...) builds bin/<name>_tests. Its sources are compiled lightly, since
-# the work is done in the plugins.
+# harmonium_add_suite(<name> <sources>...) builds bin/<name>_tests. The work is done in the plugins, so a suite
+# is optimised lightly, and it is one translation unit: file-local names must differ within it.
 function(harmonium_add_suite name)
   add_executable(${name}_tests ${ARGN})
   target_link_libraries(${name}_tests PRIVATE harmonium_test_support)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O1)
+  harmonium_compile_lightly(${name}_tests)
+  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_dependencies(${name}_tests harmonium_plugins)
 endfunction()
 

@@ -12,7 +12,7 @@ using namespace harmonium::test;
 
 namespace {
 
-constexpr int rows = 10;
+constexpr int control_rows = 10;
 
 /// One update from a copy of a model, with all rows as its batch. The seed makes the chains the same in each.
 struct OneUpdate {
@@ -21,7 +21,7 @@ struct OneUpdate {
 
     OneUpdate(Host& host, const Rbm& start, const Split& split, Recipe controls, const Named& statistics = {"plain"})
         : rbm(start.clone()),
-          trainer(host, rbm, split, {.statistics = statistics, .batch = rows}, std::move(controls)) {
+          trainer(host, rbm, split, {.statistics = statistics, .batch = control_rows}, std::move(controls)) {
         trainer.train(1);
     }
     const Parameters& direction() { return trainer.learner().direction(); }
@@ -30,11 +30,11 @@ struct OneUpdate {
 
 /// Each hidden unit's mean over the rows.
 Doubles activity(const Rbm& rbm, const Split& split) {
-    Batch batch(rbm, rows);
-    Feed(rbm.backend(), split).load(rbm, 0, rows, batch);
+    Batch batch(rbm, control_rows);
+    Feed(rbm.backend(), split).load(rbm, 0, control_rows, batch);
     rbm.update_means(batch);
     Array<float> means(rbm.backend(), rbm.hidden().size());
-    sum_columns(rbm.backend(), means, batch.means, 1.0F / rows);
+    sum_columns(rbm.backend(), means, batch.means, 1.0F / control_rows);
     const std::vector<float> values = means.to_host();
     return {values.begin(), values.end()};
 }
@@ -72,7 +72,7 @@ TEST_CASE("sgd with momentum and adam follow their formulas") {
 TEST_CASE("weight decay shrinks the weights and nothing else") {
     Session session = make_session();
     const Rbm start = random_model(session, {5, 3, 0.5F, "gaussian"});
-    const Split split = random_split(start, rows);
+    const Split split = random_split(start, control_rows);
     const Oracle before(start);
     const Oracle plain(OneUpdate(session, start, split, {.rate = 0.1F}).rbm);
     const Oracle decayed(OneUpdate(session, start, split, {.rate = 0.1F, .weight_decay = 0.5F}).rbm);
@@ -92,7 +92,7 @@ TEST_CASE("sparsity adds the gradient of its penalty") {
                                                            {4, 3, 0.5F, "gaussian", "softmax"}}) {
         INFO(shape.visible_type, " x ", shape.hidden_type);
         Rbm rbm = random_model(session, shape);
-        const Split split = random_split(rbm, rows);
+        const Split split = random_split(rbm, control_rows);
         Parameters added(rbm);
         added.combine(1, OneUpdate(session, rbm, split, {.sparsity_target = 0.1F, .sparsity_weight = 3}).direction(),
                       -1, OneUpdate(session, rbm, split, {}).direction());
@@ -110,7 +110,7 @@ TEST_CASE("sparsity adds the gradient of its penalty") {
 TEST_CASE("clipping shortens the long columns and leaves the others") {
     Session session = make_session();
     const Rbm start = random_model(session, {5, 6});
-    const Split split = random_split(start, rows);
+    const Split split = random_split(start, control_rows);
     const std::vector<float> free = OneUpdate(session, start, split, {}).direction(&Parameters::weights);
     Doubles norms(6);
     for (std::size_t index = 0; index < free.size(); ++index) {
@@ -128,7 +128,7 @@ TEST_CASE("clipping shortens the long columns and leaves the others") {
 TEST_CASE("a frozen parameter keeps its bytes under every statistics, and the others move") {
     Session session = make_session();
     const Rbm start = random_model(session, {5, 3, 0.5F, "gaussian"});
-    const Split split = random_split(start, rows);
+    const Split split = random_split(start, control_rows);
     const Oracle before(start);
     const std::map<std::string, Doubles Oracle::*> parts{{"weights", &Oracle::weights},
                                                          {"visible.bias", &Oracle::visible_bias},
@@ -148,7 +148,7 @@ TEST_CASE("a frozen parameter keeps its bytes under every statistics, and the ot
 
 TEST_CASE("σ steps in its logarithm at its own rate, and stops at its floor") {
     Session session = make_session();
-    const Split split = split_of(two_clusters(rows, 3, 0, 0, 0.1F), 3);
+    const Split split = split_of(two_clusters(control_rows, 3, 0, 0, 0.1F), 3);
     const auto started = [&](const char* rate) {
         return started_model(session, split,
                              {"gaussian", {{"sigma", "2"}, {"sigma_rate", rate}, {"sigma_floor", "1.5"}}}, 2);
@@ -175,7 +175,7 @@ TEST_CASE("a Gaussian model starts with each first-order component at the weight
 TEST_CASE("centered and enhanced follow their formulas, with no offset where the bias is frozen") {
     Session session = make_session();
     const Rbm start = random_model(session, {4, 3});
-    const Split split = random_split(start, rows);
+    const Split split = random_split(start, control_rows);
     OneUpdate plain(session, start, split, {});
     const std::vector<float> raw = plain.direction(&Parameters::weights);
     const std::vector<float> raw_b = plain.direction(&Parameters::visible);
@@ -213,12 +213,14 @@ TEST_CASE("centered and enhanced follow their formulas, with no offset where the
 TEST_CASE("hidden_states counts states instead of means, for its epochs only") {
     Session session = make_session();
     Rbm rbm = random_model(session, {4, 3});
-    const Split split = random_split(rbm, rows);
-    Trainer trainer(session, rbm, split, {.statistics = {"plain", {{"hidden_states", "2"}}}, .batch = rows},
-                    {.chains = rows});
+    const Split split = random_split(rbm, control_rows);
+    Trainer trainer(session, rbm, split, {.statistics = {"plain", {{"hidden_states", "2"}}}, .batch = control_rows},
+                    {.chains = control_rows});
     for (const bool sampled : {true, true, false}) {
         trainer.train(1);
-        const auto whole = [](float slope) { return std::abs(slope * rows - std::round(slope * rows)) < 1e-4F; };
+        const auto whole = [](float slope) {
+            return std::abs(slope * control_rows - std::round(slope * control_rows)) < 1e-4F;
+        };
         CHECK(std::ranges::all_of(trainer.learner().direction().weights.to_host(), whole) == sampled);
     }
 }
