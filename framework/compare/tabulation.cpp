@@ -62,7 +62,7 @@ std::string estimate_text(const std::vector<double>& values) {
         return "";
     }
     const Estimate estimate(values);
-    if (!(estimate.error > 0 && std::isfinite(estimate.error))) {
+    if (!std::isnormal(estimate.error)) {
         return rounded(estimate.mean);
     }
     return fmt::format("{0:.{2}f} ± {1:.{2}f}", estimate.mean, estimate.error, decimals_for(estimate.error));
@@ -73,7 +73,7 @@ std::string interval_text(const std::vector<double>& differences) {
         return "";
     }
     const Estimate estimate(differences);
-    if (!(estimate.error > 0 && std::isfinite(estimate.error))) {
+    if (!std::isnormal(estimate.error)) {
         return fmt::format("{:+.4g}", estimate.mean);
     }
     const double reach =

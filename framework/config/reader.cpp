@@ -89,12 +89,11 @@ void absorb(Node& node, const pt::ptree& tree) {
             absorb_item(node, child);
         } else if (key == "<xmlattr>") {
             absorb(node, child);
-        } else if (node.key == "preprocess" && key.find('.') == std::string::npos) {
-            absorb(node.add(key), child); // a chain may hold one type twice
-        } else if (!seen.insert(key).second) {
+        } else if (const bool is_step = node.key == "preprocess" && key.find('.') == std::string::npos;
+                   !is_step && !seen.insert(key).second) {
             throw node.at(key).error("this key is given twice; remove one, or join the two");
-        } else if (node.key == "variants" && child.data().empty()) {
-            absorb(node.add(key), child); // a name such as "rate 0.1" is no path
+        } else if (is_step || (node.key == "variants" && child.data().empty())) {
+            absorb(node.add(key), child); // A chain may hold one type twice, and a name such as "rate 0.1" is no path.
         } else {
             absorb(node.reach(key), child);
         }

@@ -79,7 +79,8 @@ std::vector<std::string_view> deal(const Options& options, int count) {
         const std::int64_t left = std::ranges::count(splits, "train");
         std::int64_t due = left / 2;
         for (std::string_view& place : splits) {
-            if (place == "train" && (due += wanted) >= left) {
+            due += place == "train" ? wanted : 0;
+            if (due >= left) {
                 due -= left;
                 place = split;
             }
@@ -143,7 +144,7 @@ DataPlan DataPlan::read(Session& session, const Node& data) {
     }
     DataPlan plan{.options = read_options(data, data_options, "data", sections)};
     Node files = data;
-    if (!data.value.empty()) {
+    if (!data.value.empty() && (data.find("train") == nullptr || data.at("train").origin.order <= data.origin.order)) {
         files.set("train", data.value, data.origin);
     }
     if (files.find("train") == nullptr) {

@@ -46,7 +46,7 @@ void Choice::write(Node& node) const {
 const Node& main_option(const Node& node, std::string_view name) {
     const Node* child = node.find(name);
     if (child == nullptr || child->value.empty()) {
-        return node;
+        return node; // NOLINT(bugprone-return-const-ref-from-parameter): like `find`, it points into the tree
     }
     if (!node.value.empty() && node.value != child->value && node.origin.order == child->origin.order) {
         throw child->error("this says ", in_quotes(child->value), ", but ", node.path, " itself says ",

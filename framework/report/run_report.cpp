@@ -90,6 +90,7 @@ void add_findings(Page& page, const Summary& summary) {
         for (const auto& [name, result] : results) {
             page.heading(text(section, ": ", name));
             std::vector<std::pair<std::string, std::string>> facts;
+            facts.reserve(result.numbers.size());
             for (const auto& [field, value] : result.numbers) {
                 facts.emplace_back(field, value == std::floor(value) ? text(value) : rounded(value));
             }

@@ -52,7 +52,8 @@ void require_same_settings(const Node& saved, const Node& config, int current_la
     Settings all = before;
     all.insert(now.begin(), now.end());
     const std::vector<Node> layers = saved.at("layers").children;
-    for (const auto& [path, value] : all) {
+    for (const auto& setting : all) {
+        const std::string& path = setting.first;
         const std::string was = before.contains(path) ? before[path] : "not set";
         const std::string is = now.contains(path) ? now[path] : "not set";
         if (was == is || path.ends_with("train.checkpoint_seconds") || is_data_file(path, was, is)) {
@@ -61,7 +62,7 @@ void require_same_settings(const Node& saved, const Node& config, int current_la
         const bool is_longer = path.ends_with("train.epochs") && std::atoll(is.c_str()) > std::atoll(was.c_str());
         const bool is_finished =
             std::any_of(layers.begin(), layers.begin() + std::clamp<int>(current_layer, 0, std::ssize(layers)),
-                        [&path = path](const Node& layer) { return path.starts_with(layer.path + "."); });
+                        [&](const Node& layer) { return path.starts_with(layer.path + "."); });
         if (!is_longer || is_finished) {
             throw InputError("cannot resume, since ", path, " was ", was, " and is now ", is,
                              is_longer ? ", and the layers above were trained on that one as it is" : "",

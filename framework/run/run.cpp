@@ -34,7 +34,7 @@ class Run {
     }
 
     Summary execute() {
-        model_.baseline ? fit_baseline() : train_stages();
+        plan_.baseline ? fit_baseline(plan_.baseline->name()) : train_stages();
         add_noise_gaps(summary_.measurements);
         describe();
         draw_pictures(session_, model_, folder_ / folder::pictures, plan_.seed, &setup_.parts);
@@ -72,11 +72,11 @@ class Run {
         }
     }
 
-    void fit_baseline() {
+    void fit_baseline(const std::string& name) {
         Random random(plan_.seed, "baseline");
         const Result fit = model_.baseline->fit(setup_.parts.front().split.rows, setup_.mixing, random);
         summary_.training_seconds = seconds_since(start_);
-        summary_.findings["fit"][model_.baseline_choice->name()] = fit;
+        summary_.findings["fit"][name] = fit;
         open_folder(0, nullptr);
         write_safetensors(folder_ / folder::model, to_archive(model_));
         for (const Part& part : setup_.parts) {
@@ -95,10 +95,10 @@ class Run {
                 upper = parts_for(model_, index, index == 1 ? setup_.parts : upper, plan_.seed);
             }
             Parts& parts = index == 0 ? setup_.parts : upper;
-            if (index < resumed) {
+            if (saved_ && index < resumed) {
                 restore_stage(model_.stages[index], *saved_, index);
             } else {
-                train_stage(index, parts, index == resumed);
+                train_stage(index, parts, saved_ && index == resumed ? &*saved_ : nullptr);
             }
             if (index + 1 == std::ssize(model_.stages)) {
                 write_safetensors(folder_ / folder::model, to_archive(model_));
@@ -107,22 +107,22 @@ class Run {
         }
     }
 
-    void train_stage(int index, Parts& parts, bool resume) {
+    void train_stage(int index, Parts& parts, const Archive* checkpoint) {
         const LayerPlan& layer = plan_.layers[index];
         Stage& stage = model_.stages[index];
         const Random random(plan_.seed, text("layer ", index));
         const Moments moments = start_stage(layer, stage, parts.front().split, random);
         Trainer trainer(session_, layer.train, stage, parts, moments, random, metrics_);
-        if (resume) {
+        if (checkpoint != nullptr) {
             at_place((folder_ / folder::checkpoint).string(), [&] {
-                restore_stage(stage, *saved_, index);
-                State state = State::restoring(saved_->tensors);
+                restore_stage(stage, *checkpoint, index);
+                State state = State::restoring(checkpoint->tensors);
                 training_state(state, &trainer);
             });
             session_.notice(text("resuming after update ", trainer.moment().update,
                                  stage.name.empty() ? "" : " of the layer ", stage.name));
         }
-        if (resume || index == 0) {
+        if (checkpoint != nullptr || index == 0) {
             open_folder(index, &trainer);
         } else {
             save_checkpoint(index, &trainer);

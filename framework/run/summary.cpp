@@ -9,7 +9,7 @@
 namespace harmonium {
 namespace {
 
-constexpr std::array splits{"train", "validation", "test", "noise"};
+constexpr std::array split_order{"train", "validation", "test", "noise"};
 constexpr std::array directions{"higher", "lower", "neither"};
 constexpr std::array tendencies{"none", "overstates", "understates"};
 
@@ -69,7 +69,7 @@ Summary summary_of(const Json& json) {
             continue;
         }
         for (const auto& [key, object] : entries.items()) {
-            if (std::ranges::count(splits, section) == 0) {
+            if (std::ranges::count(split_order, section) == 0) {
                 summary.findings[section][key] = result_of(object);
                 continue;
             }
@@ -137,7 +137,7 @@ std::vector<Bracket> brackets_of(const std::vector<Measurement>& measurements) {
 
 std::string Summary::json() const {
     Json json = Json::object();
-    for (const char* split : splits) {
+    for (const char* split : split_order) {
         for (const Measurement& measurement : measurements) {
             if (measurement.split == split) {
                 json[split][measurement.key] = to_object(measurement);
