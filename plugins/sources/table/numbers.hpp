@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <harmonium/text_file.hpp>
 
 namespace harmonium::table {
@@ -15,13 +16,35 @@ class Numbers {
 
     /// NaN if the field is no number.
     double read(std::string_view field) {
-        constexpr std::size_t most_digits = 9;
-        unsigned whole = 0;
-        std::size_t at = 0;
-        for (; at < field.size() && at < most_digits && field[at] >= '0' && field[at] <= '9'; ++at) {
-            whole = whole * 10 + (field[at] - '0');
+        // Up to 15 digits and their power of ten are exact in float64, so the quotient is rounded rightly.
+        static constexpr std::array powers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                           1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+        if (field.empty() || field.size() > powers.size()) {
+            return read_other(field);
         }
-        return at == field.size() && at > 0 ? whole : read_other(field);
+        const std::size_t first = field[0] == '-' ? 1 : 0;
+        std::size_t at = first;
+        std::int64_t digits = 0;
+        const auto take_digits = [&] {
+            for (; at < field.size() && field[at] >= '0' && field[at] <= '9'; ++at) {
+                digits = digits * 10 + (field[at] - '0');
+            }
+        };
+        take_digits();
+        const std::size_t mark = at;
+        if (mark == field.size() && first == 0) {
+            return static_cast<double>(digits);
+        }
+        const bool plain_mark = mark_ == '.' || (mark_ == ',' && (given_ || settled_));
+        if (mark < field.size() && field[mark] == mark_ && plain_mark) {
+            ++at;
+            take_digits();
+        }
+        if (mark == first || at < field.size()) {
+            return read_other(field);
+        }
+        const double size = static_cast<double>(digits) / powers[at == mark ? 0 : at - mark - 1];
+        return first == 0 ? size : -size;
     }
 
     /// 0 while no number has had one.
