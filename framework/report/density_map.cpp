@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/estimator.hpp>
+#include <numeric>
 
 namespace harmonium {
 namespace {
@@ -71,8 +72,13 @@ Chart density_map(const Model& model, const Rows* rows) {
     if (rows != nullptr) {
         const Rows shown = rows->select(evenly_spaced(most_points, rows->count()));
         const Moments moments(shown);
-        low = {moments.minimum[0], moments.minimum[1]};
-        high = {moments.maximum[0], moments.maximum[1]};
+        // Both axes have one scale, so a square lets the contours fill the chart.
+        const double reach =
+            std::max(moments.maximum[0] - moments.minimum[0], moments.maximum[1] - moments.minimum[1]) / 2;
+        const Point middle{std::midpoint(moments.minimum[0], moments.maximum[0]),
+                           std::midpoint(moments.minimum[1], moments.maximum[1])};
+        low = {middle.x - reach, middle.y - reach};
+        high = {middle.x + reach, middle.y + reach};
         shown.for_each_block([&](int /*first*/, ConstMatrix block) {
             for (int row = 0; row < block.rows; ++row) {
                 points.points.push_back({block(row, 0), block(row, 1)});

@@ -77,6 +77,9 @@ class Run {
         const Result fit = model_.baseline->fit(setup_.parts.front().split.rows, setup_.mixing, random);
         summary_.training_seconds = seconds_since(start_);
         summary_.findings["fit"][name] = fit;
+        for (const std::string& warning : fit.warnings) {
+            session_.warn(warning);
+        }
         open_folder(0, nullptr);
         write_safetensors(folder_ / folder::model, to_archive(model_));
         for (const Part& part : setup_.parts) {

@@ -84,8 +84,8 @@ def test_ica_reports_its_distance_from_a_known_mixing():
         "c.info", "data {\n train { type laplace_mixture  sources 4  rows 20000 }\n}\npreprocess { zca { } }\nmodel ica"
     )
     assert result("train c.info --out r")["fit"]["ica"]["amari_distance"] < 0.03
-    early = result("train c.info --out early --set model.iterations=1")["fit"]["ica"]
-    assert early["amari_distance"] > 0.05 and "converged" in early["warnings"][0]
+    early = run("train c.info --out early --set model.iterations=1 --json")
+    assert json.loads(early.stdout)["fit"]["ica"]["amari_distance"] > 0.05 and "not converged" in early.stderr
 
 
 @pytest.mark.parametrize("model", ["ica { }", "mog { components 2 }"])

@@ -1,5 +1,6 @@
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
-harmonium_add_plugin(source patches HOST image.cpp patches.cpp stb.cpp)
+find_package(ZLIB REQUIRED)
+harmonium_add_plugin(source patches HOST image.cpp patches.cpp stb.cpp LIBRARIES ZLIB::ZLIB)
 target_include_directories(harmonium_patches SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
 target_compile_definitions(harmonium_patches PRIVATE STBI_NO_STDIO STBI_NO_LINEAR)
 set_source_files_properties(stb.cpp PROPERTIES COMPILE_OPTIONS -O1)

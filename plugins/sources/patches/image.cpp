@@ -8,9 +8,14 @@
 #include <harmonium/view.hpp>
 #include <limits>
 #include <stb_image.h>
+#include <zlib.h>
 
 namespace harmonium::patches {
 namespace {
+
+InputError damaged(const std::string& path) {
+    return InputError(path, ": the image is cut short or corrupt; copy or save it again");
+}
 
 /// `next` gives the channels of each pixel in turn. Colour becomes luma (ITU-R BT.601), and alpha is left out.
 template <class Next> Image in_grey(const std::string& path, int height, int width, int channels, const Next& next) {
@@ -32,8 +37,10 @@ template <class Next> Image in_grey(const std::string& path, int height, int wid
 
 /// Takes a big-endian number off the bytes, which must hold it.
 unsigned take_binary(std::string_view& bytes, int size) {
-    const unsigned first = static_cast<unsigned char>(bytes[0]);
-    const unsigned value = size == 1 ? first : first * 256 + static_cast<unsigned char>(bytes[1]);
+    unsigned value = 0;
+    for (const unsigned char byte : bytes.substr(0, size)) {
+        value = value << 8U | byte;
+    }
     bytes.remove_prefix(size);
     return value;
 }
@@ -50,7 +57,6 @@ Image read_van_hateren(const std::string& path, std::string_view bytes) {
 
 /// PGM and PPM, binary or plain. stb reads no plain ones, and some versions swap the bytes of 16-bit ones.
 Image read_netpbm(const std::string& path, std::string_view bytes) {
-    const auto damaged = [&] { return InputError(path, ": the image is cut short or corrupt; copy or save it again"); };
     const auto take_decimal = [&] {
         const auto skip_to = [&](std::size_t at) { bytes.remove_prefix(std::min(at, bytes.size())); };
         while (skip_to(bytes.find_first_not_of(" \t\r\n")), bytes.starts_with('#')) {
@@ -59,7 +65,7 @@ Image read_netpbm(const std::string& path, std::string_view bytes) {
         int value = 0;
         const auto [end, status] = std::from_chars(bytes.data(), bytes.data() + bytes.size(), value);
         if (status != std::errc() || value < 0) {
-            throw damaged();
+            throw damaged(path);
         }
         skip_to(end - bytes.data());
         return value;
@@ -73,13 +79,36 @@ Image read_netpbm(const std::string& path, std::string_view bytes) {
     const int size = white > 255 && !plain ? 2 : 1;
     if (white == 0 || white > 65535 ||
         static_cast<double>(height) * width * channels * size >= static_cast<double>(bytes.size())) {
-        throw damaged();
+        throw damaged(path);
     }
     bytes.remove_prefix(1);
     return in_grey(path, height, width, channels, [&] { return plain ? take_decimal() : take_binary(bytes, size); });
 }
 
+/// stb reads no checksum, and would give wrong pixels for a damaged file.
+void verify_png_chunks(const std::string& path, std::string_view bytes) {
+    constexpr std::size_t field = 4;
+    while (bytes.size() >= 3 * field) {
+        const std::size_t length = take_binary(bytes, field);
+        if (length > bytes.size() - 2 * field) {
+            break;
+        }
+        const std::string_view chunk = bytes.substr(0, field + length);
+        bytes.remove_prefix(chunk.size());
+        if (take_binary(bytes, field) != crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size())) {
+            break;
+        }
+        if (chunk.starts_with("IEND")) {
+            return;
+        }
+    }
+    throw damaged(path);
+}
+
 Image read_with_stb(const std::string& path, std::string_view bytes) {
+    if (constexpr std::string_view png = "\x89PNG\r\n\x1A\n"; bytes.starts_with(png)) {
+        verify_png_chunks(path, bytes.substr(png.size()));
+    }
     const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
     const int size = static_cast<int>(std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max()));
     int height = 0;
