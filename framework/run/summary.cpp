@@ -99,7 +99,7 @@ template <class T> std::size_t place_of(std::vector<T>& list, const T& item) {
 
 /// The rows that `harmonium evaluate` reads are no split of a run, and need no name.
 std::string on_rows(const Measurement& measurement) {
-    return std::ranges::count(splits, measurement.split) > 0 ? text(" on the ", measurement.split, " rows") : "";
+    return std::ranges::count(split_order, measurement.split) > 0 ? text(" on the ", measurement.split, " rows") : "";
 }
 
 /// Two estimates of one log-likelihood that tend to err to opposite sides.
