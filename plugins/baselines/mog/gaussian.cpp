@@ -12,6 +12,7 @@ using algebra::Flip;
 void Gaussian::weighted_log_density(ConstMatrix rows, Dense& out, int col) const {
     double peak = std::log(weight);
     std::vector<double> precisions;
+    precisions.reserve(variances.size());
     for (const double variance : variances) {
         peak -= std::log(2 * std::numbers::pi * variance) / 2;
         precisions.push_back(1 / variance);

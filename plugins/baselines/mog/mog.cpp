@@ -93,6 +93,7 @@ class Mog final : public Baseline {
 
     void sample(Matrix out, Random& random) const override {
         std::vector<double> totals;
+        totals.reserve(components_.size());
         for (const Gaussian& gaussian : components_) {
             totals.push_back(gaussian.weight + (totals.empty() ? 0 : totals.back()));
         }
