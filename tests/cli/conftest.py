@@ -1,7 +1,10 @@
 """Each test runs in a folder of its own, with the program of the build in HARMONIUM_BUILD."""
 
+import subprocess
+
 import numpy as np
 import pytest
+from program import BUILD, PROGRAM
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +21,13 @@ def bits():
     rows = (random.random((4, 16)) < 0.4)[random.integers(0, 4, 203)] ^ (random.random((203, 16)) < 0.05)
     np.save("bits.npy", rows)
     return rows.astype(float)
+
+
+@pytest.fixture(scope="session")
+def moved_install(tmp_path_factory):
+    """The prefix of an install of the build, which has been moved since."""
+    if b"__asan_" in PROGRAM.read_bytes():
+        pytest.skip("a plugin would need the sanitizers' flags too")
+    folder = tmp_path_factory.mktemp("install")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True)
+    return (folder / "first").rename(folder / "moved here")

@@ -33,6 +33,14 @@ def result(command, **options):
     return json.loads(run(command + " --json", **options).stdout)
 
 
+def shell(command, prefix, status=0):
+    """Runs a command line as a user would who has the install at `prefix` on the PATH, and gives its output."""
+    path = f"{prefix}/bin:{os.environ['PATH']}"
+    done = subprocess.run(command, shell=True, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
 def snapshot(folder="."):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 

@@ -1,25 +1,7 @@
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
-from program import BUILD, PROGRAM, refused
-
-
-def shell(command, prefix):
-    path = f"{prefix}/bin:{os.environ['PATH']}"
-    done = subprocess.run(command, shell=True, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def moved_install(tmp_path_factory):
-    if b"__asan_" in PROGRAM.read_bytes():
-        pytest.skip("a plugin would need the sanitizers' flags too")
-    folder = tmp_path_factory.mktemp("install")
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True)
-    return (folder / "first").rename(folder / "moved here")
+from program import BUILD, refused, shell
 
 
 @pytest.mark.parametrize("kind", ["unit", "sampler", "estimator", "preprocessor"])
