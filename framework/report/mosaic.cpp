@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stb_image_write.h>
+#include <png.h>
 
 namespace harmonium {
 namespace {
@@ -16,6 +16,22 @@ ImageShape tile_shape(ImageShape given, int width) {
         return given;
     }
     return side * side == width && side >= 4 ? ImageShape{side, side} : ImageShape{1, width};
+}
+
+std::string encoded(View<const std::uint8_t> pixels) {
+    png_image image{};
+    image.version = PNG_IMAGE_VERSION;
+    image.width = pixels.cols;
+    image.height = pixels.rows;
+    image.format = PNG_FORMAT_GRAY;
+    std::string png(PNG_IMAGE_PNG_SIZE_MAX(image), 0);
+    png_alloc_size_t size = png.size();
+    if (png_image_write_to_memory(&image, png.data(), &size, 0, pixels.data, 0, nullptr) == 0) {
+        throw InputError("a picture of ", pixels.cols, " x ", pixels.rows, " pixels cannot be written (", image.message,
+                         "); draw fewer rows, or write them to a .npy file");
+    }
+    png.resize(size);
+    return png;
 }
 
 } // namespace
@@ -55,12 +71,7 @@ std::string mosaic_png(const Rows& rows, ImageShape shape, Shading shading, int 
             }
         }
     }
-    std::string png;
-    const auto append = [](void* target, void* data, int size) {
-        static_cast<std::string*>(target)->append(static_cast<char*>(data), size);
-    };
-    stbi_write_png_to_func(append, &png, width, height, 1, pixels.data(), width);
-    return png;
+    return encoded(view_of(pixels, height, width));
 }
 
 } // namespace harmonium

@@ -81,6 +81,18 @@ std::string png(int width, int height, char depth, char colour, const std::strin
            chunk("IDAT" + zlib_stream(lines)) + chunk("IEND");
 }
 
+/// One flat 8 x 8 block. With unit quantisers, its only coefficient of 80 makes each pixel 128 + 80 / 8.
+std::string flat_jpeg() {
+    const auto segment = [](char marker, const std::string& body) {
+        return "\xFF"s + marker + big_endian(body.size() + 2).substr(2) + body;
+    };
+    const auto one_code = [&](char table, char symbol) {
+        return segment('\xC4', table + "\1"s + std::string(15, 0) + symbol);
+    };
+    return "\xFF\xD8" + segment('\xDB', '\0' + std::string(64, 1)) + segment('\xC0', "\10\0\10\0\10\1\1\x11\0"s) +
+           one_code(0, 7) + one_code(0x10, 0) + segment('\xDA', "\1\1\0\0\x3F\0"s) + "\x50\x7F\xFF\xD9";
+}
+
 void require_every_cut_refused(Reading& read, const std::string& good, const Settings& settings = {}) {
     for (std::size_t size = 0; size < good.size(); ++size) {
         CAPTURE(size);
@@ -157,6 +169,8 @@ TEST_CASE("images keep 16 bits, and colour becomes luma") {
         {"P2\n2 2\n999\n1 2\n3 999\n", {1, 2, 3, 999}},
         {png(2, 2, 16, 0, "\0\1\2\0\3\0\xFF\xFF\0\0"s), {258, 3, 65535, 0}},
         {png(2, 2, 8, 2, "\0d\0\0\0d\0\0\0\0d\7\7\7"s), {29.9F, 58.7F, 11.4F, 7}},
+        {png(2, 2, 1, 0, "\0\x80\0\x40"s), {255, 0, 0, 255}},
+        {flat_jpeg(), {138, 138, 138, 138}},
     };
     Reading read("patches", "image.png");
     const Settings whole{{"size", "2"}, {"rows", "1"}};

@@ -1,17 +1,23 @@
 #include "image.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <harmonium/error.hpp>
 #include <harmonium/input_file.hpp>
 #include <harmonium/view.hpp>
-#include <limits>
-#include <stb_image.h>
-#include <zlib.h>
+#include <png.h>
+// It needs the standard headers first.
+#include <jpeglib.h>
 
 namespace harmonium::patches {
 namespace {
+
+/// Thrown through libpng and libjpeg, whose error handlers must not return.
+struct CodecError : std::runtime_error {
+    using runtime_error::runtime_error;
+};
 
 InputError damaged(const std::string& path) {
     return InputError(path, ": the image is cut short or corrupt; copy or save it again");
@@ -55,7 +61,7 @@ Image read_van_hateren(const std::string& path, std::string_view bytes) {
     return in_grey(path, height, width, 1, [&] { return take_binary(bytes, 2); });
 }
 
-/// PGM and PPM, binary or plain. stb reads no plain ones, and some versions swap the bytes of 16-bit ones.
+/// PGM and PPM, binary or plain.
 Image read_netpbm(const std::string& path, std::string_view bytes) {
     const auto take_decimal = [&] {
         const auto skip_to = [&](std::size_t at) { bytes.remove_prefix(std::min(at, bytes.size())); };
@@ -85,50 +91,72 @@ Image read_netpbm(const std::string& path, std::string_view bytes) {
     return in_grey(path, height, width, channels, [&] { return plain ? take_decimal() : take_binary(bytes, size); });
 }
 
-/// stb reads no checksum, and would give wrong pixels for a damaged file.
-void verify_png_chunks(const std::string& path, std::string_view bytes) {
-    constexpr std::size_t field = 4;
-    while (bytes.size() >= 3 * field) {
-        const std::size_t length = take_binary(bytes, field);
-        if (length > bytes.size() - 2 * field) {
-            break;
+/// libpng's simplified interface would apply a gamma curve, and the pixels are measurements.
+Image read_png(const std::string& path, std::string_view bytes) {
+    struct Reader {
+        png_structp png = nullptr;
+        png_infop info = nullptr;
+        ~Reader() { png_destroy_read_struct(&png, &info, nullptr); }
+    } reader;
+    png_structp png = reader.png = png_create_read_struct(
+        PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, const char* reason) { throw CodecError(reason); },
+        [](png_structp, const char*) {});
+    png_infop info = reader.info = png_create_info_struct(png);
+    png_set_read_fn(png, &bytes, [](png_structp own, png_bytep to, std::size_t count) {
+        auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(own));
+        if (rest.copy(reinterpret_cast<char*>(to), count) < count) {
+            throw CodecError("it ends early");
         }
-        const std::string_view chunk = bytes.substr(0, field + length);
-        bytes.remove_prefix(chunk.size());
-        if (take_binary(bytes, field) != crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size())) {
-            break;
-        }
-        if (chunk.starts_with("IEND")) {
-            return;
-        }
+        rest.remove_prefix(count);
+    });
+    png_read_info(png, info);
+    png_set_expand(png);
+    const int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    const auto height = static_cast<int>(png_get_image_height(png, info));
+    const std::size_t row_bytes = png_get_rowbytes(png, info);
+    // Deflate packs at most 1,032 bytes into one, and expanding a bit to a colour makes 32 of it.
+    if (static_cast<double>(height) * static_cast<double>(row_bytes) >
+        32 * 1032.0 * static_cast<double>(bytes.size())) {
+        throw CodecError("it claims more pixels than it can hold");
     }
-    throw damaged(path);
+    require_memory(static_cast<double>(height) * static_cast<double>(row_bytes), path);
+    std::string samples(height * row_bytes, 0);
+    for (int line = 0; line < passes * height; ++line) {
+        png_read_row(png, reinterpret_cast<png_bytep>(&samples[line % height * row_bytes]), nullptr);
+    }
+    png_read_end(png, nullptr);
+    std::string_view rest = samples;
+    const int size = png_get_bit_depth(png, info) / 8;
+    return in_grey(path, height, static_cast<int>(png_get_image_width(png, info)), png_get_channels(png, info),
+                   [&] { return take_binary(rest, size); });
 }
 
-Image read_with_stb(const std::string& path, std::string_view bytes) {
-    if (constexpr std::string_view png = "\x89PNG\r\n\x1A\n"; bytes.starts_with(png)) {
-        verify_png_chunks(path, bytes.substr(png.size()));
-    }
-    const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
-    const int size = static_cast<int>(std::min<std::size_t>(bytes.size(), std::numeric_limits<int>::max()));
-    int height = 0;
-    int width = 0;
-    int channels = 0;
-    const auto convert = [&]<class T>(T* pixels) {
-        const std::unique_ptr<T, void (*)(void*)> owner(pixels, stbi_image_free);
-        if (pixels == nullptr) {
-            const char* reason = stbi_failure_reason();
-            throw InputError(path, ": cannot be read as PNG, JPEG or PGM (", in_quotes(reason != nullptr ? reason : ""),
-                             "); save it again, or move it away");
-        }
-        return in_grey(path, height, width, channels, [&] { return *pixels++; });
+Image read_jpeg(const std::string& path, std::string_view bytes) {
+    jpeg_error_mgr errors{};
+    jpeg_decompress_struct jpeg{};
+    jpeg.err = jpeg_std_error(&errors);
+    errors.error_exit = [](j_common_ptr own) {
+        std::array<char, JMSG_LENGTH_MAX> reason{};
+        own->err->format_message(own, reason.data());
+        throw CodecError(reason.data());
     };
-    if (stbi_info_from_memory(data, size, &width, &height, &channels) != 0) {
-        require_memory(4.0 * height * width * channels, path);
+    // After a warning, libjpeg would go on and make pixels up.
+    errors.emit_message = [](j_common_ptr own, int level) { level < 0 ? own->err->error_exit(own) : void(); };
+    const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(&jpeg, jpeg_destroy_decompress);
+    jpeg_create_decompress(&jpeg);
+    jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_read_header(&jpeg, TRUE);
+    jpeg.out_color_space = JCS_GRAYSCALE;
+    require_memory((sizeof(float) + 2.0 * jpeg.num_components) * jpeg.image_height * jpeg.image_width, path);
+    jpeg_start_decompress(&jpeg);
+    Image image{static_cast<int>(jpeg.output_height), static_cast<int>(jpeg.output_width)};
+    std::vector<unsigned char> line(image.width);
+    for (unsigned char* start = line.data(); jpeg.output_scanline < jpeg.output_height;) {
+        jpeg_read_scanlines(&jpeg, &start, 1);
+        image.pixels.insert(image.pixels.end(), line.begin(), line.end());
     }
-    return stbi_is_16_bit_from_memory(data, size) != 0
-               ? convert(stbi_load_16_from_memory(data, size, &width, &height, &channels, 0))
-               : convert(stbi_load_from_memory(data, size, &width, &height, &channels, 0));
+    return image;
 }
 
 } // namespace
@@ -151,9 +179,18 @@ Image read_image(const std::string& path) {
     if (const std::string extension = extension_of(path); extension == ".iml" || extension == ".imc") {
         return read_van_hateren(path, bytes);
     }
-    const bool netpbm =
-        bytes.size() > 2 && bytes[0] == 'P' && std::string_view("2356").find(bytes[1]) != std::string::npos;
-    return netpbm ? read_netpbm(path, bytes) : read_with_stb(path, bytes);
+    if (bytes.size() > 2 && bytes[0] == 'P' && std::string_view("2356").find(bytes[1]) != std::string::npos) {
+        return read_netpbm(path, bytes);
+    }
+    if (!bytes.starts_with("\x89PNG") && !bytes.starts_with("\xFF\xD8")) {
+        throw InputError(path, ": cannot be read as PNG, JPEG or PGM; save it again, or move it away");
+    }
+    try {
+        return bytes[1] == 'P' ? read_png(path, bytes) : read_jpeg(path, bytes);
+    } catch (const CodecError& error) {
+        throw InputError(path, ": the image is cut short or corrupt (", in_quotes(error.what()),
+                         "); copy or save it again");
+    }
 }
 
 Image averaged(const Image& image, int side) {
