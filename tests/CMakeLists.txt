@@ -15,6 +15,9 @@ function(harmonium_add_suite name)
   add_dependencies(${name}_tests harmonium_plugins)
 endfunction()
 
+# Never built here, since a test builds it against an install; this lets the static checks see it.
+add_subdirectory("${PROJECT_SOURCE_DIR}/examples/embed" embed EXCLUDE_FROM_ALL)
+
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)

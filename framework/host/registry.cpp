@@ -7,8 +7,10 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/dll/shared_library.hpp>
 #include <cstring>
+#include <dlfcn.h>
 #include <elf.h>
 #include <fstream>
+#include <link.h>
 #include <utility>
 
 namespace harmonium {
@@ -52,6 +54,14 @@ const Descriptor* open_plugin(const fs::path& path) {
         throw InputError("its descriptor is incomplete; export the plugin with HARMONIUM_PLUGIN(...)");
     }
     return descriptor;
+}
+
+/// The program in bin/, or the engine's library in lib/. The loader knows a program only by its first argument.
+fs::path own_file() {
+    Dl_info info{};
+    link_map* object = nullptr;
+    dladdr1(&kind_names, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+    return object != nullptr && *object->l_name != 0 ? object->l_name : "/proc/self/exe";
 }
 
 } // namespace
@@ -147,7 +157,7 @@ std::vector<Entry> Registry::list(std::optional<Kind> kind) {
     return entries;
 }
 
-fs::path own_prefix() { return fs::canonical("/proc/self/exe").parent_path().parent_path(); }
+fs::path own_prefix() { return fs::canonical(own_file()).parent_path().parent_path(); }
 
 std::vector<fs::path> standard_plugin_folders() {
     std::vector<std::string> listed;

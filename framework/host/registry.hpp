@@ -48,7 +48,7 @@ class Registry {
     Console& console_;
 };
 
-/// The folder above the one that holds this program: a build tree, or where it is installed.
+/// The folder above the one that holds the framework: a build tree, or where it is installed.
 std::filesystem::path own_prefix();
 
 /// The folders of HARMONIUM_PLUGIN_PATH, and then the one that belongs to this program.
