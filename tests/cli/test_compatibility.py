@@ -1,0 +1,120 @@
+"""What users wrote and stored with each release in tests/compatibility still works."""
+
+import json
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import BUILD, ROOT, read_model, refused, result, run, write
+
+RELEASES = sorted(path.parent for path in ROOT.glob("tests/compatibility/*/configs"))
+CONFIGS = [path for release in RELEASES for path in sorted(release.glob("configs/*")) if path.suffix != ".csv"]
+SINGLE_RUNS = [path for path in CONFIGS if path.stem != "comparison"]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+each_run = pytest.mark.parametrize("config", SINGLE_RUNS, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
+
+
+def unpack(release):
+    shutil.copytree(release / "configs", ".", dirs_exist_ok=True)
+    with tarfile.open(release / "runs.tar.gz") as archive:
+        archive.extractall()
+
+
+def stored_run(config):
+    unpack(config.parents[1])
+    folder = Path("runs", config.stem)
+    return folder, json.loads((folder / "summary.json").read_text())
+
+
+def fields(tree, path=""):
+    if not isinstance(tree, dict):
+        return {path}
+    return {field for key, value in tree.items() for field in fields(value, f"{path}/{key}")}
+
+
+@each_run
+def test_a_config_still_runs_and_gives_every_field(config):
+    _, summary = stored_run(config)
+    assert fields(summary) <= fields(result(f"train {config.name} --out again"))
+
+
+@each_run
+def test_a_model_still_gives_its_figures(config):
+    folder, summary = stored_run(config)
+    estimator = "discriminative" if "classes" in summary else "exact"
+    now = result(f"evaluate {folder} --data test.csv --set data.label=last --with {estimator}")
+    assert now[estimator] == pytest.approx({key: summary["test"][estimator][key] for key in now[estimator]}, rel=1e-4)
+    run(f"sample {folder} --count 2 --steps 2 --out samples.npy")
+    assert np.load("samples.npy").shape == (2, 4)
+    run(f"report {folder}")
+    assert estimator in (folder / "report.html").read_text()
+
+
+@each_run
+def test_a_checkpoint_is_restored_whole_and_trains_on(config):
+    folder, summary = stored_run(config)
+    before, notes = read_model(folder / "checkpoint.safetensors")
+    run(f"train {config.name} --out {folder} --resume")
+    if "baseline" in notes:
+        return  # It is fitted again, which another processor may round otherwise.
+    after, _ = read_model(folder / "checkpoint.safetensors")
+    for name, tensor in before.items():
+        assert np.array_equal(tensor, after[name], equal_nan=True), name
+    longer = "layers.classes.train.epochs" if "classes" in summary else "train.epochs"
+    done = run(f"train {config.name} --out {folder} --resume --set {longer}=6 --json")
+    assert "resuming after update 12" in done.stderr
+    assert json.loads(done.stdout)["timing"]["updates"] == summary["timing"]["updates"] + 12
+
+
+@each_release
+def test_a_comparison_is_reported_again_and_takes_more_seeds(release):
+    unpack(release)
+    stored = Path("runs/comparison/results.csv").read_text()
+    run("report runs/comparison")
+    assert Path("runs/comparison/results.csv").read_text() == stored
+    run("compare comparison.info --out runs/comparison --resume --set compare.seeds=2")
+    assert set(stored.splitlines()) < set(Path("runs/comparison/results.csv").read_text().splitlines())
+
+
+@each_release
+def test_plugin_sources_still_pass_their_checks_and_train_together(release):
+    folder = BUILD / "frozen" / release.name
+    names = [f"frozen_{source.stem}" for source in release.glob("sources/*.cpp") if source.stem != "program"]
+    assert " 0 failed" in run(f"check {' '.join(names)} --plugin-path {folder}").stdout
+    write(
+        "all.info",
+        """data { train { type frozen_source } }
+        preprocess { frozen_preprocessor { } }
+        model { hidden frozen_unit { units 2 }  init { weights 0.5 } }
+        train { epochs 500  sampler frozen_sampler { skip 2  chains 20 }  statistics frozen_statistics
+                optimizer frozen_optimizer { rate 0.3 } }
+        evaluate { exact { }  frozen_estimator { } }""",
+    )
+    summary = result(f"train all.info --out run --plugin-path {folder}")
+    assert summary["sampler"]["frozen_sampler"] == {"sweeps": 1500, "updates": 500}
+    exact = summary["train"]["exact"]
+    assert exact["value"] > 2 * np.log(0.5)  # Independent bits give 4 log(1/2), and the truth log(1/2).
+    assert summary["train"]["frozen_estimator"]["value"] == pytest.approx(exact["value"] + exact["log_z"])
+
+
+@each_release
+def test_a_program_still_embeds_the_framework(release):
+    unpack(release)
+    program = BUILD / "frozen" / release.name / f"frozen_{release.name}"
+    words = subprocess.check_output([program, "runs/stack"], text=True).split()
+    np.save("ones.npy", np.ones((1, 4)))
+    run("transform runs/stack --data ones.npy --layer reals --out means.npy")
+    assert words[:3] == ["2", "left", "right"]
+    assert [float(word) for word in words[3:]] == pytest.approx(np.load("means.npy")[0], rel=1e-4)
+
+
+def test_files_of_a_newer_format_are_refused_by_name():
+    unpack(RELEASES[0])
+    for name in ("model", "checkpoint"):
+        file = Path(f"runs/binary/{name}.safetensors")
+        file.write_bytes(file.read_bytes().replace(b'"version":"1"', b'"version":"9"'))
+    refused("sample runs/binary --count 1 --out s.npy", "model.safetensors", 'version "9"', "newer Harmonium")
+    refused("train binary.info --out runs/binary --resume", "checkpoint.safetensors", 'version "9"')
