@@ -171,12 +171,8 @@ int run_program(const std::vector<std::string>& arguments) {
     } catch (const Interrupted&) {
         std::fputs("interrupted; the same command with --resume goes on from here\n", stderr);
         return status_interrupted;
-    } catch (const std::bad_alloc&) {
-        return fail("the memory ran out; use a smaller model or fewer rows, or a larger machine", status_failed);
-    } catch (const std::exception& error) {
-        return fail(error.what(), status_failed);
     } catch (...) {
-        return fail("a plugin threw something that is no std::exception", status_failed);
+        return fail(thrown_text(), status_failed);
     }
 }
 

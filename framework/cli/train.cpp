@@ -16,6 +16,10 @@ namespace fs = std::filesystem;
 int train(const Invocation& invocation) {
     const fs::path out = invocation.value("out");
     const Existing existing = existing_policy(invocation);
+    if (std::error_code failure; fs::exists(out / Manifest::file, failure)) {
+        throw InputError(out.string(),
+                         ": this folder holds a comparison, and no single run; choose another with --out");
+    }
     folder::require_free(out, existing);
     std::string file = invocation.operands.empty() ? "" : invocation.operands.front();
     if (existing == Existing::resume && file.empty() && !invocation.has("data") && fs::exists(out / folder::config)) {

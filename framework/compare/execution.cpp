@@ -47,6 +47,10 @@ void execute_comparison(Session& session, Executor& executor, const Design& desi
     const FolderLock lock(out, shard.has_value());
     const std::vector<Job>& jobs = design.manifest.jobs;
     const bool is_known = fs::exists(out / Manifest::file);
+    if (!is_known && (fs::exists(out / folder::checkpoint) || fs::exists(out / folder::model))) {
+        throw InputError(out.string(),
+                         ": this folder holds a single run, and no comparison; choose another with --out");
+    }
     if (!is_known && existing != Existing::replace) {
         folder::require_free(out, fs::exists(out / folder::config) ? Existing::refuse : existing);
     }

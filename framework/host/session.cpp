@@ -55,6 +55,30 @@ const Node& main_option(const Node& node, std::string_view name) {
     return node.value.empty() || child->origin.order >= node.origin.order ? *child : node;
 }
 
+std::string thrown_text() {
+    try {
+        throw;
+    } catch (const std::bad_alloc&) {
+        return "the memory ran out; use a smaller model or fewer rows, or a larger machine";
+    } catch (const std::exception& error) {
+        return error.what();
+    } catch (...) {
+        return "a plugin threw something that is no std::exception";
+    }
+}
+
+void rethrow_between(const std::string& before, const std::string& after) {
+    try {
+        throw;
+    } catch (const InputError&) {
+        throw;
+    } catch (const Interrupted&) {
+        throw;
+    } catch (...) {
+        throw RunError(before, thrown_text(), after);
+    }
+}
+
 Session::Session(SessionSettings settings)
     : console_(settings.quiet), registry_(all_folders(std::move(settings.plugin_path)), console_),
       threads_(settings.threads > 0 ? settings.threads : usable_cores()), backend_node_(std::move(settings.backend)) {}
@@ -144,6 +168,18 @@ void Session::progress(std::string_view task, std::int64_t done, std::int64_t to
         throw Interrupted();
     }
     console_.progress(task, done, total);
+}
+
+Plugin* Session::construct(const Choice& choice) {
+    try {
+        return choice.entry.descriptor->create({choice.options, *this});
+    } catch (const RunError&) {
+        throw;
+    } catch (...) {
+        rethrow_between(text("the ", kind_name(choice.entry.descriptor->kind), " ", choice.name(), " in ",
+                             choice.entry.path.string(), " failed to start: "),
+                        "");
+    }
 }
 
 std::unique_ptr<Plugin> Session::create_plugin(Kind kind, const std::string& name, const Settings& settings) {

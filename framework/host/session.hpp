@@ -48,8 +48,7 @@ class Session final : public Host {
     std::vector<Choice> choose_each(Kind kind, const Node& node, const std::vector<std::string>& own = {});
 
     template <class Interface> std::unique_ptr<Interface> make(const Choice& choice) {
-        return std::unique_ptr<Interface>(
-            static_cast<Interface*>(choice.entry.descriptor->create({choice.options, *this})));
+        return std::unique_ptr<Interface>(static_cast<Interface*>(construct(choice)));
     }
 
     const Choice& backend_choice();
@@ -66,6 +65,7 @@ class Session final : public Host {
     void progress(std::string_view task, std::int64_t done, std::int64_t total) override;
 
   private:
+    Plugin* construct(const Choice& choice);
     std::unique_ptr<Plugin> create_plugin(Kind kind, const std::string& name, const Settings& settings) override;
 
     Console console_;
@@ -78,6 +78,13 @@ class Session final : public Host {
 
 /// The node that holds a node's main option: the node itself, or its child of that name, whichever was set last.
 const Node& main_option(const Node& node, std::string_view name);
+
+/// What the exception that is being handled says, whatever its type.
+std::string thrown_text();
+
+/// Inside a handler: passes an InputError or an interruption on, and anything else as a RunError whose message
+/// stands between these two texts.
+[[noreturn]] void rethrow_between(const std::string& before, const std::string& after);
 
 /// Runs `action`, and puts `place` before the message of an InputError from it.
 template <class Action> decltype(auto) at_place(const std::string& place, const Action& action) {

@@ -1,6 +1,8 @@
 #include "io/files.hpp"
 
+#include <array>
 #include <cerrno>
+#include <csignal>
 #include <fcntl.h>
 #include <harmonium/error.hpp>
 #include <harmonium/input_file.hpp>
@@ -13,11 +15,35 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+/// A partial file's name, up to its process number. Machines that share a folder can share such a number too.
+std::string partial_stem(const std::filesystem::path& path) {
+    std::array<char, 256> host{};
+    gethostname(host.data(), host.size() - 1);
+    const std::string_view name = host.data();
+    return text(path.string(), ".", name.substr(0, name.find('.')), ".");
+}
+
+/// Removes the partial files that dead processes of this machine have left for this path.
+void remove_orphans(const std::filesystem::path& path) {
+    const std::filesystem::path stem = std::filesystem::absolute(partial_stem(path));
+    std::error_code failure;
+    for (const auto& entry : std::filesystem::directory_iterator(stem.parent_path(), failure)) {
+        const std::string& name = entry.path().native();
+        if (name.starts_with(stem.native()) && name.ends_with(partial_suffix)) {
+            if (const pid_t writer = std::atoi(&name[stem.native().size()]);
+                writer > 0 && kill(writer, 0) != 0 && errno == ESRCH) {
+                unlink(name.c_str());
+            }
+        }
+    }
+}
+
 } // namespace
 
 WholeFile::WholeFile(std::filesystem::path path)
-    : path_(std::move(path)), partial_(text(path_.string(), ".", getpid(), partial_suffix)),
-      descriptor_(open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+    : path_(std::move(path)), partial_(text(partial_stem(path_), getpid(), partial_suffix)) {
+    remove_orphans(path_);
+    descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (descriptor_ < 0) {
         fail();
     }

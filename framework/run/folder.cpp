@@ -31,6 +31,9 @@ void remove_results(const fs::path& folder) {
     for (const char* file : {summary, report, model}) {
         fs::remove(folder / file);
     }
+}
+
+void remove_leftovers(const fs::path& folder) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         const std::string name = entry.path().filename().string();
         if (name.ends_with(partial_suffix) &&

@@ -26,7 +26,10 @@ bool holds_run(const std::filesystem::path& folder);
 /// Throws if the folder holds a run and that is to be refused.
 void require_free(const std::filesystem::path& folder, Existing existing);
 
-/// Removes what a finished run has and one in training has not, and what a killed one left half written.
+/// Removes what a finished run has and one in training has not.
 void remove_results(const std::filesystem::path& folder);
+
+/// Removes what a killed run left half written, on whichever machine. The folder must be locked.
+void remove_leftovers(const std::filesystem::path& folder);
 
 } // namespace harmonium::folder

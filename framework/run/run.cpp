@@ -16,11 +16,16 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
+bool is_there(const fs::path& path) {
+    std::error_code failure;
+    return fs::exists(path, failure);
+}
+
 class Run {
   public:
     Run(Session& session, Setup& setup, fs::path folder, Existing existing)
         : session_(session), setup_(setup), plan_(setup.plan), model_(setup.model), folder_(std::move(folder)),
-          config_(plan_.resolved()), lock_(folder_) {
+          config_(plan_.resolved()), is_new_(!is_there(folder_)), lock_(folder_) {
         folder::require_free(folder_, existing);
         if (existing == Existing::resume && fs::exists(folder_ / folder::checkpoint)) {
             saved_ = read_checkpoint(folder_ / folder::checkpoint, config_, setup.data_fingerprint);
@@ -34,6 +39,19 @@ class Run {
     }
 
     Summary execute() {
+        try {
+            return train_and_report();
+        } catch (...) {
+            if (std::error_code unless_empty; is_new_) {
+                fs::remove(folder_, unless_empty);
+            }
+            const fs::path kept = folder_ / folder::checkpoint;
+            rethrow_between("", is_open_ ? text(". The last good model is in ", kept.string()) : "");
+        }
+    }
+
+  private:
+    Summary train_and_report() {
         plan_.baseline ? fit_baseline(plan_.baseline->name()) : train_stages();
         add_noise_gaps(summary_.measurements);
         describe();
@@ -44,11 +62,12 @@ class Run {
         return summary_;
     }
 
-  private:
     /// The first change to the folder. Everything that could refuse the run comes before it, and the earlier
     /// results go only once a checkpoint has taken their place.
     void open_folder(int layer, Trainer* trainer) {
+        folder::remove_leftovers(folder_);
         save_checkpoint(layer, trainer, folder::holds_run(folder_));
+        is_open_ = true;
         write_file(folder_ / folder::config, to_info(config_));
         folder::remove_results(folder_);
     }
@@ -152,21 +171,16 @@ class Run {
             }
             return interrupt_requested() || seconds_since(last_checkpoint_) >= interval;
         };
-        const std::string kept = text(". The last good model is in ", (folder_ / folder::checkpoint).string());
-        try {
-            while (!trainer.finished()) {
-                try {
-                    trainer.advance(pause);
-                } catch (const Interrupted&) {
-                    session_.console().clear_bar(); // A monitor was cut short, and will run again on a resume.
-                }
-                save_checkpoint(index, &trainer);
-                if (interrupt_requested()) {
-                    throw Interrupted();
-                }
+        while (!trainer.finished()) {
+            try {
+                trainer.advance(pause);
+            } catch (const Interrupted&) {
+                session_.console().clear_bar(); // A monitor was cut short, and will run again on a resume.
             }
-        } catch (const RunError& error) {
-            throw RunError(error.what(), kept);
+            save_checkpoint(index, &trainer);
+            if (interrupt_requested()) {
+                throw Interrupted();
+            }
         }
     }
 
@@ -210,8 +224,10 @@ class Run {
     Model& model_;
     fs::path folder_;
     Node config_;
+    bool is_new_;
     FolderLock lock_;
     std::optional<Archive> saved_;
+    bool is_open_ = false;
     Metrics metrics_;
     Summary summary_;
     Clock::time_point start_ = Clock::now();
