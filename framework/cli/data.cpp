@@ -16,6 +16,9 @@ Json describe_rows(const Rows& rows) {
             constant.push_back(col + 1);
         }
     }
+    // The list is copied on its way to the output.
+    require_memory(6.0 * sizeof(Json) * static_cast<double>(constant.size()),
+                   text("the list of ", constant.size(), " constant columns"));
     return {{"rows", rows.count()},
             {"columns", rows.width()},
             {"minimum", std::stod(text(std::ranges::min(moments.minimum)))},
@@ -52,11 +55,11 @@ std::string cell_of(const Json& value) {
     }
     std::vector<std::string> items;
     for (const auto& [name, item] : value.items()) {
+        if (items.size() == most_items) {
+            items.push_back(text("... ", value.size(), " in all"));
+            break;
+        }
         items.push_back(value.is_object() ? text(name, " (", cell_of(item), ")") : cell_of(item));
-    }
-    if (items.size() > most_items) {
-        items.resize(most_items);
-        items.push_back(text("... ", value.size(), " in all"));
     }
     return items.empty() ? "none" : joined(items, value.is_array() && value.front().is_string() ? "; " : ", ");
 }

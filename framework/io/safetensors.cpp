@@ -18,7 +18,7 @@ constexpr std::uint64_t largest_header = 100'000'000;
 /// The digits in a type's name, such as F32 or BF16, count its bits.
 std::uint64_t element_size(const std::string& type) {
     const std::size_t digits = type.find_first_of("123456789");
-    return digits == std::string::npos ? 1 : std::strtoul(&type[digits], nullptr, 10) / 8;
+    return digits == std::string::npos ? 1 : std::max(std::strtoul(&type[digits], nullptr, 10) / 8, 1UL);
 }
 
 struct Extent {

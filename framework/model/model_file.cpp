@@ -86,12 +86,26 @@ int side_of(const Archive& archive, const std::string& name, int axis) {
     return static_cast<int>(found->second.shape[axis]);
 }
 
+/// A matrix without columns takes no bytes whatever its height, so the biases must vouch for that.
+int height_of(const Archive& archive, const std::string& weights, const std::string& bias) {
+    const int height = side_of(archive, weights, 0);
+    const auto found = archive.tensors.find(bias);
+    if (found == archive.tensors.end()) {
+        throw InputError("the entry ", bias, " is missing");
+    }
+    if (found->second.bytes.size() < height * sizeof(float)) {
+        throw InputError("the entry ", bias, " is too short for the ", height, " rows of ", weights);
+    }
+    return height;
+}
+
 void read_stages(Session& session, const Archive& archive, Model& model) {
     for (int index = 0; index == 0 || archive.metadata.contains(text("layers.", index, ".visible")); ++index) {
         const std::string key = text("layers.", index, ".");
-        const int width = side_of(archive, key + "weights", 0);
-        const int classes =
-            archive.tensors.contains(key + "label.weights") ? side_of(archive, key + "label.weights", 0) : 0;
+        const int width = height_of(archive, key + "weights", key + "visible.bias");
+        const int classes = archive.tensors.contains(key + "label.weights")
+                                ? height_of(archive, key + "label.weights", key + "label.bias")
+                                : 0;
         if (index > 0 &&
             (model.stages.back().rbm.hidden().size() != width || model.stages.back().rbm.labels() != nullptr)) {
             throw InputError("layer ", index, " does not fit on the one below");

@@ -175,7 +175,10 @@ std::vector<std::string> as_labels(const Rows& rows, const std::string& origin) 
         throw InputError(origin, ": labels are one column, but this has ", rows.width(),
                          "; check that it holds the labels, with one class for each row");
     }
+    const std::size_t count = static_cast<std::size_t>(rows.count()) * rows.width();
+    require_memory(static_cast<double>(count) * sizeof(std::string), text(origin, ": ", count, " labels"));
     std::vector<std::string> labels;
+    labels.reserve(count);
     rows.for_each_block([&](int /*first*/, ConstMatrix block) {
         for (const float value : std::span(block.data, block.size())) {
             if (!std::isfinite(value)) {

@@ -140,9 +140,14 @@ void Rows::map_values(const std::function<void(Matrix)>& change) {
     }
 }
 
-Moments::Moments(int width)
-    : mean(width), variance(width), minimum(width, std::numeric_limits<float>::infinity()),
-      maximum(width, -std::numeric_limits<float>::infinity()) {}
+Moments::Moments(int width) {
+    // These four, and the sums and the row of `add`.
+    require_memory(6.0 * width * sizeof(double), text("the moments of ", width, " columns"));
+    mean.resize(width);
+    variance.resize(width);
+    minimum.resize(width, std::numeric_limits<float>::infinity());
+    maximum.resize(width, -std::numeric_limits<float>::infinity());
+}
 
 Moments::Moments(const Rows& rows) : Moments(rows.width()) {
     rows.for_each_block([this](int /*first*/, ConstMatrix block) { add(block); });

@@ -114,7 +114,7 @@ bool TextFile::refill() {
     buffer_.erase(0, start_);
     start_ = 0;
     const std::size_t kept = buffer_.size();
-    if (kept > 256 * block_bytes && kept + block_bytes > buffer_.capacity()) {
+    if (kept + block_bytes > buffer_.capacity()) {
         require_memory(4.0 * static_cast<double>(kept), text(path(), ": line ", line_number_ + 1));
     }
     buffer_.resize(kept + block_bytes);

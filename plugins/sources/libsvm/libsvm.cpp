@@ -27,7 +27,9 @@ class Reader {
     Dataset read(Host& host, int expected) {
         const int width = choose_width(expected);
         require_memory(2.0 * width * sizeof(float), text(file_.path(), ": a row of ", width, " values"));
+        require_room(width);
         Dataset data{Rows(width)};
+        data.labels.reserve(rows_);
         data.rows.reserve(static_cast<int>(std::min<std::int64_t>(rows_, std::numeric_limits<int>::max())));
         std::vector<float> row(width);
         std::int64_t skipped = 0;
@@ -65,12 +67,23 @@ class Reader {
     }
 
   private:
+    static constexpr int lines_between_checks = 1 << 16;
+
+    /// The rows that are counted take at least a byte for each value, and a label.
+    void require_room(int width) const {
+        require_memory(static_cast<double>(rows_) * (static_cast<double>(width) + sizeof(std::string)),
+                       text(file_.path(), ": ", rows_, " rows of ", width, " values"));
+    }
+
     /// A first pass, since no line tells the width.
     int choose_width(int expected) {
         int needed = 0;
         while (const std::optional<std::string_view> line = file_.next()) {
             rows_ += parse(*line) ? 1 : 0;
             needed = entries_.empty() ? needed : std::max(needed, entries_.back().first + 1);
+            if (file_.line_number() % lines_between_checks == 0) {
+                require_room(needed);
+            }
         }
         const int width = options_.has("width") ? options_.integer("width") : expected;
         if (width > 0 && needed > width) {

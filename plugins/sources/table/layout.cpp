@@ -37,13 +37,13 @@ Sample take_sample(TextFile& file, char separator, const Options& options) {
     constexpr std::size_t enough_fields = 20'000;
     constexpr std::size_t fewest_lines = 12;
     Sample sample;
-    std::size_t fields = 0;
+    std::size_t seen = 0;
     Records records(file, separator, options.text("comments"));
-    while (sample.lines.size() < (fields < enough_fields ? most_lines : fewest_lines) && records.next()) {
+    while (sample.lines.size() < (seen < enough_fields ? most_lines : fewest_lines) && records.next()) {
         std::vector<Line>& lines = records.is_comment() ? sample.comments : sample.lines;
         if (records.line() > options.integer("skip") && extent(records.fields()) > 0 && lines.size() < most_lines) {
-            lines.push_back({records.line(), {records.fields().begin(), records.fields().end()}});
-            fields += records.fields().size();
+            require_memory(2.0 * sizeof(std::string) * static_cast<double>(records.fields().size()), file.path());
+            seen += lines.emplace_back(Line{records.line(), {records.fields().begin(), records.fields().end()}}).size();
         }
     }
     return sample;

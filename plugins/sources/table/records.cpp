@@ -1,6 +1,7 @@
 #include "records.hpp"
 
 #include <algorithm>
+#include <harmonium/error.hpp>
 
 namespace harmonium::table {
 namespace {
@@ -49,9 +50,15 @@ std::string_view Records::without_comment_mark(std::string_view line) {
     return is_comment_ ? start.substr(mark->size()) : line;
 }
 
+template <class T> void Records::grow(std::vector<T>& list, std::size_t size) const {
+    require_memory(static_cast<double>(size) * sizeof(T), text(file_.path(), ": the fields of line ", line_));
+    list.reserve(size);
+    list.resize(size);
+}
+
 inline void Records::add(const char* begin, const char* end) {
     if (count_ == fields_.size()) {
-        fields_.resize(2 * count_ + 16);
+        grow(fields_, 2 * count_ + 16);
     }
     const auto plain = [](char letter) { return letter > ' ' && letter <= '~'; };
     const std::string_view field(begin, end - begin);
@@ -69,7 +76,9 @@ void Records::split_plain(std::string_view line) {
         return;
     }
     // Fields are short and of uneven length, so the separators are first listed without a branch.
-    ends_.resize(std::max(ends_.size(), line.size() + 1));
+    if (ends_.size() <= line.size()) {
+        grow(ends_, line.size() + 1);
+    }
     std::size_t* last = ends_.data();
     const char separator = separator_;
     for (std::size_t at = 0; at < line.size(); ++at) {

@@ -31,6 +31,7 @@ class Records {
     void split_plain(std::string_view line);
     void split_quoted(std::string_view line);
     void read_quoted(std::string_view& line);
+    template <class T> void grow(std::vector<T>& list, std::size_t size) const;
     void add(const char* begin, const char* end);
 
     TextFile& file_;

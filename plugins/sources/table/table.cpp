@@ -47,6 +47,8 @@ class Reader {
                 read_row(block.row(filled++).data);
             }
             if (filled == block_rows) {
+                // The list of labels doubles when it grows.
+                require_memory(2.0 * sizeof(std::string) * static_cast<double>(data_.labels.size()), file_.path());
                 data_.rows.append(block);
                 filled = 0;
             }
