@@ -32,7 +32,11 @@ int main(int count, char** words) try {
         throw InputError("name a folder for the run");
     }
     Engine engine;
-    engine.train({}, words[1], {{"data.train.type", "bars_and_stripes"}, {"data.train.size", "3"}});
+    engine.train({}, words[1],
+                 {{"data.train.type", "bars_and_stripes"},
+                  {"data.train.size", "3"},
+                  {"train.sampler", "pt"},
+                  {"train.optimizer.rate", "0.3"}});
 
     LoadedModel model = engine.load(words[1]);
     Random random(1, "embed");

@@ -23,7 +23,7 @@ std::vector<Entry> wanted_plugins(const Invocation& invocation, Session& session
     std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
     for (const std::string& name : invocation.operands) {
         if (std::ranges::count(names, name) == 0) {
-            throw InputError("there is no plugin ", in_quotes(name), " on the plugin path; ", suggestion(name, names));
+            throw unknown_plugin("plugin", name, names);
         }
     }
     std::erase_if(entries, [&](const Entry& entry) {
@@ -73,6 +73,13 @@ int check_plugins(const Invocation& invocation) {
     const std::vector<Entry> entries = wanted_plugins(invocation, session);
     std::vector<std::string> names;
     std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
+    for (const Entry& entry : entries) {
+        for (const Option& option : entry.options()) {
+            if (const Node* given = config.find(option.name); given != nullptr && common.find(option.name) == nullptr) {
+                throw given->error("name the plugin too, as in --set ", entry.name(), ".", option.name, "=...");
+            }
+        }
+    }
     allow_only(config, names, "check");
     std::vector<Choice> plugins;
     for (const Entry& entry : entries) {

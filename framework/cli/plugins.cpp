@@ -59,8 +59,7 @@ int plugins(const Invocation& invocation) {
         std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
         std::erase_if(entries, [&](const Entry& entry) { return entry.name() != wanted; });
         if (entries.empty()) {
-            throw InputError("there is no plugin ", in_quotes(wanted), " on the plugin path; ",
-                             suggestion(wanted, names));
+            throw unknown_plugin("plugin", wanted, names);
         }
     }
     if (invocation.has("json")) {

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <charconv>
 #include <cmath>
+#include <fmt/format.h>
 
 namespace harmonium {
 namespace {
@@ -66,7 +67,7 @@ std::string range_text(const Option& option) {
     const bool has_minimum = option.minimum > std::numeric_limits<int>::min();
     const bool has_maximum = std::isfinite(option.maximum) && option.maximum != std::numeric_limits<int>::max();
     const std::string low = text(option.open_minimum ? "above " : "at least ", option.minimum);
-    const std::string high = text(option.open_maximum ? "below " : "at most ", option.maximum);
+    const std::string high = text(option.open_maximum ? "below " : "at most ", fmt::format("{:.10g}", option.maximum));
     if (has_minimum && has_maximum) {
         return text(" that is ", low, " and ", high);
     }

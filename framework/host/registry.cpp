@@ -134,8 +134,7 @@ Entry Registry::find(Kind kind, const std::string& name) {
                              ", and this place takes the kind ", kind_name(kind), "; `harmonium plugins` lists them");
         }
     }
-    throw InputError("there is no ", kind_name(kind), " ", in_quotes(name), " on the plugin path; ",
-                     suggestion(name, names));
+    throw unknown_plugin(kind_name(kind), name, names);
 }
 
 std::vector<Entry> Registry::list(std::optional<Kind> kind) {
@@ -155,6 +154,14 @@ std::vector<Entry> Registry::list(std::optional<Kind> kind) {
     std::ranges::stable_sort(entries, {}, identity);
     entries.erase(std::ranges::unique(entries, {}, identity).begin(), entries.end());
     return entries;
+}
+
+InputError unknown_plugin(std::string_view what, const std::string& name, const std::vector<std::string>& known) {
+    const std::string nearest = suggestion(name, known);
+    const std::string listed = known.size() > 16 ? "`harmonium plugins` lists those that are" : nearest;
+    return InputError("there is no ", what, " ", in_quotes(name), " on the plugin path; ",
+                      nearest.ends_with('?') ? nearest : listed + ".",
+                      " If it is your own, give its folder with --plugin-path or HARMONIUM_PLUGIN_PATH");
 }
 
 fs::path own_prefix() { return fs::canonical(own_file()).parent_path().parent_path(); }

@@ -48,6 +48,9 @@ class Registry {
     Console& console_;
 };
 
+/// The error for a name that is none of `known`. `what` is a kind's name, or "plugin".
+InputError unknown_plugin(std::string_view what, const std::string& name, const std::vector<std::string>& known);
+
 /// The folder above the one that holds the framework: a build tree, or where it is installed.
 std::filesystem::path own_prefix();
 

@@ -23,13 +23,12 @@ Tempering::Tempering(const Context& context)
     : matched_(context.options.text("base") == "matched"),
       uniform_{Array<float>(context.host.backend()), Array<float>(context.host.backend())} {}
 
-Temperature Tempering::at(const Rbm& rbm, ConstMatrix betas) {
-    Temperature result(betas);
+Temperature Tempering::with_base(const Rbm& rbm, Temperature beta) {
     if (!matched_) {
         uniform_.make_uniform(rbm.parameters);
-        result.base = &uniform_;
+        beta.base = &uniform_;
     }
-    return result;
+    return beta;
 }
 
 std::vector<float> evenly_spaced(float first, float last, int count) {

@@ -65,6 +65,9 @@ def test_a_wrong_config_names_file_place_and_cure(bits, line, phrases):
         ("sample m --count 1 --out s.txt", ".npy"),
         ("transform m --data bits.npy --out bits.npy", "input"),
         ("plugins pdc", 'did you mean "pcd"?'),
+        ("check mine", "--plugin-path"),
+        ("train --data bits.npy --out a --set train.sampler=mine", "--plugin-path"),
+        ("check pt --set temperatures=3", "--set pt.temperatures="),
         ("report .", "no run folder"),
     ],
 )

@@ -38,10 +38,8 @@ def test_the_deb_installs_and_names_every_library_that_it_needs():
     if re.search(r"CMAKE_CXX_COMPILER:\w+=(?!/usr/|/bin/)", (BUILD / "CMakeCache.txt").read_text()):
         pytest.skip("this build does not use the system's libraries")
     package, root = pack("DEB", "*.deb"), Path("root").resolve()
-    # dpkg then checks the dependencies against this machine's packages, and writes only below `root`.
-    (root / "var/lib/dpkg").mkdir(parents=True)
-    shutil.copy("/var/lib/dpkg/status", root / "var/lib/dpkg")
-    shell(f"PATH=$PATH:/usr/sbin:/sbin dpkg --root={root} --log=log --force-not-root --install {package}", root)
+    assert "Inst harmonium" in shell(f"apt-get install --simulate --no-install-recommends ./{package}", root)
+    shell(f"dpkg-deb --extract {package} {root}", root)
     require_working(root / "usr")
 
     depends = set(re.findall(r"(?:^|, |\| )([^ ,]+)", shell(f"dpkg-deb --field {package} Depends", root).strip()))

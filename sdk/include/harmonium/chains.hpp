@@ -32,9 +32,12 @@ class Tempering {
     /// Whether it is the model's own base, for Sampler::uses_base.
     bool matched() const { return matched_; }
     /// Rows at these inverse temperatures. It holds until the model's parameters change.
-    Temperature at(const Rbm& rbm, ConstMatrix betas);
+    Temperature at(const Rbm& rbm, ConstMatrix betas) { return with_base(rbm, betas); }
+    Temperature at(const Rbm& rbm, float beta) { return with_base(rbm, beta); }
 
   private:
+    Temperature with_base(const Rbm& rbm, Temperature beta);
+
     bool matched_;
     Base uniform_;
 };
