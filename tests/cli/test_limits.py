@@ -48,9 +48,9 @@ def element(kind, body):
     return struct.pack("<2I", kind, len(body)) + body + bytes(-len(body) % 8)
 
 
-def mat(kind, shape, body):
+def variable(kind, shape, body):
     head = element(6, struct.pack("<2I", kind, 1)) + element(5, struct.pack("<2i", *shape)) + element(1, b"x")
-    return b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + element(14, head + body)
+    return element(14, head + body)
 
 
 def png(width, height):
@@ -92,12 +92,35 @@ def test_exact_stops_at_its_number_of_states():
         ("x.pgm", b"P5 40000 40000 255\n0", "cut short"),
         ("x.png", png(30_000, 30_000), "claims more"),
         ("x.libsvm", f"1 {HUGE}:1\n".encode() * 1000, "memory"),
-        pytest.param("x.mat", mat(6, (HUGE, 1000), element(9, bytes(8))), "claims more", marks=needs_mat),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_size_that_a_file_claims(name, content, phrase):
     limited(f"train --data {write(name, content)} --out a", name, phrase)
+
+
+@needs_mat
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_size_or_depth_that_a_matlab_file_claims(compressed):
+    cell, structure, letters, doubles = 1, 2, 4, 6
+    two = element(9, bytes(16))
+    deep = pair = variable(doubles, (2, 1), two)
+    for _ in range(100):
+        deep = variable(cell, (1, 1), deep)
+    one_field = element(5, struct.pack("<i", 2)) + element(1, b"a\0")
+    for body, phrase in [
+        (variable(doubles, (HUGE, 1000), two), "claims more"),
+        (variable(doubles, (3, 1), two), "claims more"),
+        (variable(cell, (HUGE, 1), pair), "claims more"),
+        (variable(cell, (1, 1), variable(letters, (1, HUGE), element(16, b"a"))), "claims more"),
+        (variable(structure, (HUGE, 1), one_field + pair), "claims more"),
+        (variable(doubles, (2, 1), struct.pack("<2I", 9, HUGE)), "larger than the whole"),
+        (deep, "64 levels"),
+    ]:
+        packed = zlib.compress(body)
+        stored = struct.pack("<2I", 15, len(packed)) + packed if compressed else body
+        write("x.mat", b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + stored)
+        limited("data --data x.mat", "x.mat", phrase)
 
 
 def test_a_size_that_a_model_claims():

@@ -1,10 +1,10 @@
 #include "mat_file.hpp"
 
-#include <algorithm>
+#include "verify.hpp"
+
 #include <dlfcn.h>
 #include <filesystem>
 #include <utility>
-#include <zlib.h>
 
 namespace harmonium::mat {
 namespace {
@@ -59,55 +59,6 @@ const Matio& matio() {
     return library;
 }
 
-/// Reads an element of a version 5 file to its end, and gives its size once unpacked. matio pads what is cut
-/// short with zeros, and stops before a compressed element's checksum.
-double verify_element(InputFile& file, std::uint32_t size, bool compressed) {
-    std::vector<Bytef> packed(1U << 16U);
-    std::vector<Bytef> unpacked(packed.size());
-    z_stream stream{};
-    int status = inflateInit(&stream);
-    const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
-    for (std::size_t left = size; left > 0;) {
-        stream.next_in = packed.data();
-        stream.avail_in = std::min(left, packed.size());
-        left -= stream.avail_in;
-        file.read(packed.data(), stream.avail_in, "a variable");
-        while (compressed && status == Z_OK && stream.avail_in > 0) {
-            stream.next_out = unpacked.data();
-            stream.avail_out = unpacked.size();
-            status = inflate(&stream, Z_NO_FLUSH);
-        }
-    }
-    if (compressed && status != Z_STREAM_END) {
-        throw corrupt(file.path(), "a compressed variable does not unpack");
-    }
-    return static_cast<double>(compressed ? stream.total_out : size);
-}
-
-/// The most bytes that one variable holds; infinite where the format does not tell.
-double verify(const std::string& path) {
-    InputFile file(path);
-    if (file.gzipped()) {
-        throw InputError(path, ": a MATLAB file cannot be read inside gzip; run gunzip on it");
-    }
-    std::string header(128, 0);
-    header.resize(file.read_some(header.data(), header.size()));
-    const bool big_endian = header.ends_with(std::string_view("\1\0MI", 4));
-    if (!big_endian && !header.ends_with(std::string_view("\0\1IM", 4))) {
-        return std::numeric_limits<double>::infinity();
-    }
-    double largest = 0;
-    for (std::array<unsigned char, 8> tag{}; file.read_some(tag.data(), 1) > 0;) {
-        file.read(&tag[1], tag.size() - 1, "a variable");
-        std::array<std::uint32_t, 2> words{};
-        for (std::size_t at = 0; at < tag.size(); ++at) {
-            words[at / 4] |= std::uint32_t{tag[at]} << 8 * (big_endian ? 3 - at % 4 : at % 4);
-        }
-        largest = std::max(largest, verify_element(file, words[1], words[0] == MAT_T_COMPRESSED));
-    }
-    return largest;
-}
-
 double count_of(const Variable& variable) {
     double count = 1;
     for (const std::uint64_t size : variable.shape) {
@@ -124,7 +75,7 @@ InputError corrupt(const std::string& origin, std::string_view reason) {
 }
 
 MatFile::MatFile(const std::string& path) : path_(path), file_(nullptr, matio().close) {
-    const double largest = verify(path);
+    verify(path);
     complaint.clear();
     file_.reset(matio().open(path.c_str(), MAT_ACC_RDONLY));
     require_no_complaint(path);
@@ -139,9 +90,6 @@ MatFile::MatFile(const std::string& path) : path_(path), file_(nullptr, matio().
         const bool dense = info->class_type >= MAT_C_DOUBLE && info->class_type <= MAT_C_UINT64;
         variables_.push_back(
             {info->name, {info->dims, info->dims + info->rank}, dense || info->class_type == MAT_C_SPARSE});
-        if (dense && count_of(variables_.back()) > largest) {
-            throw corrupt(path, "a variable claims more values than it holds");
-        }
     }
     require_no_complaint(path);
 }
