@@ -51,7 +51,7 @@ def configs() -> dict[str, list[bytes]]:
     return {
         "info": [as_info(tree).encode() for tree in trees] + ["data rows.csv ; note\n".encode("utf-16")],
         "json": [json.dumps(tree).encode() for tree in trees]
-        + [b'{"data": "rows.csv", "preprocess": ["rescale", {"type": "zca"}], "train": {"freeze": ["weights"]}}'],
+        + [b'{"data": "rows.csv", "preprocess": ["zca", {"type": "rescale"}], "train": {"freeze": ["weights"]}}'],
         "ini": [as_ini(tree).encode() for tree in trees],
         "xml": [as_xml({"harmonium": tree}).encode() for tree in trees]
         + [b'<?xml version="1.0"?><!DOCTYPE c [ ]><!-- note --><data train="rows&#46;csv"/><seed><![CDATA[2]]></seed>'],

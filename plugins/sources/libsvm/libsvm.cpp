@@ -127,7 +127,7 @@ class Reader {
     Entry entry(std::string_view word) const {
         int index = 0;
         const char* end = word.data() + word.size();
-        const auto [colon, status] = std::from_chars(word.data(), end, index);
+        const auto [colon, status] = std::from_chars(word.data(), word.data() + word.size(), index);
         if (status != std::errc() || colon == end || *colon != ':' || index < 0 ||
             index == std::numeric_limits<int>::max()) {
             throw error(": ", in_quotes(word), " is no index:value pair, such as 3:0.5; mend it");

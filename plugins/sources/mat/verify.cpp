@@ -84,7 +84,8 @@ struct Contents {
             return claimed <= values.size + 1.0; // MATLAB can save one blank as no bytes
         }
         const bool has_fields = kind == MAT_C_STRUCT && parts.size() > 4 && parts[4].size > 0;
-        return !(has_fields || kind == MAT_C_CELL || kind == MAT_C_FUNCTION) || claimed <= variables;
+        const bool is_container = has_fields || kind == MAT_C_CELL || kind == MAT_C_FUNCTION;
+        return !is_container || claimed <= variables;
     }
 };
 
