@@ -67,22 +67,25 @@ struct Job {
     HARMONIUM_AVX512 void avx512(const Tile& tile) const { run<Avx512>(tile); }
 };
 
-/// Even strips of at most a panel's width, as many for each thread. Rows are cut last, since each band
-/// packs the panels again, but a band's part of the output should fit the second cache.
+/// Even strips of at most a panel's width. Bands are few, since each packs the panels again, but a band's part
+/// of the output should fit the second cache.
 Tiling panel_tiling(int rows, int cols, int threads) {
     constexpr int widest = Panel<Avx512>::stride;
     constexpr int tallest = 1024;
-    const int strips = std::min(divide_up(divide_up(cols, widest), threads) * threads, divide_up(cols, widest / 2));
-    return {rows, cols, strips, std::min(rows, std::max(divide_up(threads, strips), divide_up(rows, tallest))),
-            Avx512::width};
+    constexpr int shortest = 96;
+    const int owners = is_tall(rows) ? std::min(threads, rows / shortest) : 1;
+    const int sharers = divide_up(threads, owners);
+    const int strips = std::min(divide_up(divide_up(cols, widest), sharers) * sharers, divide_up(cols, widest / 2));
+    const int bands = std::max(divide_up(threads, strips), divide_up(rows, tallest));
+    return {rows, cols, strips, std::min(rows, divide_up(bands, owners) * owners), Avx512::width};
 }
 
-/// Other operations share a matrix out by its columns, and those of a transposed factor run along k. If each
-/// thread read all of them, it would pull the weights out of the other threads' caches in every update.
+/// The rows of a tall right factor run along k. If each thread read all of them, it would pull the weights out
+/// of the other threads' caches in every update.
 bool is_better_crosswise(Matrix out, std::span<const ScannedProduct> terms) {
     const Product& product = terms.front().product;
-    return terms.size() == 1 && product.transpose_right && out.cols >= 4 * panel_rows &&
-           product.depth() >= std::max(4 * panel_rows, 3 * out.rows);
+    return terms.size() == 1 && !product.transpose_right && !product.transpose_left && is_tall(product.depth()) &&
+           out.cols >= 2 * panel_rows && product.depth() >= 3 * out.rows;
 }
 
 int middle_of(int size) { return divide_up(size, panel_rows) / 2 * panel_rows; }

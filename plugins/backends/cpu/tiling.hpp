@@ -7,8 +7,12 @@ namespace harmonium::cpu {
 
 inline int divide_up(int count, int step) { return count / step + (count % step != 0 ? 1 : 0); }
 
-/// Cuts a matrix into strips of columns, and each strip into bands of rows. Tiles are numbered strip by
-/// strip, so a thread's share of them is a range of columns, and stays in its cache from one operation to the next.
+/// Threads share out a tall matrix, such as the weights, by its rows, and any other by its columns. Rows keep a
+/// thread's part in one piece; with columns, each processor's prefetcher runs on into the next thread's part.
+inline bool is_tall(int rows) { return rows >= 256; }
+
+/// Cuts a matrix into strips of columns and bands of rows. Tiles are numbered so that a thread's share of them
+/// is a range of columns, or of a tall matrix's rows, and stays in its cache from one operation to the next.
 struct Tiling {
     int rows;
     int cols;
@@ -25,7 +29,9 @@ struct Tiling {
             return static_cast<int>(std::min<std::int64_t>(steps * strip / strips * step, cols));
         };
         const auto row_at = [&](int band) { return static_cast<int>(std::int64_t{rows} * band / bands); };
-        return {row_at(index % bands), row_at(index % bands + 1), col_at(index / bands), col_at(index / bands + 1)};
+        const int band = is_tall(rows) ? index / strips : index % bands;
+        const int strip = is_tall(rows) ? index % strips : index / bands;
+        return {row_at(band), row_at(band + 1), col_at(strip), col_at(strip + 1)};
     }
 };
 
