@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -69,8 +70,9 @@ def time_peers(case: Case, images: Path) -> dict[str, float]:
     if not case.peer or not (find_spec("torch") and find_spec("sklearn")):
         return {}
     import peers
+    import torch_steps
 
-    grey = peers.grey_images(images)
+    grey = torch_steps.grey_images(images)
     rows = 0.1 + 0.8 * grey if case.rows == "dense" else ((grey > 0.5) != (case.rows == "inverted")).float()
     return dict(getattr(peers, case.peer)(rows, **case.arguments))
 
@@ -88,26 +90,40 @@ def describe_machine(folder: Path, images: Path) -> None:
     print(f"pictures: {images}\n")
 
 
+def measure(folder: Path, case: Case, images: Path, turns: int) -> str:
+    """The two sides take turns, so that a busy spell on the machine slows both."""
+    times: dict[str, list[float]] = {"harmonium": [], "torch": [], "scikit-learn": []}
+    ratios = []
+    for _ in range(turns):
+        ours, theirs = time_harmonium(folder, case, images), time_peers(case, images)
+        for name, time in {"harmonium": ours, **theirs}.items():
+            times[name].append(time)
+        if case.against:
+            ratios.append(ours / time_harmonium(folder, CASES[case.against], images))
+        elif theirs:
+            ratios.append(min(theirs.values()) / ours)
+    line = "".join(f"{statistics.median(each):12.3f}" if each else f"{'-':>12}" for each in times.values())
+    if not ratios:
+        return line
+    meaning = f"the time of {case.against}" if case.against else "the speed of the fastest peer"
+    return f"{line}   {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) times {meaning}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bin_dir", type=Path)
     parser.add_argument("cases", nargs="*", metavar="WORKLOAD", help=f"from {', '.join(CASES)}")
     parser.add_argument("--all", action="store_true", help="every workload, not only the five main ones")
+    parser.add_argument("--turns", type=int, default=3, help="how often each side is timed (default 3)")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no workload {', '.join(unknown)}; choose from {', '.join(CASES)}")
     images = find_images()
     describe_machine(arguments.bin_dir, images)
 
-    print(f"{'workload':<20}{'harmonium ms':>13}{'torch ms':>11}{'sklearn ms':>12}   ratio")
+    print(f"{'ms for a step':<20}{'harmonium':>12}{'torch':>12}{'sklearn':>12}   median ratio (range)")
     for name in arguments.cases or (CASES if arguments.all else MAIN):
-        case = CASES[name]
-        ours, theirs = time_harmonium(arguments.bin_dir, case, images), time_peers(case, images)
-        ratio = f"{min(theirs.values()) / ours:.1f} times as fast as the fastest peer" if theirs else ""
-        if case.against:
-            ratio = f"{ours / time_harmonium(arguments.bin_dir, CASES[case.against], images):.2f} times {case.against}"
-        torch, sklearn = (f"{theirs[peer]:.3f}" if peer in theirs else "-" for peer in ("torch", "scikit-learn"))
-        print(f"{name:<20}{ours:>13.3f}{torch:>11}{sklearn:>12}   {ratio}", flush=True)
+        print(f"{name:<20}{measure(arguments.bin_dir, CASES[name], images, arguments.turns)}", flush=True)
 
 
 if __name__ == "__main__":
