@@ -32,8 +32,8 @@ constexpr int pair = 2 * block;
 using Bits = std::array<std::uint32_t, pair>;
 
 struct PlainWords {
-    static void fill(philox::Words first, std::uint64_t key, Bits& bits) {
-        for (int index = 0; index < 2 * lanes; ++index) {
+    static void fill(philox::Words first, std::uint64_t key, int counters, Bits& bits) {
+        for (int index = 0; index < counters; ++index) {
             const philox::Words words = philox::scramble({first.a + index, first.b, first.c, first.d}, key);
             const int at = index / lanes * block + index % lanes;
             bits[at] = words.a;
@@ -83,17 +83,16 @@ template <class Set> struct VectorWords {
         Vector a, b, c, d;
     };
 
-    static void fill(philox::Words first, std::uint64_t key, Bits& bits) {
-        Vector offsets{};
+    static void fill(philox::Words first, std::uint64_t key, std::uint32_t counters, Bits& bits) {
+        Counters origin{};
         for (int lane = 0; lane < Set::width; ++lane) {
-            offsets[lane] = lane;
+            origin.a[lane] = lane;
         }
-        for (std::uint32_t start = 0; start < 2 * lanes; start += 2 * Set::width) {
-            std::array<Counters, 2> sets{};
-            for (std::uint32_t set = 0; set < 2; ++set) {
-                sets[set] = {offsets + (first.a + start + set * Set::width), Vector{} + first.b, Vector{} + first.c,
-                             Vector{} + first.d};
-            }
+        origin = {origin.a + first.a, origin.b + first.b, origin.c + first.c, origin.d + first.d};
+        for (std::uint32_t start = 0; start < counters; start += 2 * Set::width) {
+            std::array sets{origin, origin};
+            sets[0].a += start;
+            sets[1].a += start + Set::width;
 #pragma GCC unroll 10
             for (std::uint32_t round = 0; round < philox::rounds; ++round) {
                 for (Counters& words : sets) {
@@ -132,9 +131,10 @@ HM_FN void store_normals(const std::uint32_t* bits, float* out) {
     out[lanes] = normals.sin;
 }
 
-template <bool Normal> void convert_block(const std::uint32_t* bits, float* out) {
+/// Writes at least the first `count` numbers of a block.
+template <bool Normal> void convert_block(const std::uint32_t* bits, [[maybe_unused]] int count, float* out) {
     if constexpr (Normal) {
-        for (int half = 0; half < block; half += 2 * lanes) {
+        for (int half = 0; half < smaller(count, block); half += 2 * lanes) {
 #pragma omp simd
             for (int lane = 0; lane < lanes; ++lane) {
                 store_normals(bits + half + lane, out + half + lane);
@@ -151,10 +151,12 @@ template <bool Normal> void convert_block(const std::uint32_t* bits, float* out)
 template <class Words, bool Normal> void fill_run(const NoiseRun run, float* out) {
     alignas(64) Bits bits;
     for (int done = 0; done < run.count; done += pair) {
-        Words::fill(philox::counter(run.key, run.row, run.first_col + done, run.draw), run.key.stream, bits);
-        convert_block<Normal>(bits.data(), out + done);
-        if (done + block < run.count) {
-            convert_block<Normal>(bits.data() + block, out + done + block);
+        const int left = run.count - done;
+        Words::fill(philox::counter(run.key, run.row, run.first_col + done, run.draw), run.key.stream,
+                    left > block ? 2 * lanes : lanes, bits);
+        convert_block<Normal>(bits.data(), left, out + done);
+        if (left > block) {
+            convert_block<Normal>(bits.data() + block, left - block, out + done + block);
         }
     }
 }
