@@ -209,6 +209,10 @@ void require_shallow_xml(const std::string& source, const std::string& file) {
             at = source.find(tag[1] == '?' ? "?>" : (tag[2] == '-' ? "-->" : "]]>"), at + 2);
             continue;
         }
+        if (tag.starts_with("<!")) {
+            throw InputError(file, ": a config has no use for a DOCTYPE or entities; remove ",
+                             in_quotes(tag.substr(0, tag.find('\n'))));
+        }
         for (++at; at < source.size() && source[at] != '>'; ++at) {
             if (source[at] == '"' || source[at] == '\'') {
                 at = std::min(source.find(source[at], at + 1), source.size());
@@ -216,7 +220,7 @@ void require_shallow_xml(const std::string& source, const std::string& file) {
         }
         if (tag.starts_with("</")) {
             depth = std::max(depth - 1, 0);
-        } else if (!tag.starts_with("<!") && at < source.size() && source[at - 1] != '/') {
+        } else if (at < source.size() && source[at - 1] != '/') {
             require_depth(depth++, file);
         }
     }

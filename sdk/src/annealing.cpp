@@ -119,6 +119,11 @@ Annealing::Annealing(const Context& context, std::string task)
     }
 }
 
+void Annealing::require_room(const Rbm& rbm, int chains) {
+    require_memory(3.0 * chains * (rbm.visible().size() + rbm.hidden().size()) * sizeof(float),
+                   text(chains, " chains"));
+}
+
 float Annealing::beta(int step) const {
     return step == 0 ? 0 : static_cast<float>(schedule_(static_cast<double>(step) / steps_));
 }

@@ -76,6 +76,11 @@ def test_wrong_usage(bits, command, phrase):
     refused(command, phrase)
 
 
+def test_an_xml_doctype_is_refused():
+    write("c.xml", "<!DOCTYPE harmonium [<!ENTITY one '1'>]>\n<seed>&one;</seed>")
+    refused("train c.xml --out a", "c.xml", "DOCTYPE", "remove")
+
+
 def test_values_that_the_model_cannot_take(bits):
     write("c.info", 'data { train "x.npy" }')
     for value, phrases in [(np.nan, ["NaN"]), (1e300, ["float32"]), (255, ["255", "[0, 1]", "rescale"])]:

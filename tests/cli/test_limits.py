@@ -169,6 +169,8 @@ def test_rows_that_fit_while_what_is_made_of_them_does_not():
         f"model.hidden.units={HUGE}",
         f"train.sampler.chains={HUGE}",
         "train.sampler=pt train.sampler.temperatures=1000000",
+        f"evaluate.ais.chains={HUGE}",
+        f"evaluate.raise.rows={HUGE}",
         f"data.noise.rows={HUGE}",
         f"data.test.type=bars_and_stripes data.test.rows={HUGE}",
         f"data.test.type=laplace_mixture data.test.rows={HUGE}",

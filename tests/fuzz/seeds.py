@@ -54,7 +54,7 @@ def configs() -> dict[str, list[bytes]]:
         + [b'{"data": "rows.csv", "preprocess": ["zca", {"type": "rescale"}], "train": {"freeze": ["weights"]}}'],
         "ini": [as_ini(tree).encode() for tree in trees],
         "xml": [as_xml({"harmonium": tree}).encode() for tree in trees]
-        + [b'<?xml version="1.0"?><!DOCTYPE c [ ]><!-- note --><data train="rows&#46;csv"/><seed><![CDATA[2]]></seed>'],
+        + [b'<?xml version="1.0"?><!-- note --><data train="rows&#46;csv"/><seed><![CDATA[2]]></seed>'],
     }
 
 

@@ -24,6 +24,7 @@ class Ais final : public Estimator, public Measure {
     void require_applicable(const Rbm& rbm, const Split& split) const override {
         require_finite_partition(rbm);
         require_on_support(rbm, split);
+        Annealing::require_room(rbm, chains_);
     }
 
     void prepare(const Rbm& rbm, Random& random) override {

@@ -32,6 +32,7 @@ class Mixture final : public Estimator, public Measure {
     Better better() const override { return Better::neither; }
 
     void require_applicable(const Rbm& rbm, const Split& /*split*/) const override {
+        Annealing::require_room(rbm, chains_);
         const Group& hidden = rbm.hidden().groups().front();
         const Support support = hidden.unit->support();
         if (!rbm.data_units().unit->support().all_reals() || support.values != 2 || support.one_hot) {

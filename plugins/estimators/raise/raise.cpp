@@ -30,6 +30,7 @@ class Raise final : public Estimator, public Measure {
     void require_applicable(const Rbm& rbm, const Split& split) const override {
         require_finite_partition(rbm);
         require_on_support(rbm, split);
+        Annealing::require_room(rbm, chains_);
     }
 
     Result measure(const Rbm& rbm, Feed& rows, Random& random) override {

@@ -12,11 +12,12 @@ namespace {
 /// matio reports most failures only to its log, and goes on.
 thread_local std::string complaint;
 
-void keep_complaint(int level, char* message) {
+/// Generic, since matio's versions differ in whether the message is const.
+constexpr auto keep_complaint = [](int level, auto* message) {
     if (level <= MATIO_LOG_LEVEL_CRITICAL && complaint.empty()) {
         complaint = message;
     }
-}
+};
 
 void require_no_complaint(const std::string& path) {
     if (!complaint.empty()) {

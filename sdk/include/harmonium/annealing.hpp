@@ -28,6 +28,9 @@ class Annealing {
     /// Takes chains from the model to the base, and gives log Z_0 minus each one's log-weight.
     std::vector<double> reverse_log_z(const Rbm& rbm, Batch& chains, Random& random) const;
 
+    /// For `require_applicable`: throws if that many chains would not fit the memory.
+    static void require_room(const Rbm& rbm, int chains);
+
   private:
     float beta(int step) const;
     Rbm with_base(const Rbm& rbm) const;
