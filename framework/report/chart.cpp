@@ -118,7 +118,7 @@ class Plot {
             if (series.name.empty()) {
                 continue;
             }
-            const double needed = 44 + 7.0 * static_cast<double>(series.name.size());
+            const double needed = 48 + 7.5 * static_cast<double>(series.name.size());
             if (x > plot_left && x + needed > chart_width) {
                 x = plot_left;
                 y += 18;

@@ -24,6 +24,7 @@ th:first-child { text-align: left; padding-left: 0 }
 tbody th { font-weight: 400 }
 thead th { border-bottom: 2px solid #9aa3b0 }
 figure { display: inline-block; vertical-align: top; width: 530px; max-width: 100%; margin: 0 24px 20px 0 }
+@media (min-width: 800px) { figure { max-width: calc(50% - 24px) } }
 figure svg, figure img { display: block; max-width: 100%; height: auto }
 figure img { image-rendering: pixelated }
 figcaption { font-size: .9rem; margin-top: .3rem }

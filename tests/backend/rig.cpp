@@ -37,7 +37,8 @@ std::vector<std::string> plugin_names(Kind kind) {
 Settings brief_settings(Session& session, Kind kind, const std::string& name) {
     constexpr int most = 11;
     Settings settings;
-    for (const Option& option : session.registry().find(kind, name).options()) {
+    const Entry entry = session.registry().find(kind, name);
+    for (const Option& option : entry.options()) {
         const std::string key = option.name;
         if ((key == "steps" || key == "chains") && option.default_number > most) {
             settings[key] = text(most);
