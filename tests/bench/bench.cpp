@@ -60,7 +60,7 @@ Workload workload_named(const std::string& name) {
     } else if (kind == "pseudo_likelihood") {
         workload.steps = 10;
         workload.set("train.estimator", kind);
-    } else if (kind != "pcd" && !(kind == "binary" && size > 0)) {
+    } else if (kind != "pcd" && (kind != "binary" || size <= 0)) {
         throw InputError("there is no workload ", name,
                          "; choose from pcd, gaussian, ais, exact, pseudo_likelihood, binary:N, gaussian:N");
     }

@@ -3,8 +3,10 @@
 import gzip
 import io
 import json
+import os
 import resource
 import struct
+import subprocess
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,20 +15,28 @@ import numpy as np
 import pytest
 from program import BUILD, PROGRAM, random_tensors, refused, run, write, write_model
 
-# The address sanitizer maps terabytes as it starts.
-CAN_CAP = b"__asan_init" not in PROGRAM.read_bytes()
 HUGE = 2_000_000_000
-needs_cap = pytest.mark.skipif(not CAN_CAP, reason="without a cap, the machine has room for this")
 needs_mat = pytest.mark.skipif(not (BUILD / "lib/harmonium/source.mat.so").exists(), reason="matio is not installed")
 
 
-def cap():
+def cap(memory=True):
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-    if CAN_CAP:
+    if memory:
         resource.setrlimit(resource.RLIMIT_DATA, (96 << 20, 96 << 20))
 
 
-CAPPED = {"preexec_fn": cap, "env": {"OPENBLAS_NUM_THREADS": "1"}}
+def can_cap():
+    """The address sanitizer maps terabytes as it starts, and some builds of OpenBLAS more than the cap."""
+    if b"__asan_init" in PROGRAM.read_bytes():
+        return False
+    start = subprocess.run([PROGRAM, "--version"], preexec_fn=cap, env=os.environ | ONE_THREAD, capture_output=True)
+    return b"OpenBLAS error" not in start.stderr
+
+
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+CAN_CAP = can_cap()
+CAPPED = {"preexec_fn": lambda: cap(CAN_CAP), "env": ONE_THREAD}
+needs_cap = pytest.mark.skipif(not CAN_CAP, reason="without a cap, the machine has room for this")
 
 
 def limited(command, *phrases):

@@ -7,13 +7,13 @@ using namespace harmonium;
 using namespace harmonium::test;
 
 TEST_CASE("the mean direction is the likelihood's gradient, whatever the sizes of batch and chains") {
-    constexpr int rows = 7;
+    constexpr int data_rows = 7;
     constexpr int epochs = 20'000;
     Session session = make_session();
     for (const auto& [batch_rows, chains] : {std::pair{5, 5}, {100, 100}, {7, 3}, {2, 40}}) {
         CAPTURE(text("batch ", batch_rows, ", chains ", chains));
         Rbm rbm = random_model(session, {4, 3});
-        const Split split = random_split(rbm, rows);
+        const Split split = random_split(rbm, data_rows);
         Feed feed(session.backend(), split);
         // At rate 0 the model stays where it is.
         Learner learner(rbm,
@@ -23,11 +23,11 @@ TEST_CASE("the mean direction is the likelihood's gradient, whatever the sizes o
         Random order(1, "order");
         Batch batch(rbm, 0);
         Parameters mean(rbm);
-        const int updates = epochs * ((rows - 1) / batch_rows + 1);
+        const int updates = epochs * ((data_rows - 1) / batch_rows + 1);
         for (int epoch = 0; epoch < epochs; ++epoch) {
-            feed.reorder(order.permutation(rows));
-            for (int first = 0; first < rows; first += batch_rows) {
-                feed.load(rbm, first, std::min(batch_rows, rows - first), batch);
+            feed.reorder(order.permutation(data_rows));
+            for (int first = 0; first < data_rows; first += batch_rows) {
+                feed.load(rbm, first, std::min(batch_rows, data_rows - first), batch);
                 learner.update(batch, epoch, 1);
                 mean.combine(1, mean, 1.0F / static_cast<float>(updates), learner.direction());
             }

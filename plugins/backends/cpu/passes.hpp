@@ -41,7 +41,16 @@ template <class Set, int Vectors> struct Sums {
         for (int vector = 0; vector < Vectors; ++vector) {
             Lanes<Set> term;
             term.load(values + vector * Set::width);
-            lanes[vector].values += factor * term.values;
+            Set::multiply_add(factor, term.values, lanes[vector].values);
+        }
+    }
+
+    HM_FN void add(const float* values) {
+#pragma GCC unroll 8
+        for (int vector = 0; vector < Vectors; ++vector) {
+            Lanes<Set> term;
+            term.load(values + vector * Set::width);
+            lanes[vector].values += term.values;
         }
     }
 
@@ -64,8 +73,8 @@ template <class Set, int Vectors, bool Binary> HM_FN void add_selected_rows(cons
         sums.load(pass, row);
         for (; selected != 0; selected &= selected - 1) {
             const std::int64_t k = std::countr_zero(selected);
-            sums.add(Binary ? 1 : pass.factors[row * pass.row_step + k * pass.depth_step],
-                     pass.panel + k * Panel<Set>::stride);
+            const float* values = pass.panel + k * Panel<Set>::stride;
+            Binary ? sums.add(values) : sums.add(pass.factors[row * pass.row_step + k * pass.depth_step], values);
         }
         sums.store(pass, row);
     }
@@ -130,7 +139,7 @@ template <class Set, int Vectors> HM_FN void add_tabulated_rows(const Pass pass)
         sums.load(pass, row);
 #pragma GCC unroll 16
         for (int group = 0; group < groups; ++group) {
-            sums.add(1, table.data() + group * 16 * entry + (selected >> 4 * group & 15U) * entry);
+            sums.add(table.data() + group * 16 * entry + (selected >> 4 * group & 15U) * entry);
         }
         sums.store(pass, row);
     }

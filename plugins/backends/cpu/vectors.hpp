@@ -32,6 +32,10 @@ struct Baseline {
 #endif
     }
 
+    /// Spelled out for each set: a compiler that is free to fuse does so in some loops and not in others, and a
+    /// result would then depend on its tile.
+    static void multiply_add(float factor, const Vector& term, Vector& sum) { sum += factor * term; }
+
     /// Only the first `count` lanes touch memory; a load sets the others to zero.
     static void load_first(const float* from, int count, Vector& vector) {
         vector = count == width ? *reinterpret_cast<const Vector*>(from)
@@ -56,6 +60,9 @@ struct Avx2 {
     HARMONIUM_AVX2 static std::uint64_t unlike(const float* values, float other) {
         return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(other), _CMP_NEQ_UQ));
     }
+    HARMONIUM_AVX2 static void multiply_add(float factor, const Vector& term, Vector& sum) {
+        sum = _mm256_fmadd_ps(_mm256_set1_ps(factor), term, sum);
+    }
     HARMONIUM_AVX2 static void load_first(const float* from, int count, Vector& vector) {
         vector = _mm256_maskload_ps(
             from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -77,6 +84,9 @@ struct Avx512 {
 
     HARMONIUM_AVX512 static std::uint64_t unlike(const float* values, float other) {
         return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(other), _CMP_NEQ_UQ);
+    }
+    HARMONIUM_AVX512 static void multiply_add(float factor, const Vector& term, Vector& sum) {
+        sum = _mm512_fmadd_ps(_mm512_set1_ps(factor), term, sum);
     }
     HARMONIUM_AVX512 static void load_first(const float* from, int count, Vector& vector) {
         vector = _mm512_maskz_loadu_ps((1U << count) - 1, from);

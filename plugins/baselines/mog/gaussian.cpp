@@ -46,8 +46,9 @@ void Gaussian::state(State& state) {
     state.field("variances", variances);
     state.field("axes", axes);
     const bool square = axes.rows() == axes.cols() && (axes.rows() == 0 || axes.rows() == std::ssize(mean));
-    if (mean.empty() || variances.size() != mean.size() || !square || !(weight > 0 && weight <= 1) ||
-        !algebra::all_finite(mean) || !algebra::all_finite(variances) || std::ranges::min(variances) <= 0) {
+    const bool is_share = weight > 0 && weight <= 1;
+    if (mean.empty() || variances.size() != mean.size() || !square || !is_share || !algebra::all_finite(mean) ||
+        !algebra::all_finite(variances) || std::ranges::min(variances) <= 0) {
         throw InputError("the entries of a component of mog do not make a Gaussian");
     }
 }

@@ -52,6 +52,15 @@ Sample take_sample(TextFile& file, char separator, const Options& options) {
 bool is_number(const std::string& field) { return looks_numeric(field); }
 bool is_word(const std::string& field) { return !marks_missing(field) && !looks_numeric(field); }
 
+std::int64_t digits_in_numbers(const Line& line) {
+    const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+    std::int64_t digits = 0;
+    for (const std::string& field : line.fields) {
+        digits += is_number(field) ? std::ranges::count_if(field, is_digit) : 0;
+    }
+    return digits;
+}
+
 /// The right separator leaves the most digits in fields that are numbers. A file of one column has none.
 std::optional<Separator> find_separator(TextFile& file, const Options& options, bool labels_only) {
     if (const std::string& given = options.text("separator"); given != "auto") {
@@ -70,13 +79,8 @@ std::optional<Separator> find_separator(TextFile& file, const Options& options, 
         for (const Line& line : take_sample(file, separator.letter, options).lines) {
             split_lines += line.size() > 1 ? 1 : 0;
             whole_numbers += line.size() == 1 && is_number(line.fields[0]) ? 1 : 0;
-            for (const std::string& field : line.fields) {
-                const bool number = is_number(field);
-                words = words || !number;
-                digits += line.size() > 1 && number
-                              ? std::ranges::count_if(field, [](char letter) { return letter >= '0' && letter <= '9'; })
-                              : 0;
-            }
+            words = words || !std::ranges::all_of(line.fields, is_number);
+            digits += line.size() > 1 ? digits_in_numbers(line) : 0;
         }
         const bool phrases = separator.letter == spaces && (digits == 0 || (labels_only && words));
         if (split_lines > 0 && split_lines >= whole_numbers && digits > most_digits && !phrases) {
