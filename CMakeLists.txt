@@ -17,8 +17,9 @@ set(HARMONIUM_TEMPLATE_FOLDER share/harmonium/templates)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 # Overrides the SDK's -O3 in a target without kernels. A linked library's options come last, in link order.
+set(HARMONIUM_LIGHT_OPTIMISATION -O1 CACHE STRING "For the framework and the tests")
 add_library(harmonium_light INTERFACE)
-target_compile_options(harmonium_light INTERFACE -O1)
+target_compile_options(harmonium_light INTERFACE ${HARMONIUM_LIGHT_OPTIMISATION})
 function(harmonium_compile_lightly target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:harmonium_light>)
 endfunction()

@@ -24,9 +24,14 @@ class Application {
     /// Without `labelled`, labels in the file are of no concern.
     Part& read_rows(bool labelled) {
         std::vector<NamedDataset> datasets;
-        datasets.push_back(read_source(session, choose_source(session, config.at("data"), {}), "test", seed,
-                                       model.preprocess.input_width()));
-        fill_missing(session, datasets);
+        const Choice source = choose_source(session, config.at("data"), {});
+        datasets.push_back(read_source(session, source, "test", seed, model.preprocess.input_width()));
+        if (std::ssize(model.input_means) == datasets.front().data.rows.width()) {
+            fill_missing(session, datasets, model.input_means);
+        } else if (datasets.front().incomplete_rows > 0 && source.options.text("missing") == "mean") {
+            throw source.options.error("missing", "the model holds no means for these columns; use drop, or train "
+                                                  "with missing mean");
+        }
         if (!labelled) {
             datasets.front().data.labels.clear();
         }

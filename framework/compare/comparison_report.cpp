@@ -164,10 +164,10 @@ ComparisonResults write_comparison_report(const fs::path& comparison) {
         text("Paired differences with 95% intervals; * marks one that leaves out 0.",
              has_folds ? " Folds share training rows, so the intervals are somewhat too narrow." : "");
 
-    write_file(comparison / "results.csv", csv_of(results));
-    write_file(comparison / "jobs.csv", csv_of(job_rows(outcomes, manifest.tune_by)));
-    write_file(comparison / "table.md", markdown_table(means));
-    write_file(comparison / "table.tex", latex_table(means));
+    write_file(comparison / tables::results, csv_of(results));
+    write_file(comparison / tables::jobs, csv_of(job_rows(outcomes, manifest.tune_by)));
+    write_file(comparison / tables::markdown, markdown_table(means));
+    write_file(comparison / tables::latex, latex_table(means));
 
     Page page("Harmonium comparison: " + fs::canonical(comparison).filename().string());
     page.heading("Results");

@@ -1,6 +1,7 @@
 #include "compare/design.hpp"
 
 #include "config/schema.hpp"
+#include "io/safetensors.hpp"
 #include "run/setup.hpp"
 
 #include <algorithm>
@@ -74,6 +75,15 @@ std::vector<Combination> combinations_of(const Node& section) {
     return all;
 }
 
+/// All of a resolved config that decides a job's rows, and whether its units can take them.
+std::string rows_key(const Node& config) {
+    const Node layers = config.at("layers");
+    const bool is_stack = !layers.children.empty();
+    return text(config.at("seed").value, to_info(config.at("data")), to_info(config.at("preprocess")),
+                (is_stack ? layers.children.front() : config).at("model.visible").value,
+                (is_stack ? layers.children.back() : config).at("model.labels").value);
+}
+
 class Designer {
   public:
     Designer(Session& session, const Node& config)
@@ -116,24 +126,56 @@ class Designer {
   private:
     void add_cell(const Node& variant, const Combination& cell, const std::vector<Combination>& candidates) {
         std::set<std::string> distinct;
+        const std::size_t first = design_.manifest.jobs.size();
         for (const Combination& candidate : candidates) {
             Node config = base_;
             config.overlay(variant, variant_order);
             config.overlay(cell.overrides, grid_order);
             config.overlay(candidate.overrides, tune_order);
-            Job job{.name = {},
-                    .variant = variant.key,
-                    .grid = cell.settings,
-                    .tune = candidate.settings,
-                    .fingerprint = {}};
-            const Node resolved = at_place(text("in ", in_quotes(job.cell())),
-                                           [&] { return resolve(config, candidates.size() > 1, job); });
-            // Values that change nothing here, such as a rate for a baseline, need no run of their own.
-            if (distinct.insert(to_info(resolved)).second) {
-                add_repeats(job, resolved);
-            }
+            Job job{.variant = variant.key, .grid = cell.settings, .tune = candidate.settings};
+            at_place(text("in ", in_quotes(job.cell())), [&] {
+                const Node resolved = resolve(config, candidates.size() > 1, job);
+                // Values that change nothing here, such as a rate for a baseline, need no run of their own.
+                if (distinct.insert(to_info(resolved)).second) {
+                    add_repeats(job, config, resolved);
+                }
+            });
             session_.progress("checking jobs", 0, 1);
         }
+        if (candidates.size() > 1 && distinct.size() == 1) {
+            for (Job& job : std::span(design_.manifest.jobs).subspan(first)) {
+                job.tune.clear();
+            }
+        }
+    }
+
+    /// A density or a distance changes its scale with the preprocessing, and a class's probability does not.
+    void require_comparable(const Job& job, const Plan& plan) {
+        for (const auto& setting : job.tune) {
+            const auto judge = std::ranges::find(plan.evaluate, design_.manifest.tune_by, &Choice::name);
+            if (setting.first.starts_with("preprocess.") &&
+                (judge == plan.evaluate.end() ||
+                 !dynamic_cast<Measure&>(*session_.make<Estimator>(*judge)).describes_stack())) {
+                throw options_.error("tune", design_.manifest.tune_by, " cannot rank values of ", setting.first,
+                                     ", which changes the rows that it measures; put it under `grid` and compare "
+                                     "value_input_space, or tune by a measure of the labels");
+            }
+        }
+    }
+
+    /// Prepares one seed and fold, unless another job has had the same rows, and gives their fingerprint.
+    std::string check_rows(Node config, const Node& resolved, const Job& job) {
+        std::string& known = fingerprints_[rows_key(resolved)];
+        if (known.empty()) {
+            config.reach("seed").value = text(job.seed);
+            if (job.fold > 0) {
+                config.reach("data.fold").value = text(job.fold);
+            }
+            known = at_place(text("seed ", job.seed, job.fold > 0 ? text(", fold ", job.fold) : ""),
+                             [&] { return prepare_run(session_, config).data_fingerprint; });
+            session_.progress("checking jobs", 0, 1);
+        }
+        return known;
     }
 
     Node resolve(Node& config, bool is_tuned, Job& job) {
@@ -155,11 +197,15 @@ class Designer {
         }
         const auto& sources = setup.plan.data.sources;
         job.shares_test_rows = folds_ == 0 && sources.back().first == "test";
-        job.fingerprint = setup.data_fingerprint;
-        return setup.plan.resolved();
+        if (is_tuned) {
+            require_comparable(job, setup.plan);
+        }
+        Node resolved = setup.plan.resolved();
+        fingerprints_[rows_key(resolved)] = setup.data_fingerprint;
+        return resolved;
     }
 
-    void add_repeats(Job job, Node config) {
+    void add_repeats(Job job, const Node& given, Node config) {
         if (static_cast<double>(design_.configs.size()) + options_.real("seeds") * std::max(folds_, 1) > most_jobs) {
             throw compare_.error("there are more than ", most_jobs,
                                  " jobs, which is the limit; use fewer seeds, folds or values");
@@ -179,6 +225,9 @@ class Designer {
                 if (job.fold > 0) {
                     config.reach("data.fold").value = text(job.fold);
                 }
+                job.fingerprint = check_rows(given, config, job);
+                const std::string settings = to_info(config);
+                job.stamp = text(checksum(settings.data(), settings.size()), " ", job.fingerprint);
                 design_.manifest.jobs.push_back(job);
                 design_.configs.push_back(config);
             }
@@ -192,6 +241,7 @@ class Designer {
     Options options_;
     int folds_;
     std::set<std::string> names_;
+    std::map<std::string, std::string> fingerprints_;
     Design design_;
 };
 

@@ -32,12 +32,21 @@ bool needs_more(const fs::path& run, const Job& job, const Node& config, const M
     const auto before = std::ranges::find(earlier.jobs, job.name, &Job::name);
     const Node saved = read_config(run / folder::config);
     at_place(run.string(), [&] { require_same_settings(saved, config, 0); });
-    if (before != earlier.jobs.end() && earlier.jobs.front().seed == job.seed &&
-        before->fingerprint != job.fingerprint) {
+    if (before != earlier.jobs.end() && before->fingerprint != job.fingerprint) {
         throw InputError(run.string(), ": cannot resume, since the data has changed; restore the files, or start anew "
                                        "with another --out or with --force");
     }
-    return !fs::exists(run / folder::summary) || to_info(saved) != to_info(config);
+    return !fs::exists(run / folder::summary) || !fs::exists(run / job_stamp) ||
+           read_file(run / job_stamp) != job.stamp;
+}
+
+void require_no_tables(const fs::path& out) {
+    for (const char* table : {tables::results, tables::jobs, tables::markdown, tables::latex}) {
+        if (fs::exists(out / table)) {
+            throw InputError((out / table).string(),
+                             " would be overwritten; choose another folder with --out, or allow it with --force");
+        }
+    }
 }
 
 } // namespace
@@ -53,6 +62,7 @@ void execute_comparison(Session& session, Executor& executor, const Design& desi
     }
     if (!is_known && existing != Existing::replace) {
         folder::require_free(out, fs::exists(out / folder::config) ? Existing::refuse : existing);
+        require_no_tables(out);
     }
     const Manifest earlier = is_known && existing != Existing::replace ? Manifest::read(out) : Manifest();
     const auto taken = [&] {
@@ -89,6 +99,7 @@ void execute_comparison(Session& session, Executor& executor, const Design& desi
         fs::remove(run / job_failure);
         fs::remove(run / folder::summary);
         write_file(run / folder::config, to_info(design.configs[index]));
+        write_file(run / job_stamp, jobs[index].stamp);
         tasks.push_back({train, (run / job_log).string()});
         tasks.back().command.insert(tasks.back().command.end(), {"--out", run.string(), "--resume", "--quiet"});
     }

@@ -9,7 +9,7 @@
 
 namespace harmonium {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, name, variant, grid, tune, seed, fold, shares_test_rows, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, name, variant, grid, tune, seed, fold, shares_test_rows, fingerprint, stamp)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, jobs, tune_by, config)
 
 std::string Job::cell() const {
@@ -20,8 +20,8 @@ Manifest Manifest::read(const std::filesystem::path& comparison) {
     try {
         return nlohmann::json::parse(read_file(comparison / file)).get<Manifest>();
     } catch (const nlohmann::json::exception&) {
-        throw InputError((comparison / file).string(),
-                         ": this is not as Harmonium wrote it; remove it, and run `harmonium compare --resume`");
+        throw InputError((comparison / file).string(), ": this is not as Harmonium wrote it; remove it and the tables "
+                                                       "beside it, and run `harmonium compare --resume`");
     }
 }
 

@@ -11,7 +11,7 @@ namespace harmonium {
 /// One run of a comparison.
 struct Job {
     /// The name of its run folder.
-    std::string name;
+    std::string name{};
     std::string variant;
     /// Its values of the paths under `grid` and `tune`.
     Settings grid;
@@ -21,8 +21,10 @@ struct Job {
     int fold = 0;
     /// Whether all seeds have the same test rows, so that they can be tuned together without seeing any.
     bool shares_test_rows = false;
-    /// Of the data, as the first seed and fold see it.
-    std::string fingerprint;
+    /// Of its data.
+    std::string fingerprint{};
+    /// Stands for its config and its data. A folder with another is left from other settings, and does not count.
+    std::string stamp{};
 
     /// Its variant and grid values, such as "pcd, units 64". Each has a row in the table.
     std::string cell() const;
@@ -41,9 +43,18 @@ struct Manifest {
     void write(const std::filesystem::path& comparison) const;
 };
 
+/// The tables in a comparison's folder.
+namespace tables {
+inline constexpr auto results = "results.csv";
+inline constexpr auto jobs = "jobs.csv";
+inline constexpr auto markdown = "table.md";
+inline constexpr auto latex = "table.tex";
+} // namespace tables
+
 std::filesystem::path job_folder(const std::filesystem::path& comparison, const Job& job);
 
-/// In a job's folder: its output, and the reason if it has failed.
+/// In a job's folder: its stamp, its output, and the reason if it has failed.
+inline constexpr auto job_stamp = "stamp.txt";
 inline constexpr auto job_log = "log.txt";
 inline constexpr auto job_failure = "failure.txt";
 

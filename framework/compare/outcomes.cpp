@@ -68,6 +68,10 @@ std::vector<Outcome> read_outcomes(const std::filesystem::path& comparison, cons
     std::vector<Outcome> outcomes;
     for (const Job& job : manifest.jobs) {
         Outcome& outcome = outcomes.emplace_back(Outcome{job, job_folder(comparison, job)});
+        const std::filesystem::path stamp = outcome.folder / job_stamp;
+        if (!std::filesystem::exists(stamp) || read_file(stamp) != job.stamp) {
+            continue;
+        }
         if (std::filesystem::exists(outcome.folder / folder::summary)) {
             outcome.summary = Summary::read(outcome.folder / folder::summary);
             outcome.finished = true;

@@ -212,8 +212,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     return named;
 }
 
-void fill_missing(Session& session, std::vector<NamedDataset>& datasets) {
-    std::vector<float> means;
+void fill_missing(Session& session, std::vector<NamedDataset>& datasets, std::vector<float> means) {
     for (NamedDataset& named : datasets) {
         const ConstMatrix values = named.data.rows.values();
         const auto missing = named.data.rows.compact() ? 0
@@ -230,8 +229,8 @@ void fill_missing(Session& session, std::vector<NamedDataset>& datasets) {
                 all.data[index] = std::isnan(all.data[index]) ? means[index % all.cols] : all.data[index];
             }
         });
-        session.warn(text(named.origin, ": replaced ", missing, " missing values by their columns' means in ",
-                          datasets.front().origin));
+        session.warn(
+            text(named.origin, ": replaced ", missing, " missing values by their columns' means in the training rows"));
     }
 }
 

@@ -26,8 +26,9 @@ struct NamedDataset {
 NamedDataset read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
                          int width, const Group* noise_units = nullptr);
 
-/// Replaces each NaN by the mean of its column in the first data set.
-void fill_missing(Session& session, std::vector<NamedDataset>& datasets);
+/// Replaces each NaN by the mean of its column in the training rows, which are the first data set unless
+/// their `means` are given.
+void fill_missing(Session& session, std::vector<NamedDataset>& datasets, std::vector<float> means = {});
 
 /// The rows with these indices, and their labels.
 Dataset subset(const Dataset& data, const std::vector<int>& indices);

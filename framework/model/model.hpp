@@ -31,6 +31,8 @@ Stage make_stage(Session& session, std::string name, const Choice& visible, int 
 /// All that a model file holds: preprocessors, and then a stack of RBMs or a baseline.
 struct Model {
     Pipeline preprocess;
+    /// The training rows' column means, which fill missing values; empty unless it was trained with `missing mean`.
+    std::vector<float> input_means;
     ImageShape image;
     std::vector<std::string> classes;
     std::deque<Stage> stages;

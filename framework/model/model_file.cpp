@@ -10,6 +10,8 @@
 namespace harmonium {
 namespace {
 
+constexpr auto means_entry = "input.means";
+
 template <class T> bool all_finite(const Tensor& tensor) {
     std::vector<T> values(tensor.type == tensor_type<T>() ? tensor.bytes.size() / sizeof(T) : 0);
     std::copy_n(tensor.bytes.begin(), values.size() * sizeof(T), reinterpret_cast<std::byte*>(values.data()));
@@ -158,6 +160,12 @@ Model read_model(Session& session, const Archive& archive) {
     }
     model.preprocess = Pipeline(session, steps, input_width);
     state.field("preprocess", model.preprocess);
+    if (state.has(means_entry)) {
+        state.field(means_entry, model.input_means);
+        if (std::ssize(model.input_means) != input_width) {
+            throw InputError("the entry ", means_entry, " does not fit the model's ", input_width, " values");
+        }
+    }
     const auto sides = parsed_note<std::array<int, 2>>(archive, "image", "[0, 0]");
     model.image = {sides[0], sides[1]};
     if (model.preprocess.output_width() != width || (model.image && std::int64_t{sides[0]} * sides[1] != input_width)) {
@@ -210,6 +218,9 @@ Archive to_archive(Model& model, std::size_t stages) {
     for (std::size_t index = 0; index < model.preprocess.steps().size(); ++index) {
         note_choice(archive, text("preprocess.", index), model.preprocess.steps()[index].choice);
         archive.metadata["input_width"] = text(model.preprocess.input_width());
+    }
+    if (!model.input_means.empty()) {
+        state.field(means_entry, model.input_means);
     }
     if (model.image) {
         archive.metadata["image"] = text("[", model.image.height, ", ", model.image.width, "]");

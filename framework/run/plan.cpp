@@ -91,6 +91,19 @@ LayerPlan read_layer(Session& session, const Node& given, const Node& train, con
     return layer;
 }
 
+/// The top-level `train` only gives defaults, so an override there does nothing if every layer has its own.
+void require_unshadowed(const Node& defaults, const std::string& path, const Node& layers) {
+    for (const Node& child : defaults.children) {
+        const std::string own = text(path, ".", child.key);
+        const auto has_own = [&](const Node& layer) { return !main_option(layer.at(own), "type").value.empty(); };
+        if (child.origin.order > 0 && !child.value.empty() && std::ranges::all_of(layers.children, has_own)) {
+            throw child.error("this has no effect, since every layer has its own; set layers.",
+                              layers.children.back().key, ".", own, " instead");
+        }
+        require_unshadowed(child, own, layers);
+    }
+}
+
 void read_stack(Session& session, const Node& config, Plan& plan) {
     const Node layers = config.at("layers");
     require_no_value(layers);
@@ -100,6 +113,7 @@ void read_stack(Session& session, const Node& config, Plan& plan) {
     if (layers.children.empty()) {
         throw layers.error("name at least one layer, as in: layers { first { model { } train { } } }");
     }
+    require_unshadowed(config.at("train"), "train", layers);
     for (const Node& node : layers.children) {
         require_no_value(node);
         if (!plan.layers.empty() && plan.layers.back().model.flag("labels")) {

@@ -27,6 +27,7 @@ class Run {
         : session_(session), setup_(setup), plan_(setup.plan), model_(setup.model), folder_(std::move(folder)),
           config_(plan_.resolved()), is_new_(!is_there(folder_)), lock_(folder_) {
         folder::require_free(folder_, existing);
+        require_start_elsewhere();
         if (existing == Existing::resume && fs::exists(folder_ / folder::checkpoint)) {
             saved_ = read_checkpoint(folder_ / folder::checkpoint, config_, setup.data_fingerprint);
         } else if (existing == Existing::resume && fs::exists(folder_ / folder::model)) {
@@ -60,6 +61,18 @@ class Run {
         write_file(folder_ / folder::summary, summary_.json());
         write_run_report(folder_);
         return summary_;
+    }
+
+    void require_start_elsewhere() const {
+        for (const LayerPlan& layer : plan_.layers) {
+            for (const char* file : {"", folder::model, folder::checkpoint}) {
+                std::error_code failure;
+                if (layer.model.has("from") && fs::equivalent(layer.model.text("from"), folder_ / file, failure)) {
+                    throw layer.model.error("from", "this run would replace the model that it starts from; choose "
+                                                    "another folder with --out");
+                }
+            }
+        }
     }
 
     /// The first change to the folder. Everything that could refuse the run comes before it, and the earlier

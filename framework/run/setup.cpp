@@ -209,6 +209,11 @@ Setup prepare_run(Session& session, const Node& config, bool choose_units) {
     setup.data_fingerprint = fingerprint(datasets);
     setup.decisions = training.decisions;
     model.image = training.image;
+    if (std::ranges::any_of(plan.data.sources,
+                            [](const auto& source) { return source.second.options.text("missing") == "mean"; })) {
+        const std::vector<double> means = Moments(training.rows).mean;
+        model.input_means.assign(means.begin(), means.end());
+    }
     model.preprocess = make_pipeline(session, plan, training.rows.width());
     if (!plan.baseline) {
         model.classes = classes_for(session, plan.layers.back(), datasets.front());

@@ -105,6 +105,23 @@ def test_missing_values_are_dropped_or_filled_on_request():
     assert np.load("y.npy").tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
+def test_a_model_fills_missing_values_with_its_training_means():
+    np.save("x.npy", [[1, 2], [np.nan, 4], [5, 9]])
+    np.save("new.npy", [[np.nan, 1], [3, 1], [100, 1]])
+    run("train --data x.npy --set data.missing=mean --set train.epochs=1 --out a")
+    run("transform a --data new.npy --set data.missing=mean --out h.npy")
+    assert np.array_equal(*np.load("h.npy")[:2])
+    write_model("m", random_tensors(2, 3))
+    refused("transform m --data new.npy --set data.missing=mean --out h.npy", "no means", "drop")
+
+
+def test_a_command_never_replaces_its_own_input(bits):
+    write("c.info", "data { train bits.npy }  train { epochs 1 }")
+    refused("data c.info --out bits.npy", "data.train")
+    run("train c.info --out a")
+    refused("train c.info --out a --force --set model.from=a/model.safetensors", "starts from")
+
+
 def test_cut_and_corrupt_data(bits):
     whole = Path("bits.npy").read_bytes()
     zipped = gzip.compress(whole)

@@ -161,6 +161,32 @@ def test_every_job_is_checked_before_the_first_starts():
     refused("compare c.info --out a --shard 4/3", "--shard")
 
 
+def test_every_fold_is_checked_before_the_first_starts():
+    write("x.csv", "".join(f"{row % 2},{row // 2 % 2},{'ab'[row % 2]}\n" for row in range(22)) + "1,1,rare\n")
+    write("f.info", "data { train x.csv }  model { labels true }  train { epochs 1 }  compare { folds 5 }")
+    refused("compare f.info --out a", "rare", ", fold ")
+
+
+def test_settings_that_would_mislead_are_refused():
+    preprocessed = "--set compare.tune.preprocess.binarize.threshold=0.3,0.6 --set compare.tune_by=exact"
+    refused(f"compare c.info --out a {preprocessed}", "cannot rank", "grid")
+    stack = "layers { low { train { sampler cd } }  top { train { sampler { type pcd } } } }"
+    write("s.info", CONFIG.replace("model { hidden { units 4 } }", stack))
+    refused("compare s.info --out a", "no effect", "layers.top.train.sampler")
+
+
+def test_a_shard_with_new_settings_is_not_mixed_with_old_runs():
+    run("compare c.info --out a")
+    run("compare c.info --out a --force --shard 1/2 --set train.epochs=60")
+    assert {row["updates"] for row in rows("a/jobs.csv")} == {"120", ""}
+
+
+def test_a_folder_with_the_users_own_table_is_left_alone():
+    Path("paper").mkdir()
+    write("paper/table.tex", "mine")
+    refused("compare c.info --out paper", "table.tex", "--force")
+
+
 def test_names_stay_text_everywhere_and_the_page_works_in_a_browser():
     name = "=<img src=x onerror=alert(1)> & 5.0% a_b|../c"
     write("c.info", CONFIG.replace("pcd { }", f'"{name}" {{ }}'))
