@@ -122,9 +122,10 @@ template <class Set, int Vectors> HM_FN void add_tabulated_rows(const Pass pass)
                 if (4 * group + bit < pass.depth) {
                     term.load(pass.panel + (4 * group + bit) * Panel<Set>::stride + col);
                 }
+                const int known = 1 << bit;
 #pragma GCC unroll 8
-                for (int lower = 0; lower < 1 << bit; ++lower) {
-                    sums[(1 << bit) + lower].values = sums[lower].values + term.values;
+                for (int lower = 0; lower < known; ++lower) {
+                    sums[known + lower].values = sums[lower].values + term.values;
                 }
             }
 #pragma GCC unroll 16
