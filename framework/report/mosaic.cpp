@@ -8,7 +8,6 @@ namespace harmonium {
 namespace {
 
 constexpr int wanted_side = 530;
-constexpr std::uint8_t gutter_shade = 255;
 
 ImageShape tile_shape(ImageShape given, int width) {
     const int side = static_cast<int>(std::lround(std::sqrt(width)));
@@ -49,6 +48,8 @@ std::string mosaic_png(const Rows& rows, ImageShape shape, Shading shading, int 
     const int width = across * step_x - gutter;
     const int height = down * step_y - gutter;
     require_memory(3.0 * width * height, "this picture");
+    // Filters are mostly grey, and rows mostly black or white.
+    const std::uint8_t gutter_shade = shading == Shading::signed_each ? 255 : 128;
     std::vector<std::uint8_t> pixels(static_cast<std::size_t>(width) * height, gutter_shade);
 
     const Moments moments(rows);
