@@ -1,1 +1,1 @@
-harmonium_add_plugin(source table HOST layout.cpp numbers.cpp records.cpp table.cpp)
+harmonium_add_plugin(source table HOST layout.cpp numbers.cpp records.cpp sample.cpp table.cpp)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "numbers.hpp"
+#include "records.hpp"
+
+#include <harmonium/options.hpp>
+#include <optional>
+
+// The first lines of a table, and the separator that they show.
+namespace harmonium::table {
+
+struct Separator {
+    char letter;
+    std::string_view name;
+};
+
+struct Line {
+    std::int64_t number;
+    std::vector<std::string> fields;
+
+    int size() const { return static_cast<int>(fields.size()); }
+};
+
+/// The first lines that are not empty.
+struct Sample {
+    std::vector<Line> lines;
+    std::vector<Line> comments;
+};
+
+inline bool is_number(const std::string& field) { return looks_numeric(field); }
+inline bool is_word(const std::string& field) { return !marks_missing(field) && !looks_numeric(field); }
+
+Sample take_sample(TextFile& file, char separator, const Options& options);
+
+/// The right separator leaves the most digits in fields that are numbers. A file of one column has none.
+std::optional<Separator> find_separator(TextFile& file, const Options& options, bool labels_only);
+
+} // namespace harmonium::table
