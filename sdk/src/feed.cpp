@@ -10,6 +10,7 @@ struct GatherCodes {
     Matrix out;
     View<const std::uint8_t> codes;
     View<const int> order;
+    const std::uint8_t* source(int row) const { return &codes(order[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = codes(order[row], col); }
 };
 
@@ -18,6 +19,7 @@ struct GatherLevels {
     View<const std::uint8_t> codes;
     View<const int> order;
     ConstMatrix levels;
+    const std::uint8_t* source(int row) const { return &codes(order[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = levels[codes(order[row], col)]; }
 };
 

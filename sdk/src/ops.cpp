@@ -42,6 +42,7 @@ struct SelectRows {
     Matrix out;
     ConstMatrix in;
     View<const int> indices;
+    const float* source(int row) const { return &in(indices[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = in(indices[row], col); }
 };
 

@@ -25,10 +25,11 @@ template <class Set, bool Load> HM_FN float spin(const float* table) {
     }
     const float factor = table[0];
     for (int round = 0; round < rounds; ++round) {
+        const float* row = in_one_register(table + round % table_rows * chains * Set::width);
 #pragma GCC unroll 12
         for (int chain = 0; chain < chains; ++chain) {
             Lanes<Set> term;
-            term.load(table + (round % table_rows * chains + chain) * Set::width);
+            term.load(row + chain * Set::width);
             sums[chain].values = Load ? sums[chain].values + term.values : sums[chain].values * factor + factor;
         }
     }

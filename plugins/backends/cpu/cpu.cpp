@@ -105,7 +105,8 @@ class Cpu final : public Backend {
         const bool parallel = static_cast<double>(grid.rows) * grid.cols * grid.depth >= least_shared_work;
         const int threads = parallel ? pool_.threads() : 1;
         const int narrowest = grid.rows < threads ? philox::block : 3 * philox::block / 2;
-        const int strips = kernel.sums_rows || is_tall(grid.rows) ? 1 : std::clamp(grid.cols / narrowest, 1, threads);
+        const bool whole_rows = kernel.sums_rows || goes_by_rows(grid.rows, grid.cols);
+        const int strips = whole_rows ? 1 : std::clamp(grid.cols / narrowest, 1, threads);
         const int bands = threads == 1 ? 1 : std::min(grid.rows, divide_up(2 * threads, strips));
         const Tiling tiling{grid.rows, grid.cols, strips, bands};
         const auto run_tile = kernel.run_tile[static_cast<int>(variant_)];

@@ -24,6 +24,7 @@ template <class Set> struct Panel {
         const int whole = block.cols / width * width;
         for (; needed != 0; needed &= needed - 1) {
             const int k = std::countr_zero(needed);
+#pragma GCC unroll 8
             for (int col = 0; col < whole; col += width) {
                 Lanes<Set> lanes;
                 lanes.load(&block(k, col));

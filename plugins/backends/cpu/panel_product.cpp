@@ -23,7 +23,9 @@ struct Job {
         const int rows = tile.end_row - tile.first_row;
         const int cols = tile.end_col - tile.first_col;
         bool overwrite = !add;
-        for (const auto& [product, pattern] : terms) {
+        for (const ScannedProduct& term : terms) {
+            const Product& product = term.product;
+            const Pattern& pattern = term.pattern;
             const std::int64_t row_step = product.transpose_left ? 1 : product.left.stride;
             const std::int64_t depth_step = product.transpose_left ? product.left.stride : 1;
             for (int first = first_step; first < std::min(end_step, product.depth()); first += panel_rows) {
@@ -35,13 +37,15 @@ struct Job {
                     method == Method::dense || method == Method::tabulated
                         ? ~std::uint64_t{0} >> (panel_rows - depth)
                         : std::accumulate(selections, selections + rows, std::uint64_t{0}, std::bit_or());
-                if (!product.transpose_right) {
-                    panel.pack(product.right.row_range(first, depth).col_range(tile.first_col, cols), product.scale,
-                               needed);
-                } else if (needed != 0) {
-                    panel.pack_transposed(product.right.row_range(tile.first_col, cols).col_range(first, depth),
-                                          product.scale);
-                }
+                Set::apart([&] {
+                    if (!product.transpose_right) {
+                        panel.pack(product.right.row_range(first, depth).col_range(tile.first_col, cols), product.scale,
+                                   needed);
+                    } else if (needed != 0) {
+                        panel.pack_transposed(product.right.row_range(tile.first_col, cols).col_range(first, depth),
+                                              product.scale);
+                    }
+                });
                 const Pass pass{.out = out.row_range(tile.first_row, rows).col_range(tile.first_col, cols),
                                 .panel = panel.values.data(),
                                 .depth = depth,
@@ -72,8 +76,8 @@ struct Job {
 Tiling panel_tiling(int rows, int cols, int threads) {
     constexpr int widest = Panel<Avx512>::stride;
     constexpr int tallest = 1024;
-    constexpr int shortest = 96;
-    const int owners = is_tall(rows) ? std::min(threads, rows / shortest) : 1;
+    const int shortest = is_tall(rows) ? 96 : 32;
+    const int owners = goes_by_rows(rows, cols) ? std::min(threads, rows / shortest) : 1;
     const int sharers = divide_up(threads, owners);
     const int strips = std::min(divide_up(divide_up(cols, widest), sharers) * sharers, divide_up(cols, widest / 2));
     const int bands = std::max(divide_up(threads, strips), divide_up(rows, tallest));

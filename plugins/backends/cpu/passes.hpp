@@ -51,6 +51,7 @@ template <class Set, int Vectors> struct Sums {
             Lanes<Set> term;
             term.load(values + vector * Set::width);
             lanes[vector].values += term.values;
+            Set::settle(lanes[vector].values);
         }
     }
 
@@ -73,7 +74,7 @@ template <class Set, int Vectors, bool Binary> HM_FN void add_selected_rows(cons
         sums.load(pass, row);
         for (; selected != 0; selected &= selected - 1) {
             const std::int64_t k = std::countr_zero(selected);
-            const float* values = pass.panel + k * Panel<Set>::stride;
+            const float* values = in_one_register(pass.panel + k * Panel<Set>::stride);
             Binary ? sums.add(values) : sums.add(pass.factors[row * pass.row_step + k * pass.depth_step], values);
         }
         sums.store(pass, row);
@@ -140,7 +141,7 @@ template <class Set, int Vectors> HM_FN void add_tabulated_rows(const Pass pass)
         sums.load(pass, row);
 #pragma GCC unroll 16
         for (int group = 0; group < groups; ++group) {
-            sums.add(table.data() + group * 16 * entry + (selected >> 4 * group & 15U) * entry);
+            sums.add(in_one_register(table.data() + (selected >> 4 * group & 15U) * entry) + group * 16 * entry);
         }
         sums.store(pass, row);
     }
@@ -154,13 +155,15 @@ template <class Set, Method How, int Vectors> HM_FN void run_part(const Pass& pa
             return;
         }
     }
-    if constexpr (How == Method::dense) {
-        add_all_rows<Set, Vectors>(pass);
-    } else if constexpr (How == Method::tabulated) {
-        add_tabulated_rows<Set, Vectors>(pass);
-    } else {
-        add_selected_rows<Set, Vectors, How == Method::binary>(pass);
-    }
+    Set::apart([&] {
+        if constexpr (How == Method::dense) {
+            add_all_rows<Set, Vectors>(pass);
+        } else if constexpr (How == Method::tabulated) {
+            add_tabulated_rows<Set, Vectors>(pass);
+        } else {
+            add_selected_rows<Set, Vectors, How == Method::binary>(pass);
+        }
+    });
 }
 
 template <class Set, Method How, int Vectors> HM_FN void run_in_parts(const Pass& pass) {

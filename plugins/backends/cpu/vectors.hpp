@@ -19,6 +19,16 @@ struct Baseline {
     static constexpr int registers = 16;
     using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
 
+    /// Runs a loop as a function of its own, so that it has all the registers.
+    template <class Loop> [[gnu::noinline]] HARMONIUM_BASELINE static void apart(const Loop& loop) { loop(); }
+
+    /// Has a sum computed here. GCC would put off each sum's additions to its store, one long chain after another.
+    static void settle([[maybe_unused]] Vector& sum) {
+#ifdef __x86_64__
+        asm volatile("" : "+x"(sum));
+#endif
+    }
+
     /// One bit for each of `width` values that differs from `other`.
     static std::uint64_t unlike(const float* values, float other) {
 #ifdef __x86_64__
@@ -57,6 +67,8 @@ struct Avx2 {
     static constexpr int registers = 16;
     using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
 
+    template <class Loop> [[gnu::noinline]] HARMONIUM_AVX2 static void apart(const Loop& loop) { loop(); }
+    HARMONIUM_AVX2 static void settle(Vector& sum) { asm volatile("" : "+v"(sum)); }
     HARMONIUM_AVX2 static std::uint64_t unlike(const float* values, float other) {
         return _mm256_movemask_ps(_mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(other), _CMP_NEQ_UQ));
     }
@@ -82,6 +94,8 @@ struct Avx512 {
     static constexpr int registers = 32;
     using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
 
+    template <class Loop> [[gnu::noinline]] HARMONIUM_AVX512 static void apart(const Loop& loop) { loop(); }
+    HARMONIUM_AVX512 static void settle(Vector& sum) { asm volatile("" : "+v"(sum)); }
     HARMONIUM_AVX512 static std::uint64_t unlike(const float* values, float other) {
         return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(other), _CMP_NEQ_UQ);
     }
@@ -102,6 +116,13 @@ using Avx2 = Baseline;
 using Avx512 = Baseline;
 
 #endif
+
+/// Makes the compiler keep an address in one register. Left alone, it folds a base and an index into every
+/// load, and Intel processors then take two slots for each.
+HM_FN const float* in_one_register(const float* address) {
+    asm("" : "+r"(address));
+    return address;
+}
 
 /// A vector in a struct, which a template argument can hold without losing its attributes.
 template <class Set> struct Lanes {

@@ -25,12 +25,14 @@ template <class T> struct Dual {
     HM_FN friend Dual operator*(float a, Dual b) { return b * a; }
     HM_FN friend Dual operator/(Dual a, float b) { return {a.real / b, a.slope / b}; }
     HM_FN friend Dual operator/(Dual a, Dual b) {
-        const T ratio = a.real / b.real;
-        return {ratio, (a.slope - ratio * b.slope) / b.real};
+        const T inverse = 1.0F / b.real;
+        const T ratio = a.real * inverse;
+        return {ratio, (a.slope - ratio * b.slope) * inverse};
     }
     HM_FN friend Dual operator/(float a, Dual b) {
-        const T ratio = a / b.real;
-        return {ratio, -ratio * b.slope / b.real};
+        const T inverse = 1.0F / b.real;
+        const T ratio = a * inverse;
+        return {ratio, -ratio * b.slope * inverse};
     }
 };
 

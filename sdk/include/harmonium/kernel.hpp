@@ -23,7 +23,8 @@ template <class T> Extent extent_of(View<T> view) { return {view.rows, view.cols
 
 // These are static because each source file refers to its own device code.
 
-/// Calls `body(row, col)` for every element.
+/// Calls `body(row, col)` for every element. A body that reads scattered rows can have a function `source(row)`
+/// that gives the address of one, and the CPU then fetches it early.
 template <class Body> static void for_each(Backend& backend, Extent extent, const Body& body) {
     detail::launch<detail::Map<Body>>(backend, body, {.rows = extent.rows, .cols = extent.cols, .depth = extent.depth});
 }

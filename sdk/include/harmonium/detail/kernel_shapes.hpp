@@ -43,12 +43,27 @@ HM_FN Element element_of(std::int64_t index, int rows, int cols) {
     return {true, static_cast<int>(index / cols), static_cast<int>(index % cols)};
 }
 
+/// Asks for a tile's columns of a row, which the processor cannot foresee.
+template <class T> HM_FN void prefetch([[maybe_unused]] const T* row, [[maybe_unused]] const Tile& tile) {
+#ifndef __CUDACC__
+    constexpr int line = 64 / sizeof(T);
+    for (int col = tile.first_col; col < tile.end_col; col += line) {
+        __builtin_prefetch(row + col);
+    }
+    __builtin_prefetch(row + tile.end_col - 1);
+#endif
+}
+
 template <class B> struct Map {
     using Body = B;
     static constexpr bool sums_rows = false;
+    static constexpr int rows_ahead = 4;
 
     static void tile(const Body body, const Grid /*grid*/, const Tile tile, CpuVariant /*variant*/) {
         for (int row = tile.first_row; row < tile.end_row; ++row) {
+            if constexpr (requires { body.source(row); }) {
+                prefetch(body.source(smaller(row + rows_ahead, tile.end_row - 1)), tile);
+            }
             HARMONIUM_SIMD()
             for (int col = tile.first_col; col < tile.end_col; ++col) {
                 body(row, col);
