@@ -10,9 +10,12 @@
 
 #ifdef __CUDACC__
 #define HARMONIUM_SIMD(...)
+#define HARMONIUM_NO_UNROLLING
 #else
 #define HARMONIUM_PRAGMA(...) _Pragma(#__VA_ARGS__)
 #define HARMONIUM_SIMD(...) HARMONIUM_PRAGMA(omp simd __VA_ARGS__)
+// Unrolled copies of a body could round differently, and a result would then depend on its tile.
+#define HARMONIUM_NO_UNROLLING HARMONIUM_PRAGMA(GCC unroll 1)
 #endif
 
 namespace harmonium::detail {
@@ -178,7 +181,9 @@ template <class B> struct Fold {
     using Body = B;
     using Total = decltype(std::declval<Body>().start(0, 0));
     static constexpr bool sums_rows = false;
-    static constexpr int run = 256;
+    static constexpr int run = 512;
+    /// Rows take each step together, since they often read the same data in it.
+    static constexpr int band = 4;
 
     HM_FN static bool active([[maybe_unused]] const Body& body) {
         if constexpr (requires { body.active(); }) {
@@ -188,28 +193,40 @@ template <class B> struct Fold {
         }
     }
 
+    static void block(const Body body, int depth, int first_row, int rows, int first_col, int cols) {
+        alignas(64) Total totals[band][run];
+        HARMONIUM_NO_UNROLLING
+        for (int line = 0; line < rows; ++line) {
+            HARMONIUM_SIMD()
+            for (int i = 0; i < cols; ++i) {
+                totals[line][i] = body.start(first_row + line, first_col + i);
+            }
+        }
+        for (int k = 0; k < depth; ++k) {
+            HARMONIUM_NO_UNROLLING
+            for (int line = 0; line < rows; ++line) {
+                HARMONIUM_SIMD()
+                for (int i = 0; i < cols; ++i) {
+                    totals[line][i] = body.step(totals[line][i], first_row + line, first_col + i, k);
+                }
+            }
+        }
+        HARMONIUM_NO_UNROLLING
+        for (int line = 0; line < rows; ++line) {
+            HARMONIUM_SIMD()
+            for (int i = 0; i < cols; ++i) {
+                body.finish(totals[line][i], first_row + line, first_col + i);
+            }
+        }
+    }
+
     static void tile(const Body body, const Grid grid, const Tile tile, CpuVariant /*variant*/) {
         if (!active(body)) {
             return;
         }
-        alignas(64) Total totals[run];
-        for (int row = tile.first_row; row < tile.end_row; ++row) {
-            for (int first = tile.first_col; first < tile.end_col; first += run) {
-                const int count = smaller(run, tile.end_col - first);
-                HARMONIUM_SIMD()
-                for (int i = 0; i < count; ++i) {
-                    totals[i] = body.start(row, first + i);
-                }
-                for (int k = 0; k < grid.depth; ++k) {
-                    HARMONIUM_SIMD()
-                    for (int i = 0; i < count; ++i) {
-                        totals[i] = body.step(totals[i], row, first + i, k);
-                    }
-                }
-                HARMONIUM_SIMD()
-                for (int i = 0; i < count; ++i) {
-                    body.finish(totals[i], row, first + i);
-                }
+        for (int row = tile.first_row; row < tile.end_row; row += band) {
+            for (int col = tile.first_col; col < tile.end_col; col += run) {
+                block(body, grid.depth, row, smaller(band, tile.end_row - row), col, smaller(run, tile.end_col - col));
             }
         }
     }
