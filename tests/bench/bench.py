@@ -47,6 +47,8 @@ MORE = {
     "pt-1000-chains": Case("pcd+train.sampler=pt+train.sampler.temperatures=10+steps=20", against="pcd-1000-chains"),
 }
 CASES = MAIN | MORE
+# With HARMONIUM_CPU=avx2, the peers too run as on a processor without AVX-512.
+PEERS_ON_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
 def find_images() -> Path:
@@ -118,6 +120,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no workload {', '.join(unknown)}; choose from {', '.join(CASES)}")
+    if os.environ.get("HARMONIUM_CPU") == "avx2":
+        os.environ.update(PEERS_ON_AVX2)
     images = find_images()
     describe_machine(arguments.bin_dir, images)
 
