@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 bool is_one_of_ranks() {
     return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}, [](const char* variable) {
         const char* size = std::getenv(variable);
-        return size != nullptr && std::atoi(size) > 1;
+        return size != nullptr && std::strtol(size, nullptr, 10) > 1;
     });
 }
 

@@ -52,6 +52,7 @@ const Node& main_option(const Node& node, std::string_view name) {
         throw child->error("this says ", in_quotes(child->value), ", but ", node.path, " itself says ",
                            in_quotes(node.value), "; keep one");
     }
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): as above
     return node.value.empty() || child->origin.order >= node.origin.order ? *child : node;
 }
 

@@ -30,7 +30,7 @@ void remove_orphans(const std::filesystem::path& path) {
     for (const auto& entry : std::filesystem::directory_iterator(stem.parent_path(), failure)) {
         const std::string& name = entry.path().native();
         if (name.starts_with(stem.native()) && name.ends_with(partial_suffix)) {
-            if (const pid_t writer = std::atoi(&name[stem.native().size()]);
+            if (const auto writer = static_cast<pid_t>(std::strtol(&name[stem.native().size()], nullptr, 10));
                 writer > 0 && kill(writer, 0) != 0 && errno == ESRCH) {
                 unlink(name.c_str());
             }

@@ -59,7 +59,8 @@ void require_same_settings(const Node& saved, const Node& config, int current_la
         if (was == is || path.ends_with("train.checkpoint_seconds") || is_data_file(path, was, is)) {
             continue;
         }
-        const bool is_longer = path.ends_with("train.epochs") && std::atoll(is.c_str()) > std::atoll(was.c_str());
+        const bool is_longer =
+            path.ends_with("train.epochs") && std::strtod(is.c_str(), nullptr) > std::strtod(was.c_str(), nullptr);
         const bool is_finished =
             std::any_of(layers.begin(), layers.begin() + std::clamp<int>(current_layer, 0, std::ssize(layers)),
                         [&](const Node& layer) { return path.starts_with(layer.path + "."); });

@@ -90,12 +90,12 @@ class WeightedChains {
 
     void weigh_and_draw_hidden(float from, float to, Random& random) {
         if (hidden_) {
+            const TwoValued unit = *hidden_;
             const Matrix states = chains_.hidden;
-            sum_rows(
-                rbm_.backend(), extent_of(states), adding(1),
-                PartitionGain{*hidden_, chains_.inputs, rbm_.parameters.hidden, rbm_.base.hidden, from, to, states});
+            sum_rows(rbm_.backend(), extent_of(states), adding(1),
+                     PartitionGain{unit, chains_.inputs, rbm_.parameters.hidden, rbm_.base.hidden, from, to, states});
             for_each(rbm_.backend(), extent_of(states), random,
-                     DrawFromChances{hidden_->low, hidden_->low + hidden_->span, states});
+                     DrawFromChances{unit.low, unit.low + unit.span, states});
         } else {
             rbm_.hidden().log_partition(rbm_.hidden_at(to), chains_.inputs, adding(1));
             rbm_.hidden().log_partition(rbm_.hidden_at(from), chains_.inputs, adding(-1));

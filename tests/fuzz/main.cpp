@@ -26,6 +26,7 @@ void cap_memory() {
 } // namespace
 
 /// A C library gets a null pointer for what passes the cap, as it would without the sanitizer.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer looks for this name
 extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1:quarantine_size_mb=16"; }
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
@@ -47,10 +48,10 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** words) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     [[maybe_unused]] static const bool is_capped = (cap_memory(), true);
-    std::string bytes(data, data + size);
+    const std::string bytes(data, data + size);
     // Some file systems flush a file that is cut to nothing and written again.
     unlink(chosen->file);
-    std::ofstream(chosen->file, std::ios::binary) << (chosen->wrap != nullptr ? chosen->wrap(std::move(bytes)) : bytes);
+    std::ofstream(chosen->file, std::ios::binary) << (chosen->wrap != nullptr ? chosen->wrap(bytes) : bytes);
     try {
         chosen->read(*session, chosen->file);
     } catch (const InputError&) {

@@ -13,7 +13,7 @@ class Reading {
     Reading(std::string type, std::string name) : type_(std::move(type)), name_(std::move(name)) {}
 
     Dataset operator()(std::string_view content, Settings settings = {}, int width = 0) {
-        settings["file"] = scratch_.write(name_, content);
+        settings.insert_or_assign("file", scratch_.write(name_, content));
         ReadRequest request{
             .split = "train", .random = Random(1, "own"), .shared = Random(1, "shared"), .width = width};
         return session_.create<Source>(type_, settings)->read(request);

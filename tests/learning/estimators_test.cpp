@@ -66,7 +66,7 @@ TEST_CASE("ais and raise agree with exact for every unit type, schedule and base
         const Split split = drawn_from(rbm, 200, 1);
         match_base(rbm, split);
         const Result exact = measured(session, "exact", rbm, split);
-        settings["steps"] = "1000";
+        settings.insert_or_assign("steps", "1000");
         for (const char* name : {"ais", "raise"}) {
             const Result result = measured(session, name, rbm, split, settings);
             CHECK(result.numbers.at("stderr") < 0.03);

@@ -180,7 +180,8 @@ TEST_CASE("flip costs follow from the free energy for spins and for every hidden
 
 TEST_CASE("gradients agree with finite differences for every unit type") {
     Session session = make_session(1);
-    for (const std::string type : {"bernoulli", "spin", "gaussian", "rectified", "truncated_exponential", "softmax"}) {
+    for (const std::string& type :
+         std::vector<std::string>{"bernoulli", "spin", "gaussian", "rectified", "truncated_exponential", "softmax"}) {
         check_against_own_value(session, "pseudo_likelihood", {5, 18, 0.3F, "bernoulli", type});
         check_against_own_value(session, "ratio_matching", {5, 3, 0.3F, "spin", type});
         check_against_own_value(session, "exact", {4, 3, 0.3F, "spin", type});

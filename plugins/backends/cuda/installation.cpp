@@ -25,7 +25,9 @@ int choose_device(const Installation& installation, const Options& options) {
     }
     if (!options.has("device")) {
         const char* worker = std::getenv("HARMONIUM_WORKER");
-        return worker != nullptr ? std::max(std::atoi(worker), 0) % installation.devices : 0;
+        return worker != nullptr
+                   ? static_cast<int>(std::max(std::strtol(worker, nullptr, 10), 0L) % installation.devices)
+                   : 0;
     }
     if (options.integer("device") >= installation.devices) {
         throw options.error("device", "there is no device ", options.integer("device"), "; this machine has ",
