@@ -4,6 +4,7 @@
 #include "model/model_file.hpp"
 
 #include <algorithm>
+#include <harmonium/text_file.hpp>
 
 namespace harmonium {
 namespace {
@@ -60,7 +61,7 @@ void require_same_settings(const Node& saved, const Node& config, int current_la
             continue;
         }
         const bool is_longer =
-            path.ends_with("train.epochs") && std::strtod(is.c_str(), nullptr) > std::strtod(was.c_str(), nullptr);
+            path.ends_with("train.epochs") && parse_number(is).value_or(0) > parse_number(was).value_or(0);
         const bool is_finished =
             std::any_of(layers.begin(), layers.begin() + std::clamp<int>(current_layer, 0, std::ssize(layers)),
                         [&](const Node& layer) { return path.starts_with(layer.path + "."); });
