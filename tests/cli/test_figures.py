@@ -1,6 +1,7 @@
 """Figures for papers: each is a file with labelled axes, and has its numbers beside it."""
 
 import csv
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -77,3 +78,14 @@ def test_a_comparison_plots_each_measure_against_each_grid_path():
         path for path in chart.iter(SVG + "path") if path.get("stroke-dasharray") and path.get("d").count("L") == 2
     ]
     assert len({path.get("stroke-dasharray") for path in joined}) == len(joined) == 4
+
+
+def test_further_numbers_of_a_measure_reach_the_tables_and_charts():
+    done = run("compare c.info --out a --set train.monitor.every=0 --set 'compare.also=exact.log_z exact.log_y'")
+    assert 'no job has the number "exact.log_y"' in done.stderr and 'number "exact.log_z"' not in done.stderr
+    stored = [json.loads(file.read_text())["test"]["exact"]["log_z"] for file in Path("a").glob("jobs/*/summary.json")]
+    shown = [float(line[5]) for line in lines("a/results.csv") if line[3:5] == ["test", "exact.log_z"]]
+    assert sorted(shown) == pytest.approx(sorted(stored)) and len(shown) == 24
+    points = lines("a/figures/exact.log_z-on-test-by-grid-train.statistics.csv")[1:]
+    assert np.mean([float(point[2]) for point in points]) == pytest.approx(np.mean(stored))
+    assert r"exact.log\_z" in Path("a/table.md").read_text()

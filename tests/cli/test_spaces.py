@@ -122,3 +122,14 @@ def test_a_crossed_bracket_is_not_shown_as_a_bracket(bits):
         run("report a")
         page = Path("a/report.html").read_text()
         assert phrase in page and ("nats wide" in page) == (low < high)
+
+
+def test_a_line_along_the_grid_joins_only_cells_of_one_space():
+    compare('grid { preprocess.binarize.threshold "0 1"  model.hidden.units "1 2" }', "--set model.visible=bernoulli")
+
+    def lines_along(path):
+        points = csv.DictReader(Path(f"a/figures/exact-on-test-by-grid-{path}.csv").read_text().splitlines())
+        return [point["series"] for point in points]
+
+    assert len(set(lines_along("preprocess.binarize.threshold"))) == 4
+    assert lines_along("model.hidden.units") == 2 * ["threshold 0, space 1"] + 2 * ["threshold 1, space 2"]

@@ -71,7 +71,7 @@ struct GridAxis {
     }
 };
 
-/// A line joins the cells that differ only in this axis' value.
+/// A line joins the cells that differ only in this axis' value, and are in one space.
 Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cells, const CellValues& measure) {
     chart.x_label = axis.path + (axis.is_logarithmic ? " (logarithmic)" : "");
     chart.x_ticks = axis.ticks;
@@ -79,9 +79,13 @@ Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cel
     for (std::size_t index = 0; index < cells.size(); ++index) {
         Job others = cells[index].job();
         const double place = axis.tick_of(others.grid.extract(axis.path).mapped())->first;
-        auto line = std::ranges::find(chart.series, others.cell(), &Series::name);
+        std::string name = others.cell();
+        if (std::ranges::max(measure.spaces) > 0) {
+            name += text(name.empty() ? "" : ", ", "space ", measure.spaces[index] + 1);
+        }
+        auto line = std::ranges::find(chart.series, name, &Series::name);
         if (line == chart.series.end()) {
-            line = chart.series.insert(line, {others.cell(), {}, Mark::error_bars});
+            line = chart.series.insert(line, {name, {}, Mark::error_bars});
         }
         if (const std::vector<double>& values = measure.values[index]; !values.empty()) {
             const Estimate estimate(values);
@@ -112,7 +116,7 @@ void add_grid_charts(Session& session, Page& page, Figures& figures, const std::
         }
         for (const CellValues& measure : measures) {
             const std::string estimator = measure.key.substr(measure.key.rfind('.') + 1);
-            const Chart blank{measure.title, "", axis_label(session, Kind::estimator, estimator)};
+            const Chart blank{measure.title, "", axis_label(session, Kind::estimator, estimator, measure.number)};
             figures.add(grid_chart(blank, axis, cells, measure), Against::grid, axis.path);
         }
     }

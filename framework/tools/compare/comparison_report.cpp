@@ -89,6 +89,7 @@ ComparisonResults write_comparison_report(Session& session, const fs::path& comp
     const Table results = results_rows(outcomes);
     std::vector<std::string> troubles = space_warnings(cells);
     std::ranges::move(tuning_warnings(outcomes, cells), std::back_inserter(troubles));
+    std::ranges::move(also_warnings(outcomes), std::back_inserter(troubles));
     std::ranges::for_each(troubles, [&](const std::string& trouble) { session.warn(trouble); });
     std::ranges::move(troubles_of(outcomes), std::back_inserter(troubles));
     const bool has_folds = std::ranges::any_of(manifest.jobs, [](const Job& job) { return job.fold > 0; });

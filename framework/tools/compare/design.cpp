@@ -16,6 +16,7 @@ constexpr std::array compare_options{
     Option::integer("folds", automatic, "cross-validate: one fold tests, the next validates, and the rest train")
         .at_least(3),
     Option::text("tune_by", nullptr, "the estimator that picks among the values under `tune`"),
+    Option::text("also", nullptr, "further numbers of the measures for the tables, such as \"gabor.edge_share\""),
 };
 constexpr double most_jobs = 100'000;
 
@@ -109,6 +110,7 @@ class Designer {
         }
         design_.manifest.config = to_info(config);
         design_.manifest.tune_by = options_.has("tune_by") ? options_.text("tune_by") : "";
+        design_.manifest.also = words_of(options_.has("also") ? options_.text("also") : "");
     }
 
     Design design() {

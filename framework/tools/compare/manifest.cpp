@@ -10,7 +10,7 @@
 namespace harmonium {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Job, name, variant, grid, tune, seed, fold, shares_test_rows, fingerprint, stamp)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, jobs, tune_by, config)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, jobs, tune_by, config, also)
 
 std::string Job::cell() const {
     return text(variant, variant.empty() || grid.empty() ? "" : ", ", settings_text(grid));
@@ -18,7 +18,9 @@ std::string Job::cell() const {
 
 Manifest Manifest::read(const std::filesystem::path& comparison) {
     try {
-        return nlohmann::json::parse(read_file(comparison / file)).get<Manifest>();
+        nlohmann::json stored = nlohmann::json::parse(read_file(comparison / file));
+        stored.emplace("also", nlohmann::json::array()); // release 0.1 has none
+        return stored.get<Manifest>();
     } catch (const nlohmann::json::exception&) {
         throw InputError((comparison / file).string(), ": this is not as Harmonium wrote it; remove it and the tables "
                                                        "beside it, and run `harmonium compare --resume`");

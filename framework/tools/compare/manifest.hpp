@@ -38,6 +38,8 @@ struct Manifest {
     std::string tune_by;
     /// The config as the user gave it, in INFO.
     std::string config;
+    /// Further numbers of the measures for the tables, each such as "gabor.edge_share".
+    std::vector<std::string> also;
 
     static Manifest read(const std::filesystem::path& comparison);
     void write(const std::filesystem::path& comparison) const;

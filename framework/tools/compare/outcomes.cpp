@@ -92,6 +92,16 @@ const Measurement* Outcome::find(const std::string& split, const std::string& ke
     return found == summary.measurements.end() ? nullptr : &*found;
 }
 
+std::vector<std::string> Outcome::further_numbers(const Measurement& made) const {
+    std::vector<std::string> names;
+    for (const auto& [name, number] : made.result.numbers) {
+        if (std::ranges::count(also, text(made.key, ".", name)) > 0) {
+            names.push_back(name);
+        }
+    }
+    return names;
+}
+
 const Measurement* Outcome::judged_by(const std::string& estimator) const {
     const Measurement* judged =
         summary.findings.contains("fit") ? find("validation", defaults::exact_measure) : nullptr;
@@ -108,6 +118,7 @@ std::vector<Outcome> read_outcomes(Session& session, const std::filesystem::path
     std::vector<Outcome> outcomes;
     for (const Job& job : manifest.jobs) {
         Outcome& outcome = outcomes.emplace_back(Outcome{job, job_folder(comparison, job)});
+        outcome.also = manifest.also;
         const std::filesystem::path stamp = outcome.folder / job_stamp;
         if (!std::filesystem::exists(stamp) || read_file(stamp) != job.stamp) {
             continue;

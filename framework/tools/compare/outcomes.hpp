@@ -22,8 +22,12 @@ struct Outcome {
     std::string tuning_field = "value";
     /// Why it could not be ranked against the other candidates. Only a folder of release 0.1 has such jobs.
     std::string unranked{};
+    /// The manifest's.
+    std::vector<std::string> also{};
 
     const Measurement* find(const std::string& split, const std::string& key) const;
+    /// The names of a measurement's numbers that the tables show beside its value.
+    std::vector<std::string> further_numbers(const Measurement& made) const;
     /// What tuning judges it by, on the validation rows; null if it has no such measure.
     const Measurement* judged_by(const std::string& estimator) const;
 };

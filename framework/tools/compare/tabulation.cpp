@@ -99,6 +99,9 @@ std::vector<Column> columns_of(const std::vector<Cell>& cells, const std::string
                 add({made.key + " on noise", "noise", made.key, "value"});
                 add({made.key + " gap", split, made.key, "noise_gap"});
             }
+            for (const std::string& name : cell.finished.front()->further_numbers(made)) {
+                add({text(made.key, ".", name), split, made.key, name});
+            }
         }
     }
     return columns;
@@ -250,9 +253,17 @@ std::vector<CellValues> values_of(const std::vector<Cell>& cells, const std::str
     std::vector<CellValues> all;
     for (const Column& column : columns_of(cells, split)) {
         CellValues& own = all.emplace_back(
-            CellValues{column.split == split ? text(column.title, " on ", split) : column.title, column.key});
-        std::ranges::transform(cells, std::back_inserter(own.values),
-                               [&](const Cell& cell) { return column.of(cell); });
+            CellValues{column.split == split ? text(column.title, " on ", split) : column.title, column.key,
+                       column.title == text(column.key, ".", column.field) ? column.field : "value"});
+        std::vector<const Cell*> firsts;
+        for (const Cell& cell : cells) {
+            const auto first = std::ranges::find_if(
+                firsts, [&](const Cell* other) { return differences_of(cell, *other, column).obstacle.empty(); });
+            own.spaces.push_back(first - firsts.begin());
+            if (!own.values.emplace_back(column.of(cell)).empty() && first == firsts.end()) {
+                firsts.push_back(&cell);
+            }
+        }
     }
     return all;
 }
@@ -296,6 +307,25 @@ std::vector<std::string> space_warnings(const std::vector<Cell>& cells) {
     return warnings;
 }
 
+std::vector<std::string> also_warnings(const std::vector<Outcome>& outcomes) {
+    std::set<std::string> offered;
+    for (const Outcome& outcome : outcomes) {
+        for (const Measurement& made : outcome.summary.measurements) {
+            for (const auto& [name, number] : made.result.numbers) {
+                offered.insert(text(made.key, ".", name));
+            }
+        }
+    }
+    std::vector<std::string> warnings;
+    for (const std::string& name : offered.empty() ? std::vector<std::string>() : outcomes.front().also) {
+        if (!offered.contains(name)) {
+            warnings.push_back(text("compare.also: no job has the number ", in_quotes(name), "; choose from ",
+                                    joined(std::vector(offered.begin(), offered.end())), ", and run with --resume"));
+        }
+    }
+    return warnings;
+}
+
 Table results_rows(const std::vector<Outcome>& outcomes) {
     const std::vector<std::string> paths = paths_of(outcomes);
     Table table{
@@ -308,6 +338,10 @@ Table results_rows(const std::vector<Outcome>& outcomes) {
             table.push_back(line_of(outcome.job, {made.split, made.key, number_in(&made, "value")}, paths,
                                     {number_in(&made, "stderr"), number_in(&made, "value_input_space"),
                                      number_in(&made, "noise_gap"), ""}));
+            for (const std::string& name : outcome.further_numbers(made)) {
+                table.push_back(line_of(outcome.job, {made.split, text(made.key, ".", name), number_in(&made, name)},
+                                        paths, {"", "", "", ""}));
+            }
         }
     }
     return table;

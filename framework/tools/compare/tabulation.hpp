@@ -25,8 +25,12 @@ struct CellValues {
     std::string title;
     /// The measurement's.
     std::string key;
+    /// "value", unless it is one of the further numbers.
+    std::string number;
     /// For each cell, those of its runs.
     std::vector<std::vector<double>> values{};
+    /// For each cell, the number of its space, from 0. Values in different spaces cannot be ranked.
+    std::vector<std::size_t> spaces{};
 };
 
 std::vector<CellValues> values_of(const std::vector<Cell>& cells, const std::string& split);
@@ -37,6 +41,9 @@ Table differences_table(const std::vector<Cell>& cells);
 
 /// A sentence for each cell with values that cannot be set against the first cell's, or its reference's.
 std::vector<std::string> space_warnings(const std::vector<Cell>& cells);
+
+/// A sentence for each name under `also` that no finished job has.
+std::vector<std::string> also_warnings(const std::vector<Outcome>& outcomes);
 
 /// The content of results.csv: a line for each measurement of a chosen job, or for its failure.
 Table results_rows(const std::vector<Outcome>& outcomes);
