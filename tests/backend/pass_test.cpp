@@ -101,9 +101,9 @@ struct Warnings final : RunObserver {
 
 TEST_SUITE("passes" * doctest::skip(target_is_device())) {
 
-    TEST_CASE("neither fusing nor threads change a byte of training or annealing, in either precision") {
+    TEST_CASE("neither fusing, AMX nor threads change a byte of training or annealing, in either precision") {
         for (const std::string precision : {"float32", "fixed16"}) {
-            const auto plain = target_session(1, {{"precision", precision}, {"fuse", "false"}});
+            const auto plain = target_session(1, {{"precision", precision}, {"fuse", "false"}, {"amx", "false"}});
             const auto two = target_session(2, {{"precision", precision}});
             const auto three = target_session(3, {{"precision", precision}});
             for (Setup setup : pass_setups()) {
@@ -137,10 +137,13 @@ TEST_SUITE("passes" * doctest::skip(target_is_device())) {
     }
 
     TEST_CASE("sums of rounded weights are exact, from sparse bits, from crowded ones and by flips") {
-        const auto session = target_session(2, {{"precision", "fixed16"}});
+        std::string amx;
+        SUBCASE("in vectors") { amx = "false"; }
+        SUBCASE("on AMX, if there is any") { amx = "true"; }
+        const auto session = target_session(2, {{"precision", "fixed16"}, {"amx", amx}});
         Backend& backend = session->backend();
         for (const auto& [rows, depth, cols] :
-             std::vector<std::array<int, 3>>{{1, 1, 1}, {3, 65, 17}, {67, 131, 77}, {37, 1091, 133}}) {
+             std::vector<std::array<int, 3>>{{1, 1, 1}, {3, 65, 17}, {67, 131, 77}, {37, 1091, 133}, {215, 333, 40}}) {
             for (const bool transposed : {false, true}) {
                 INFO(rows, " x ", depth, " x ", cols, ", transposed ", transposed);
                 RoundedProducts products{rows, depth, cols, transposed,

@@ -1,3 +1,4 @@
+#include "amx.hpp"
 #include "blas_product.hpp"
 #include "queue.hpp"
 
@@ -46,6 +47,7 @@ class Cpu final : public Backend {
                        "back end's own kernels"),
         Option::choice("precision", "float32", "float32 fixed16",
                        "with fixed16, binary units sum 16-bit copies of the weights in training and annealing"),
+        Option::flag("amx", true, "sum fixed16 on Intel's matrix unit, if there is one; no result depends on it"),
         Option::flag("fuse", true, "run a product and the kernels after it in one pass; no result depends on it"),
     };
 
@@ -54,13 +56,14 @@ class Cpu final : public Backend {
           uses_blas_(context.options.text("dense") == "auto" ? variant_ == CpuVariant::baseline
                                                              : context.options.text("dense") == "openblas"),
           is_fixed_(context.options.text("precision") == "fixed16"), fuses_(context.options.flag("fuse")),
-          queue_(pool_, variant_) {
+          has_amx_(is_fixed_ && variant_ == CpuVariant::avx512 && context.options.flag("amx") && amx::claim()),
+          queue_(pool_, variant_, has_amx_) {
         prepare_blas();
     }
 
     std::string description() const override {
-        return text("cpu (", variant_names[static_cast<int>(variant_)], is_fixed_ ? ", fixed16" : "", "; ",
-                    blas_description(), uses_blas_ ? ")" : ", not in use)");
+        return text("cpu (", variant_names[static_cast<int>(variant_)], is_fixed_ ? ", fixed16" : "",
+                    has_amx_ ? " on AMX" : "", "; ", blas_description(), uses_blas_ ? ")" : ", not in use)");
     }
     bool shares_host_memory() const override { return true; }
     std::uint64_t free_bytes() const override { return available_memory(); }
@@ -169,6 +172,7 @@ class Cpu final : public Backend {
     bool uses_blas_;
     bool is_fixed_;
     bool fuses_;
+    bool has_amx_;
     bool has_told_ = false;
     Queue queue_;
     /// The open ones, after one that allows nothing.

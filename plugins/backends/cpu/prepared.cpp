@@ -17,7 +17,7 @@ PreparedFactors::Factor& PreparedFactors::factor_for(ConstMatrix right) {
         constexpr std::size_t kept = 4;
         factor = factors_.size() < kept ? factors_.end() : std::ranges::find(factors_, false, &Factor::is_current);
     }
-    Factor& own = factor != factors_.end() ? *factor : factors_.emplace_back(Rounding(pool_, variant_));
+    Factor& own = factor != factors_.end() ? *factor : factors_.emplace_back(Rounding(pool_, variant_, has_amx_));
     if (!own.is_current) {
         own.source = source;
         own.is_current = true;
@@ -68,7 +68,7 @@ void PreparedFactors::round(Factor& factor, Term& term, const Tiling& tiling) {
         return;
     }
     term.rounded = factor.rounding.factor(product.transpose_right);
-    if (wanted == Rounded::as_weights) {
+    if (wanted == Rounded::as_weights && !term.rounded.is_for_amx) {
         auto& [sums, words, last] = factor.memories[product.transpose_right ? 1 : 0];
         const int word_rows = tiling.strips * divide_up(product.depth(), Pattern::word_bits);
         if (last.sums.rows != tiling.rows || last.words.rows != word_rows) {
@@ -93,7 +93,7 @@ void PreparedFactors::transpose(Factor& factor, ConstMatrix right) {
 
 bool PreparedFactors::snap(Matrix weights) {
     forget_all();
-    const bool is_fine = Rounding(pool_, variant_).snap(weights);
+    const bool is_fine = Rounding(pool_, variant_, has_amx_).snap(weights);
     met_coarse_weights_ = met_coarse_weights_ || !is_fine;
     return is_fine;
 }

@@ -10,7 +10,8 @@ namespace harmonium::cpu {
 /// Copies of right factors in the forms that products read. Each is kept until something may have changed its source.
 class PreparedFactors {
   public:
-    PreparedFactors(ThreadPool& pool, CpuVariant variant) : pool_(pool), variant_(variant) {}
+    PreparedFactors(ThreadPool& pool, CpuVariant variant, bool has_amx)
+        : pool_(pool), variant_(variant), has_amx_(has_amx) {}
 
     /// Whether one more factor would be too many to keep, so that the caller should finish its work and forget them.
     bool is_full() const;
@@ -53,6 +54,7 @@ class PreparedFactors {
 
     ThreadPool& pool_;
     CpuVariant variant_;
+    bool has_amx_;
     std::deque<Factor> factors_;
     bool met_coarse_weights_ = false;
 };

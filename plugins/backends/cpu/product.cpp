@@ -1,5 +1,6 @@
 #include "product.hpp"
 
+#include "amx.hpp"
 #include "panel.hpp"
 #include "tables.hpp"
 
@@ -53,7 +54,12 @@ template <class Set> class TileProduct {
                 only_adds = only_adds && own.is_binary;
             }
         }
-        if (rounded.count > 0) {
+        if (rounded.count > 0 && term_.rounded.is_for_amx) {
+            const RoundedFactor& right = term_.rounded;
+            amx::multiply({out_, &rounded, words_, right.values.row_range(tile_.first_col / Avx512::width, 0),
+                           right.steps + tile_.first_col, product_.scale, add_},
+                          lists_);
+        } else if (rounded.count > 0) {
             in_fixed_point(rounded);
         }
         if (rounded.count < out_.rows) {

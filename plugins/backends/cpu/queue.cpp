@@ -22,8 +22,8 @@ double work_of(Matrix out, std::span<const Product> products) {
 
 } // namespace
 
-Queue::Queue(ThreadPool& pool, CpuVariant variant)
-    : pool_(pool), variant_(variant), spaces_(pool.threads()), factors_(pool, variant) {}
+Queue::Queue(ThreadPool& pool, CpuVariant variant, bool has_amx)
+    : pool_(pool), variant_(variant), spaces_(pool.threads()), factors_(pool, variant, has_amx) {}
 
 void Queue::make_way(const Grid& grid, std::span<const Access> accesses, bool needs_whole_rows) {
     if (!operations_.empty()) {

@@ -12,7 +12,7 @@ namespace harmonium::cpu {
 /// for the next product. No result depends on any of this.
 class Queue {
   public:
-    Queue(ThreadPool& pool, CpuVariant variant);
+    Queue(ThreadPool& pool, CpuVariant variant, bool has_amx);
 
     void add(const Kernel& kernel, const void* body, const Grid& grid);
     /// No product has the depth 0.

@@ -1,5 +1,6 @@
 #include "rounding.hpp"
 
+#include "amx.hpp"
 #include "tiling.hpp"
 #include "vectors.hpp"
 
@@ -30,11 +31,6 @@ template <class Set> struct Reach {
         magnitudes.values += reinterpret_cast<typename Set::Vector>(reinterpret_cast<Words>(lanes.values) & 0x7fffffff);
     }
 };
-
-/// Leaves the nearest integer to scale * x in the low 16 bits of each lane.
-template <class Set> HM_FN void round_lanes(Lanes<Set>& lanes, const Lanes<Set>& scales) {
-    lanes.values = lanes.values * scales.values + math::detail::round_by_adding;
-}
 
 template <class Set> HM_FN void store_rounded(const Lanes<Set>& lanes, std::int16_t* to) {
     using Few = typename Set::FewShorts;
@@ -130,6 +126,7 @@ HM_FN void round_block(ConstMatrix block, float scale, View<std::int16_t> straig
     }
 }
 
+/// Without `out`, it only finds the steps.
 template <class Set> HM_FN bool round_strip(ConstMatrix strip, View<std::int16_t> out, float* steps) {
     bool is_finite = true;
     for (int col = 0; col < strip.cols; col += Set::width) {
@@ -148,7 +145,7 @@ template <class Set> HM_FN bool round_strip(ConstMatrix strip, View<std::int16_t
         }
         scales.load(steps + col);
         scales.values = 1 / scales.values;
-        for (int row = 0; row < strip.rows; ++row) {
+        for (int row = 0; row < out.rows; ++row) {
             Set::load_first(&strip(row, col), count, lanes.values);
             round_lanes(lanes, scales);
             store_rounded(lanes, &out(row, col));
@@ -198,17 +195,23 @@ bool Rounding::round_weights(ConstMatrix weights) {
     if (scale == 0) {
         return false;
     }
-    const View<std::int16_t> straight = straight_memory_.shaped(padded(weights.rows), weights.cols);
-    const View<std::int16_t> transposed = transposed_memory_.shaped(padded(weights.cols), weights.rows);
-    straight_ = straight.row_range(0, weights.rows);
-    transposed_ = transposed.row_range(0, weights.cols);
+    is_for_amx_ = has_amx_ && std::max(weights.rows, weights.cols) <= amx::most_depth;
+    const auto shaped = [&](Buffer<std::int16_t>& memory, int depth, int cols) {
+        return is_for_amx_ ? amx::shaped(memory, depth, cols) : memory.shaped(padded(depth), cols).row_range(0, depth);
+    };
+    straight_ = shaped(straight_memory_, weights.rows, weights.cols);
+    transposed_ = shaped(transposed_memory_, weights.cols, weights.rows);
     steps_.assign(padded(std::max(weights.rows, weights.cols)), 1 / scale);
     const Tiling tiling = tiling_of(weights);
     pool_->run(tiling.count(), weights.size() > least_shared, [&](int index, int /*thread*/) {
         const Tile tile = aligned(tiling[index], weights.rows);
+        if (is_for_amx_) {
+            amx::round(weights, tile, steps_.data(), straight_, transposed_);
+            return;
+        }
         with_set(variant_, [&]<class Set>(Set) {
-            round_block<Set>(block_of(weights, tile), scale, block_of(straight, tile),
-                             block_of(transposed, {tile.first_col, tile.end_col, tile.first_row, tile.end_row}));
+            round_block<Set>(block_of(weights, tile), scale, block_of(straight_, tile),
+                             block_of(transposed_, {tile.first_col, tile.end_col, tile.first_row, tile.end_row}));
         });
     });
     return true;
@@ -226,17 +229,23 @@ bool Rounding::snap(Matrix weights) {
 }
 
 bool Rounding::round_columns(ConstMatrix matrix) {
-    straight_ = straight_memory_.shaped(matrix.rows, matrix.cols);
+    is_for_amx_ = has_amx_;
+    straight_ = is_for_amx_ ? amx::shaped(straight_memory_, matrix.rows, matrix.cols)
+                            : straight_memory_.shaped(matrix.rows, matrix.cols);
     steps_.resize(padded(matrix.cols));
     const Tiling tiling{matrix.rows, matrix.cols, divide_up(matrix.cols, padding), 1};
     std::atomic<bool> is_finite = true;
     pool_->run(tiling.count(), matrix.size() > least_shared, [&](int index, int /*thread*/) {
         const Tile tile = tiling[index];
+        const auto out = is_for_amx_ ? View<std::int16_t>() : block_of(straight_, tile);
         with_set(variant_, [&]<class Set>(Set) {
-            if (!round_strip<Set>(block_of(matrix, tile), block_of(straight_, tile), &steps_[tile.first_col])) {
+            if (!round_strip<Set>(block_of(matrix, tile), out, &steps_[tile.first_col])) {
                 is_finite = false;
             }
         });
+        if (is_for_amx_) {
+            amx::round(matrix, tile, steps_.data(), straight_, {});
+        }
     });
     return is_finite;
 }

@@ -12,6 +12,8 @@ namespace harmonium::cpu {
 struct RoundedFactor {
     View<const std::int16_t> values;
     const float* steps = nullptr;
+    /// The values are laid out by amx::shaped.
+    bool is_for_amx = false;
 };
 
 /// Makes and keeps the 16-bit copies of one matrix.
@@ -20,7 +22,7 @@ class Rounding {
     /// The longest sum of a factor that is rounded by its columns. Longer ones would leave each entry too few bits.
     static constexpr int longest_column = 256;
 
-    Rounding(ThreadPool& pool, CpuVariant variant) : pool_(&pool), variant_(variant) {}
+    Rounding(ThreadPool& pool, CpuVariant variant, bool has_amx) : pool_(&pool), variant_(variant), has_amx_(has_amx) {}
 
     /// Rounds weights to one step, a power of two, for products in both orientations. False if that would be too
     /// coarse.
@@ -30,7 +32,9 @@ class Rounding {
     /// Gives each column its own step. False if an entry is not finite.
     bool round_columns(ConstMatrix matrix);
 
-    RoundedFactor factor(bool transposed) const { return {transposed ? transposed_ : straight_, steps_.data()}; }
+    RoundedFactor factor(bool transposed) const {
+        return {transposed ? transposed_ : straight_, steps_.data(), is_for_amx_};
+    }
 
   private:
     /// The largest power of two by which no row and no column overflows, with `slack` for each entry; 0 if too small.
@@ -38,6 +42,8 @@ class Rounding {
 
     ThreadPool* pool_;
     CpuVariant variant_;
+    bool has_amx_;
+    bool is_for_amx_ = false;
     Buffer<std::int16_t> straight_memory_;
     Buffer<std::int16_t> transposed_memory_;
     View<std::int16_t> straight_;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <harmonium/compute/backend.hpp>
 #include <harmonium/compute/detail/cpu_targets.hpp>
+#include <harmonium/compute/math.hpp>
 #include <harmonium/compute/portable.hpp>
 #include <utility>
 
@@ -190,6 +191,11 @@ template <class Set> struct Lanes {
     HM_FN void load(const typename Set::Value* from) { values = *reinterpret_cast<const typename Set::Vector*>(from); }
     HM_FN void store(typename Set::Value* to) const { *reinterpret_cast<typename Set::Vector*>(to) = values; }
 };
+
+/// Leaves the nearest integer to scale * x in the low 16 bits of each lane.
+template <class Set> HM_FN void round_lanes(Lanes<Set>& lanes, const Lanes<Set>& scales) {
+    lanes.values = lanes.values * scales.values + math::detail::round_by_adding;
+}
 
 template <class Set, int... Lane>
 HM_FN void interleave(const Lanes<Set>& a, const Lanes<Set>& b, Lanes<Set>& low, Lanes<Set>& high,
