@@ -107,6 +107,13 @@ def test_idx_of_every_type_is_known_by_its_content(code, kind):
     assert np.array_equal(np.load("y.npy"), array.reshape(2, 12))
 
 
+def test_idx_divides_its_rows_and_not_their_labels():
+    write("x.idx", b"\0\0\x08\2" + struct.pack(">2I", 2, 2) + bytes([0, 51, 255, 102]))
+    write("y.idx", b"\0\0\x08\1" + struct.pack(">I", 2) + bytes([3, 7]))
+    facts = result("data --data x.idx --set data.divide=255 --set data.labels=y.idx --out x.npy")
+    assert np.load("x.npy").ravel() == pytest.approx([0, 0.2, 1, 0.4]) and facts["classes"] == {"3": 1, "7": 1}
+
+
 def test_splits_are_disjoint_seeded_and_stratified():
     np.save("x.npy", np.arange(200)[:, None])
     np.save("y.npy", np.repeat([0, 1, 2], [100, 80, 20]))

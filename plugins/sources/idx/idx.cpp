@@ -8,9 +8,15 @@ class Idx final : public Source {
   public:
     static constexpr auto name = "idx";
     static constexpr auto summary = "The IDX format of MNIST and its relatives";
-    static constexpr std::array options{file_option};
+    static constexpr std::array options{
+        file_option,
+        Option::real("divide", 1, "divide every value by this; 255 makes shares of grey pixels")
+            .at_least(1)
+            .at_most(1e30),
+    };
 
-    explicit Idx(const Context& context) : path_(context.options.text("file")) {}
+    explicit Idx(const Context& context)
+        : path_(context.options.text("file")), divisor_(static_cast<float>(context.options.real("divide"))) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
         if (layout_of(head) && head[3] > 0 && head[3] <= 8) {
@@ -19,7 +25,7 @@ class Idx final : public Source {
         return extension == ".idx" || extension.ends_with("-ubyte") ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& /*request*/) override {
+    Dataset read(ReadRequest& request) override {
         InputFile file(path_);
         std::string magic(4, 0);
         file.read(magic.data(), magic.size(), "the header");
@@ -38,6 +44,15 @@ class Idx final : public Source {
         }
         Dataset data = read_array(file, *layout);
         file.require_end();
+        if (divisor_ != 1 && !request.labels_only) {
+            data.rows.map_values([this](Matrix block) {
+                for (int row = 0; row < block.rows; ++row) {
+                    for (int col = 0; col < block.cols; ++col) {
+                        block(row, col) /= divisor_;
+                    }
+                }
+            });
+        }
         return data;
     }
 
@@ -54,6 +69,7 @@ class Idx final : public Source {
     }
 
     std::string path_;
+    float divisor_;
 };
 
 HARMONIUM_PLUGIN(Idx)
