@@ -25,6 +25,12 @@ def test_it_chooses_as_the_command_does(birds, command):
     assert_same_parameters(model, harmonium.load("run"))
 
 
+def test_rows_that_repeat_train_as_on_the_command_line(bits, command):
+    np.save("bits.npy", bits)
+    command("train --data bits.npy --set train.epochs=5 --out run")
+    assert_same_parameters(harmonium.RBM(epochs=5).fit(bits), harmonium.load("run"))
+
+
 def test_train_gives_the_commands_model_from_a_file_a_dict_or_a_folder(bits, command):
     np.save("bits.npy", bits)
     Path("c.info").write_text("seed 7  model { hidden { units 3 } }  train { epochs 9  sampler pt }")
@@ -40,7 +46,7 @@ def test_train_gives_the_commands_model_from_a_file_a_dict_or_a_folder(bits, com
 
 
 def test_a_saved_table_model_gives_the_same_answers_on_the_command_line(birds, command):
-    model = harmonium.RBM(4, epochs=20, validation_fraction=0).fit(birds)
+    model = harmonium.RBM(4, epochs=20, validation_fraction=0, random_state=1).fit(birds)
     model.save("model.safetensors")
     birds.to_csv("birds.csv", index=False)
     command("score model.safetensors --data birds.csv --out scores.csv")
@@ -48,7 +54,7 @@ def test_a_saved_table_model_gives_the_same_answers_on_the_command_line(birds, c
     command("sample model.safetensors --count 9 --out samples.csv")
     assert list(pd.read_csv("samples.csv").species) == list(model.sample(9).species)
     loaded = harmonium.load("model.safetensors")
-    assert list(loaded.sample(9).ring) == list(model.sample(9).ring)
+    assert list(loaded.sample(9, random_state=1).ring) == list(model.sample(9).ring)
     assert (
         loaded.complete(birds.assign(species=None)).species.tolist()
         == model.complete(birds.assign(species=None)).species.tolist()

@@ -3,6 +3,8 @@
 import html
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,3 +102,16 @@ def test_a_notebook_shows_the_report(birds):
     assert shown == model._repr_html_() and html.escape(model.report()) in shown
     assert all(part in model.report() for part in ("<h2>Verdict", "<h2>Curves", "<svg"))
     assert "<b>wing" not in model.report() and os.listdir() == []
+
+
+def test_the_interpreter_ends_in_peace_while_a_daemon_thread_trains():
+    script = """
+import threading, harmonium
+begun = threading.Event()
+model = harmonium.RBM(4, epochs=10**8, validation_fraction=0)
+arguments = {"X": [[0, 1], [1, 0]], "callback": lambda epoch: begun.set()}
+threading.Thread(target=model.fit, kwargs=arguments, daemon=True).start()
+begun.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

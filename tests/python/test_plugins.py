@@ -83,3 +83,13 @@ def test_ctrl_c_inside_a_sampler_leaves_the_model_so_far(bits):
     with pytest.raises(KeyboardInterrupt):
         model.fit(bits)
     assert model.transform(bits).shape == (200, 2)
+
+
+def test_a_measure_sees_a_mixed_table_with_its_categories_one_hot(birds):
+    class Ones(harmonium.Measure):
+        def measure(self, rbm, rows, rng):
+            return {"value": (rows == 1).sum(1).mean(), "width": rows.shape[1]}
+
+    table = birds[["species", "wing"]]
+    found = RBM(2, epochs=1, validation_fraction=0).fit(table).evaluate(table, measures=[Ones])["Ones"]
+    assert (found["value"], found["width"]) == (1, 4)

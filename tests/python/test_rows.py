@@ -155,3 +155,64 @@ def test_a_classifier_takes_gaps_and_samples_a_class(birds):
 def test_bad_input_is_an_exception_with_the_engines_message(bits, error, message, action):
     with pytest.raises(error, match=message):
         action(bits)
+
+
+def test_a_rows_weight_goes_with_it_into_one_split():
+    noise = np.random.default_rng(0).integers(0, 2, (60, 30))
+    model = RBM(12, epochs=300, learning_rate=0.2, sampler="pcd", batch_size=20, validation_fraction=0.2)
+    assert model.fit(noise, sample_weight=np.full(60, 10)).verdict_["value"] < 30 * np.log(0.5) + 0.5
+    with pytest.warns(harmonium.HarmoniumWarning, match="flatters the verdict"):
+        model.fit(noise[:10], sample_weight=np.full(10, 10))
+
+
+def test_a_range_of_rows_is_that_of_the_users_order():
+    for order in (1, -1):
+        rows = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 20, axis=0)[::order]
+        model = quick(config={"data.only": "1-20"}, visible="bernoulli").fit(rows)
+        assert list(model.parameters_["layers.0.visible.bias"] > 0) == list(rows[0])
+
+
+@pytest.mark.parametrize("classes", [[False, True], [0.0, 1.0], ["10", "2"], [10, 2]])
+def test_a_saved_classifier_keeps_the_type_of_its_labels(bits, classes):
+    model = quick(RBMClassifier).fit(bits, np.array(classes)[bits[:, 0].astype(int)])
+    model.save("model.safetensors")
+    loaded = harmonium.load("model.safetensors")
+    assert list(map(repr, loaded.classes_.tolist())) == list(map(repr, sorted(classes)))
+    np.testing.assert_array_equal(loaded.predict_proba(bits), model.predict_proba(bits))
+    assert loaded.sample(2, label=classes[1]).shape == (2, 10) and loaded.notes_ == []
+
+
+def test_a_saved_table_keeps_its_types_and_a_later_one_may_have_others():
+    days = pd.Categorical([20240101, 20240102, 20240101] * 40)
+    table = pd.DataFrame({"zip": ["01234", "02134", "10001"] * 40, "open": [True, False] * 60, "day": days})
+    model = quick().fit(table)
+    model.save("model.safetensors")
+    for each in (model, harmonium.load("model.safetensors")):
+        drawn = each.sample(50)
+        assert set(drawn.zip) == set(table.zip) and set(drawn.day) == set(days) and drawn.open.dtype == bool
+        retyped = table.astype({"day": int, "open": "category"})
+        np.testing.assert_array_equal(each.score_samples(retyped), model.score_samples(table))
+
+
+def test_question_marks_are_gaps_and_sparse_columns_come_back(birds):
+    marked = birds[["species", "grams"]].astype(str).mask(birds.wing > 41, "?")
+    model = quick().fit(marked)
+    gapped = birds[["species", "grams"]].mask(birds.wing > 41)
+    np.testing.assert_equal(model.parameters_, quick().fit(gapped).parameters_)
+    assert quick().fit(pd.get_dummies(birds.species, sparse=True)).sample(2).shape == (2, 3)
+
+
+def test_doubtful_columns_and_a_changed_objective_are_told_of(birds):
+    for column, message in ((birds.index.astype(str) + "th", "as an ID has"), (birds.index + 20240101, "more digits")):
+        with pytest.warns(harmonium.HarmoniumWarning, match=f"column 'odd' .*{message}"):
+            quick(epochs=1).fit(birds.assign(odd=column))
+    with pytest.warns(harmonium.HarmoniumWarning, match="trains on the likelihood"):
+        quick(RBMClassifier, epochs=1).fit(birds[["wing", "grams"]].assign(wing=birds.wing.shift()), birds.species)
+    with pytest.raises(ValueError, match=r"X\.drop\(columns"):
+        quick(epochs=1).fit(birds).score(birds.assign(odd=1))
+
+
+def test_draws_repeat_only_with_a_seed(bits):
+    model = quick().fit(bits)
+    assert not np.array_equal(model.sample(20), model.sample(20))
+    assert np.array_equal(model.sample(20, random_state=3), model.set_params(random_state=3).sample(20))

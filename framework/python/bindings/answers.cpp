@@ -124,14 +124,26 @@ void report(Call& call, const nb::tuple& model, const std::filesystem::path& run
     });
 }
 
-void save(Call& call, const nb::tuple& model, const std::filesystem::path& file) {
-    ask(call, model, [&](Opened& opened) { write_safetensors(file, to_archive(opened.stack)); });
+constexpr auto types_key = "python_types";
+
+void save(Call& call, const nb::tuple& model, const std::filesystem::path& file, const std::string& types) {
+    ask(call, model, [&](Opened& opened) {
+        Archive archive = to_archive(opened.stack);
+        if (!types.empty()) {
+            archive.metadata[types_key] = types;
+        }
+        write_safetensors(file, archive);
+    });
 }
 
 nb::tuple load(Call& call, const std::filesystem::path& path) {
     return to_python(call.run([&](Session& session) {
         Stack stack = load_model(session, path);
-        return to_archive(stack);
+        Archive archive = to_archive(stack);
+        if (is_regular_file(path)) {
+            archive.metadata[types_key] = read_safetensors(path).note(types_key);
+        }
+        return archive;
     }));
 }
 

@@ -85,19 +85,23 @@ nb::object downloaded(Backend& backend, ConstMatrix values) {
 }
 
 void bind_machine(nb::module_& module) {
-    nb::class_<Machine>(module, "Machine")
+    nb::class_<Machine>(module, "Machine",
+                        "The model, as a sampler or a measure gets it. States are float32 arrays with a row for each "
+                        "chain and a column for each unit; a category is one-hot.")
         .def_prop_ro(
             "weights",
-            [](const Machine& self) { return downloaded(self.rbm().backend(), self.rbm().parameters.weights); })
+            [](const Machine& self) { return downloaded(self.rbm().backend(), self.rbm().parameters.weights); },
+            "A copy, with a row for each visible unit and a column for each hidden one.")
         .def_prop_ro("visible_bias", [](const Machine& self) { return biases(self.rbm().parameters.visible); })
         .def_prop_ro("hidden_bias", [](const Machine& self) { return biases(self.rbm().parameters.hidden); })
         .def_prop_ro("visible_types", [](const Machine& self) { return types_of(self.rbm().visible()); })
         .def_prop_ro("hidden_types", [](const Machine& self) { return types_of(self.rbm().hidden()); })
-        .def("hidden_means", &means_given)
-        .def("sample_hidden", &sample_hidden)
-        .def("sample_visible", &sample_visible)
-        .def("sample_base", &sample_base)
-        .def("free_energy", &free_energy);
+        .def("hidden_means", &means_given, nb::arg("visible"), "The hidden units' means, given visible states.")
+        .def("sample_hidden", &sample_hidden, nb::arg("visible"), "Draws hidden states, given visible ones.")
+        .def("sample_visible", &sample_visible, nb::arg("hidden"), "Draws visible states, given hidden ones.")
+        .def("sample_base", &sample_base, nb::arg("count"),
+             "Draws visible states from independent units with the data's moments.")
+        .def("free_energy", &free_energy, nb::arg("visible"), "F of each row, which is -log p less log Z.");
 }
 
 } // namespace harmonium::python

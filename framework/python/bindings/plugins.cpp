@@ -110,6 +110,7 @@ class PythonMeasure final : public Estimator, public Measure {
   public:
     explicit PythonMeasure(const Context& context) : instance_(context, kind) {}
 
+    Abilities plugin_abilities() const override { return {.groups = true}; }
     Better better() const override { return static_cast<Better>(instance_.attribute<int>("better")); }
     bool is_log_likelihood() const override { return instance_.attribute<bool>("is_log_likelihood"); }
 

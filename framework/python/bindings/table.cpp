@@ -56,7 +56,8 @@ void append_compressed(Dataset& data, const Given<std::int64_t, 1>& starts, cons
 std::optional<Dataset> as_copies(const Dataset& data) {
     const std::vector<float>& weights = data.weights;
     const int count = data.rows.count();
-    if (std::accumulate(weights.begin(), weights.end(), 0.0) > std::max(1e5, 4.0 * count) ||
+    constexpr int most_copies = 100;
+    if ((weights.empty() ? count : std::accumulate(weights.begin(), weights.end(), 0.0)) > most_copies ||
         !std::ranges::all_of(weights, [](float weight) { return weight >= 0 && weight == std::floor(weight); })) {
         return std::nullopt;
     }

@@ -31,7 +31,11 @@ Setup prepare(Session& session, const Node& config, const GivenRows& given, bool
 }
 
 Setup prepare_copies(Session& session, const Node& config, const GivenRows& given, bool chooses) {
-    const std::optional<Dataset> copies = as_copies(*given.at("train"));
+    const Dataset& rows = *given.at("train");
+    const bool goes_by_place = std::ranges::any_of(std::array{"only", "labels", "weights"}, [&](const char* key) {
+        return !config.at(text("data.", key)).empty() || !config.at(text("data.train.", key)).empty();
+    });
+    const std::optional<Dataset> copies = goes_by_place ? std::nullopt : as_copies(rows);
     if (!copies) {
         return prepare(session, config, given, chooses);
     }
@@ -40,6 +44,11 @@ Setup prepare_copies(Session& session, const Node& config, const GivenRows& give
     try {
         Setup setup = prepare(session, config, copied, chooses);
         setup.plan.data.given = given;
+        if (setup.plan.data.has("validation") &&
+            std::ranges::any_of(rows.weights, [](float weight) { return weight > 1; })) {
+            session.warn("in so small a table a whole sample_weight counts as copies, and some are set aside while "
+                         "others train, which flatters the verdict; judge the model on rows of their own");
+        }
         return setup;
     } catch (const InputError&) {
         prepare(session, config, given, chooses); // Its message numbers the rows as the user does.

@@ -107,7 +107,11 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         return self._train(rows, self.n_iter, self.batch_size, check_random_state(self.random_state), listener)
 
     def partial_fit(self, X: Rows, y: Any = None) -> Self:
-        """One update, with all of these rows as its minibatch."""
+        """One update, with all of these rows as its minibatch.
+
+        Each phase is a mean over its own rows. scikit-learn divides the sum over its `batch_size` chains by the number
+        of rows too, so the two differ where those numbers do.
+        """
         self._validate_params()
         rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=not hasattr(self, "components_"))
         if not hasattr(self, "random_state_"):

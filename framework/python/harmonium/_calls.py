@@ -1,8 +1,10 @@
 """What Python hears of a call into the engine, and how it stops one."""
 
+import atexit
 import inspect
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,6 +58,46 @@ def warn(message: str, category: type[Warning] = HarmoniumWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+#: The engine's messages name the command's cures. These are Python's, by a phrase of the message.
+_CURES = {
+    "data.ignore": "leave a column out with X.drop(columns=...), and add one that is unknown as NaN",
+    "data.skip": "rename a column with X.rename(columns=...)",
+    "--force": "pass resume=True or force=True",
+    "train.optimizer.rate": "an estimator's train.optimizer.rate is learning_rate",
+    "missing to drop": 'drop the rows with gaps, or pass objective="likelihood"',
+    "row ": "rows count from 1 here, so row n is X.iloc[n - 1]",
+}
+
+
+class _Daemons:
+    """Python ends a daemon thread wherever it asks for the GIL, which within the engine would abort the process. So
+    their calls are stopped before the interpreter ends."""
+
+    def __init__(self) -> None:
+        self.is_ending = False
+        self.running = 0
+        self.changed = threading.Condition()
+        atexit.register(self.end)
+
+    def check(self) -> None:
+        if self.is_ending and threading.current_thread().daemon:
+            raise SystemExit
+
+    def count(self, change: int) -> None:
+        if threading.current_thread().daemon:
+            with self.changed:
+                self.running += change
+                self.changed.notify_all()
+
+    def end(self) -> None:
+        with self.changed:
+            self.is_ending = True
+            self.changed.wait_for(lambda: self.running == 0, timeout=10)
+
+
+_daemons = _Daemons()
+
+
 class Listener:
     """Follows calls. It keeps their warnings and whatever has stopped them for `finish`, so that no result is lost."""
 
@@ -71,11 +113,19 @@ class Listener:
         # joblib gives each of its workers a share of the cores by this variable.
         if (share := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
             offer(config, {"threads": share})
+        _daemons.count(1)
         try:
-            return function(core.Call(config, plugin_path, self), *arguments)
+            _daemons.check()
+            # The user may have given the package's attribute a new list.
+            return function(core.Call(config, sys.modules["harmonium"].plugin_path, self), *arguments)
         except KeyboardInterrupt as stop:
             raise (self.failure or stop) from None
+        except (ValueError, RuntimeError) as error:
+            for cure in (cure for phrase, cure in _CURES.items() if phrase in str(error)):
+                error.add_note(f"In Python, {cure}.")
+            raise
         finally:
+            _daemons.count(-1)
             self.close_bar()
 
     def finish(self) -> None:
@@ -90,6 +140,7 @@ class Listener:
             self.bar = None
 
     def on_progress(self, task: str, share: float) -> None:
+        _daemons.check()
         if not self.verbose or not task:
             return
         if self.bar is None or self.bar.desc != task or share < self.bar.n:

@@ -43,7 +43,7 @@ def to_config(config: ConfigLike, settings: Mapping[str, Any] | None = None) -> 
     elif config is None or isinstance(config, Mapping):
         tree = core.Config.from_json(json.dumps(_plain(config or {}), ensure_ascii=False))
     else:
-        raise TypeError(f"a config is a dict or the path of a file, and not {config!r}")
+        raise TypeError(f"a config is a dict or the path of a file, and no {type(config).__name__}; rows go to data=")
     if settings:
         tree.overlay(to_config(settings))
     return tree

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
-from ._calls import Callback, Listener, ask
+from ._calls import Callback, Listener, ask, warn
 from ._config import ConfigLike, RandomState, offer, seed_of, to_config
 from ._model import Model
 from ._native import core
@@ -103,9 +103,15 @@ class Estimator(Model):
         config.overlay(to_config({"seed": (self._seed + passes) % 2**64, "train": settings}))
         table = annotate(self._columns.table(rows), rows.shape[0], labels, weights)
         listener = Listener(self.verbose)
-        self._replace(
-            listener.run(core.train_on, config, self._archive, table, False), {"config.info": self.config_ or ""}
-        )
+        try:
+            archive = listener.run(core.train_on, config, self._archive, table, False)
+        except ValueError as error:
+            error.add_note(
+                "The first rows have settled each column's type and values. Begin with rows that show them all, or "
+                'name the types, as in visible="gaussian" or config={"model.columns.gaussian": "year"}.'
+            )
+            raise
+        self._replace(archive, {"config.info": self.config_ or ""})
         self._known["passes"] = passes
         listener.finish()
         return self
@@ -119,7 +125,7 @@ class RBM(Estimator):
     Parameters
     ----------
     hidden : the number of hidden units; or their type, or a dict such as {"type": "drelu", "units": 50}
-    visible : one type of unit for all columns
+    visible : one type of unit for all columns; in a table with words, "bernoulli" gives way to a type for each
     objective, sampler : a plugin's name, or a dict of its "type" and options. A sampler may be a Python class.
     epochs, batch_size, learning_rate, weight_decay : as under `train` in a config
     validation_fraction : the share of the rows to choose and judge the model by. With 0, nothing is tried out.
@@ -177,6 +183,8 @@ class RBMClassifier(ClassifierMixin, Estimator):
         if y is None:
             raise ValueError("RBMClassifier requires y to be passed, but the target y is None")
         labels: NDArray[Any] = column_or_1d(y, warn=True)
+        if (unknown := np.flatnonzero(pd.isna(labels))).size > 0:
+            raise ValueError(f"Input y contains NaN, first at position {unknown[0]}; drop the rows without a label")
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         return labels
@@ -185,6 +193,11 @@ class RBMClassifier(ClassifierMixin, Estimator):
         config = self._config()
         values = rows.data if sparse.issparse(rows) else rows
         has_gaps = np.asarray(pd.isna(values)).any()
+        if has_gaps and not config.has("train.estimator"):
+            warn(
+                "the rows have gaps, so the classifier trains on the likelihood, which takes more epochs to tell "
+                'classes apart, and its verdict is on log p(x); check its score, and pass objective="likelihood"'
+            )
         offer(config, {"model.labels": True, "train.estimator": None if has_gaps else "discriminative"})
         return config
 

@@ -3,7 +3,9 @@
 import html
 import io
 import json
+import operator
 import pathlib
+import secrets
 import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -18,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._calls import Archive, ask
 from ._config import ConfigLike, Path, RandomState, seed_of, to_config
 from ._native import core
-from ._tables import ARRAY_RULES, Columns, Rows, annotate, unmasked
+from ._tables import ARRAY_RULES, Columns, Rows, annotate, hint_at_frames, unmasked
 
 #: The files of a run folder that a model keeps.
 RUN_FILES = ("summary.json", "metrics.csv", "config.info", "report.html")
@@ -46,13 +48,16 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         width, names, words, others, self._classes = ask(core.describe, host, archive)
         self._columns = Columns(width, names, words, others)
         self._columns.remember(rows)
+        types = json.loads(archive[0].get("python_types") or "{}")
+        self._columns.recall(types.get("columns"))
         self._n_features_out = ask(core.count_features, host, archive)
         self._seed = host.seed()
         self.n_features_in_ = width
         self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(label, str) for label in self._columns.labels):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self._name_classes(labels)
+        self._name_classes(types.get("classes", labels))
+        self.notes_: list[str] = []
         self._replace(archive, files)
 
     def _name_classes(self, labels: Any) -> None:
@@ -77,7 +82,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Rows) -> Rows:
         check_is_fitted(self)
-        return X if isinstance(X, pd.DataFrame) else validate_data(self, unmasked(X), reset=False, **ARRAY_RULES)
+        with hint_at_frames():
+            return X if isinstance(X, pd.DataFrame) else validate_data(self, unmasked(X), reset=False, **ARRAY_RULES)
+
+    def _seed_of_draws(self, random_state: RandomState) -> int | None:
+        is_free = random_state is None and self.random_state is None
+        return secrets.randbits(31) if is_free else seed_of(self.random_state if random_state is None else random_state)
 
     def _table(self, X: Rows) -> core.Table:
         rows = self._checked(X)
@@ -111,13 +121,17 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     ) -> Rows:
         """Rows from the model, as `harmonium sample` draws them; as a DataFrame, if its columns have names.
 
-        `label` holds the class of a model that has labels. Without `random_state`, the model's own seed serves.
+        `label` holds the class of a model that has labels. Without a `random_state` here or in the estimator, each
+        call draws anew.
         """
-        config = self._host({"seed": seed_of(random_state), "train.sampler": sampler})
-        if label is not None and str(label) not in self._classes:
+        count = operator.index(n_samples)
+        config = self._host({"seed": self._seed_of_draws(random_state), "train.sampler": sampler})
+        equal = [known for known in np.asarray(getattr(self, "classes_", [])).tolist() if known == label]
+        name = str(equal[0] if equal else label)
+        if label is not None and name not in self._classes:
             raise ValueError(f"the model has no class {label!r}; its classes are {self._classes}")
-        index = -1 if label is None else self._classes.index(str(label))
-        values = ask(core.sample, config, self._archive, n_samples, steps, index, verbose=self.verbose)
+        index = -1 if label is None else self._classes.index(name)
+        values = ask(core.sample, config, self._archive, count, steps, index, verbose=self.verbose)
         return self._columns.decode(values)
 
     def complete(
@@ -133,7 +147,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"how is {how!r}; choose from {', '.join(core.Completion.__members__)}")
         if count < 1 or (count > 1 and how != "samples"):
             raise ValueError('count is at least 1, and more only with how="samples"')
-        rows, config = self._checked(X), self._host({"seed": seed_of(random_state)})
+        seed = self._seed_of_draws(random_state) if how == "samples" else seed_of(random_state)
+        rows, config = self._checked(X), self._host({"seed": seed})
         table = self._columns.table(rows)
         fillings = ask(core.complete, config, self._archive, table, core.Completion[how], count, verbose=self.verbose)
         return self._columns.fill(rows, fillings, count)
@@ -149,7 +164,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def save(self, path: Path) -> None:
         """Writes a model file, which the command line opens too, in the place of any file of that name."""
-        ask(core.save, self._host(), self._archive, path)
+        config = self._host()
+        types = {"columns": self._columns.types(), "classes": np.asarray(getattr(self, "classes_", [])).tolist()}
+        known = {key: listed for key, listed in types.items() if listed}
+        ask(core.save, config, self._archive, path, json.dumps(known, default=str) if known else "")
 
     def report(self) -> str:
         """The run's report, as a page of HTML. A notebook shows it for the model."""

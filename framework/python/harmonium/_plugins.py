@@ -23,6 +23,8 @@ class Plugin:
 class Sampler(Plugin):
     """Keeps chains that stand for the model's distribution. A checkpoint holds its arrays and numbers.
 
+    Its options are a class attribute, as in `options = {"beta": 1.0}`, and an instance has each as an attribute.
+
     >>> import harmonium
     >>> class Gibbs(harmonium.Sampler):
     ...     def start(self, rbm, chains, rng):

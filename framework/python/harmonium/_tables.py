@@ -1,6 +1,7 @@
 """Arrays, sparse matrices and DataFrames as the engine's rows, and its answers in their form again."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from ._calls import warn
 from ._native import core
 
 #: An array, a sparse matrix or a DataFrame.
@@ -24,7 +26,20 @@ def unmasked(rows: Rows) -> Rows:
 
 
 def checked(rows: Rows) -> Rows:
-    return rows if isinstance(rows, pd.DataFrame) else check_array(unmasked(rows), **ARRAY_RULES)
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    with hint_at_frames():
+        return check_array(unmasked(rows), **ARRAY_RULES)
+
+
+@contextmanager
+def hint_at_frames() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "string" in str(error):
+            error.add_note("Rows with words must be a DataFrame; a single one is X.iloc[[n]].")
+        raise
 
 
 def _are_numbers(words: Sequence[str]) -> bool:
@@ -38,7 +53,10 @@ def _encode(column: pd.Series) -> tuple[NDArray[np.float32], list[Any]]:
         return column.to_numpy(dtype=np.float32, na_value=np.nan), []
     if kind not in ("categorical", "string", "mixed", "mixed-integer"):
         raise TypeError(f"column {column.name!r} holds {kind} values; turn them into numbers or words, or drop it")
-    codes, categories = pd.factorize(column.mask(column.isin([""])), sort=True)
+    codes, categories = pd.factorize(column.mask(column.isin(["", "?"])), sort=True)
+    # pandas reads a column of numbers as words if a gap in it is a question mark.
+    if kind != "categorical" and column.isin(["?"]).any() and _are_numbers(list(categories)):
+        return pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float32, na_value=np.nan), []
     return np.where(codes < 0, np.nan, codes).astype(np.float32), list(categories)
 
 
@@ -84,6 +102,16 @@ def annotate(table: core.Table, count: int, labels: Any = None, weights: Any = N
     return table
 
 
+def warn_of_losses(rows: Rows) -> None:
+    """Of a DataFrame's columns that a model of it cannot keep or learn."""
+    for name, column in rows.items() if isinstance(rows, pd.DataFrame) else ():
+        values, categories = _encode(column)
+        if len(categories) == len(column) >= 20:
+            warn(f"column {name!r} has another word in every row, as an ID has; drop it")
+        elif pd.api.types.is_integer_dtype(column) and (np.abs(values) > 2**24).any():
+            warn(f"column {name!r} has more digits than float32 keeps; subtract an offset, or make it a category")
+
+
 def coded_columns(rows: Rows) -> list[int]:
     """The columns, counted from 1, that are categories by their type, though a file of them would show numbers."""
     columns = rows.items() if isinstance(rows, pd.DataFrame) else ()
@@ -105,7 +133,7 @@ def _narrowed(numbers: pd.Series, dtype: Any) -> pd.Series:
         return numbers
     if pd.api.types.is_float_dtype(dtype):
         return numbers.astype(dtype)
-    plain = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+    plain = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
     with np.errstate(invalid="ignore"):
         fits = (numbers.to_numpy().astype(plain) == numbers.to_numpy()).all()
     return numbers.astype(plain).astype(dtype) if fits else numbers
@@ -129,6 +157,19 @@ class Columns:
             self.labels, self.dtypes = list(rows.columns), list(rows.dtypes)
             self.categories = [_encode(column)[1] for _, column in rows.items()]
 
+    def types(self) -> list[Any]:
+        """What `remember` has found, in a form for JSON."""
+        kinds = (getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in self.dtypes)
+        return [
+            pd.Index(categories).tolist() or np.dtype(kind if isinstance(kind, np.dtype) else object).name
+            for kind, categories in zip(kinds, self.categories, strict=True)
+        ]
+
+    def recall(self, types: Sequence[Any]) -> None:
+        if types and len(types) == len(self.names):
+            self.categories = [kind if isinstance(kind, list) else [] for kind in types]
+            self.dtypes = [pd.CategoricalDtype(kind) if isinstance(kind, list) else np.dtype(kind) for kind in types]
+
     def places_in(self, frame: pd.DataFrame) -> list[int]:
         """Those of the model's columns, in its order. If the names do not match, the engine will say how."""
         names = [str(label) for label in frame.columns]
@@ -138,7 +179,17 @@ class Columns:
         return [by_name[name] for name in self.names] if matches else places
 
     def table(self, rows: Rows) -> core.Table:
-        return to_table(rows.iloc[:, self.places_in(rows)] if isinstance(rows, pd.DataFrame) else rows)
+        if not isinstance(rows, pd.DataFrame):
+            return to_table(rows)
+        frame = rows.iloc[:, self.places_in(rows)].copy(deep=False)
+        # A column is a category if it was one in training, whatever its type is now.
+        for place, categories in enumerate(self.categories if list(map(str, frame.columns)) == self.names else ()):
+            column = frame.iloc[:, place]
+            if categories and pd.api.types.is_numeric_dtype(column) and column.dropna().isin(categories).all():
+                frame.isetitem(place, pd.Categorical(column, categories))
+            elif not categories and isinstance(column.dtype, pd.CategoricalDtype):
+                frame.isetitem(place, column.astype(object))
+        return to_table(frame)
 
     def _column(self, place: int, words: Sequence[str]) -> pd.Series:
         if self.dtypes:

@@ -8,7 +8,7 @@ from ._calls import Archive, Listener, VerdictWarning, warn
 from ._config import Path, offer
 from ._model import read_run
 from ._native import core
-from ._tables import Rows, coded_columns
+from ._tables import Rows, coded_columns, warn_of_losses
 
 
 def run(
@@ -23,6 +23,7 @@ def run(
     existing: core.Existing = core.Existing.refuse,
 ) -> tuple[Archive, dict[str, str]]:
     """Gives the model, and the files of its run. `rows` are the training rows as the user gave them."""
+    warn_of_losses(rows)
     if not any(map(config.has, ("model.visible", "model.columns", "model.from", "preprocess", "layers"))):
         offer(config, {"model.columns.categorical": coded_columns(rows) or None})
     if listener.callback is not None:
