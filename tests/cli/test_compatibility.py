@@ -12,7 +12,7 @@ import pytest
 from program import BUILD, ROOT, read_model, refused, result, run, write
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/compatibility/*/configs"))
-CONFIGS = [path for release in RELEASES for path in sorted(release.glob("configs/*")) if path.suffix != ".csv"]
+CONFIGS = [path for path in sorted(ROOT.glob("tests/compatibility/*/configs/*")) if path.stem not in ("train", "test")]
 SINGLE_RUNS = [path for path in CONFIGS if path.stem != "comparison"]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_run = pytest.mark.parametrize("config", SINGLE_RUNS, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
@@ -50,7 +50,8 @@ def test_a_config_still_runs_and_gives_every_field(config):
 def test_a_model_still_gives_its_figures(config):
     folder, summary = stored_run(config)
     estimator = "discriminative" if "classes" in summary else "exact"
-    now = result(f"evaluate {folder} --data test.csv --set data.label=last --with {estimator}")
+    rows = "test.fasta" if config.stem == "sequences" else "test.csv --set data.label=last"
+    now = result(f"evaluate {folder} --data {rows} --with {estimator}")
     assert now[estimator] == pytest.approx({key: summary["test"][estimator][key] for key in now[estimator]}, rel=1e-4)
     run(f"sample {folder} --count 2 --steps 2 --out samples.npy")
     assert np.load("samples.npy").shape == (2, 4)
@@ -88,10 +89,14 @@ def test_a_comparison_is_reported_again_and_takes_more_seeds(release):
 
 
 @each_release
-def test_plugin_sources_still_pass_their_checks_and_train_together(release):
+def test_plugin_sources_still_pass_their_checks(release):
     folder = BUILD / "frozen" / release.name
     names = [f"frozen_{source.stem}" for source in release.glob("sources/*.cpp") if source.stem != "program"]
     assert " 0 failed" in run(f"check {' '.join(names)} --plugin-path {folder}").stdout
+
+
+def test_the_plugins_of_0_1_train_together():
+    folder = BUILD / "frozen/0.1"
     write(
         "all.info",
         """data { train { type frozen_source } }
@@ -108,11 +113,33 @@ def test_plugin_sources_still_pass_their_checks_and_train_together(release):
     assert summary["train"]["frozen_estimator"]["value"] == pytest.approx(exact["value"] + exact["log_z"])
 
 
-@each_release
-def test_a_program_still_embeds_the_framework(release):
-    unpack(release)
-    program = BUILD / "frozen" / release.name / f"frozen_{release.name}"
-    words = subprocess.check_output([program, "runs/stack"], text=True).split()
+@pytest.mark.parametrize(
+    "parts", ["model frozen_model", "model.hidden frozen_unit { units 2 }  train.sampler frozen_sampler"]
+)
+def test_the_plugins_of_0_2_train(parts):
+    np.save("pairs.npy", np.tile([[0, 0, 0, 0], [3, 3, 3, 3]], (10, 1)))
+    shared = "train { epochs 1000  optimizer.rate 0.3 }  preprocess { frozen_preprocessor { } }  evaluate exact"
+    write("all.info", f'verdict false  data.train "pairs.npy"  {shared}  {parts}')
+    summary = result(f"train all.info --out run --plugin-path {BUILD / 'frozen/0.2'}")
+    assert summary["train"]["exact"]["value"] > 2 * np.log(0.5)
+
+
+def test_a_program_of_0_2_still_loads_and_fits_in_memory():
+    unpack(ROOT / "tests/compatibility/0.2")
+    features, counts, measured = subprocess.check_output(
+        [BUILD / "frozen/0.2/frozen_0.2", "runs/deep"], text=True
+    ).split("\n", 2)
+    np.save("ones.npy", np.ones((1, 4)))
+    run("transform runs/deep --data ones.npy --out means.npy")
+    assert [float(word) for word in features.split()] == pytest.approx(np.load("means.npy")[0], rel=1e-4)
+    assert counts == "500 3"
+    entropy = -0.25 * np.log(0.25) - 0.75 * np.log(0.75)
+    assert json.loads(measured)["exact"]["value"] == pytest.approx(-entropy, abs=0.1)
+
+
+def test_a_program_of_0_1_still_embeds_the_framework():
+    unpack(RELEASES[0])
+    words = subprocess.check_output([BUILD / "frozen/0.1/frozen_0.1", "runs/stack"], text=True).split()
     np.save("ones.npy", np.ones((1, 4)))
     run("transform runs/stack --data ones.npy --layer reals --out means.npy")
     assert words[:3] == ["2", "left", "right"]
