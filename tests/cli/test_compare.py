@@ -167,6 +167,13 @@ def test_every_fold_is_checked_before_the_first_starts():
     refused("compare f.info --out a", "rare", ", fold ")
 
 
+@pytest.mark.parametrize(
+    "setting", ["grid.backend.precision=float32,fixed16", "tune.threads=1,2", "variants.pcd.backend.precision=fixed16"]
+)
+def test_what_all_jobs_share_cannot_be_varied(setting):
+    refused(f"compare c.info --out a --set compare.{setting}", "all jobs share this")
+
+
 def test_settings_that_would_mislead_are_refused():
     preprocessed = "--set compare.tune.preprocess.binarize.threshold=0.3,0.6 --set compare.tune_by=exact"
     refused(f"compare c.info --out a {preprocessed}", "cannot rank", "grid")

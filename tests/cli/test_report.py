@@ -79,3 +79,11 @@ def test_the_dots_are_the_rows_on_their_principal_axes_and_their_covariances():
 def test_rows_that_are_all_alike_have_a_report():
     np.save("same.npy", np.ones((5, 3)))
     assert "columns.svg" in pictures('"same.npy"')
+
+
+def test_standardised_columns_of_a_table_are_not_said_to_be_in_their_own_unit():
+    random = np.random.default_rng(0)
+    write("days.csv", "sky,rain\n" + "".join(f"{sky},{random.normal(8)}\n" for sky in ["grey", "clear"] * 50))
+    pictures('"days.csv"', "{ visible auto }")
+    header = Path("run/pictures/means.csv").read_text().splitlines()[0]
+    assert "model's unit" in header and "data's unit" not in header

@@ -28,6 +28,15 @@ constexpr int tune_order = 1 << 16;
 /// Paths of the config, each with the values to try.
 using Axes = std::vector<std::pair<Node, std::vector<std::string>>>;
 
+/// Jobs take these from the comparison's own session, whatever their configs say.
+void refuse_shared_keys(const Node& overrides) {
+    for (const char* shared : {"seed", "threads", "backend", "compare"}) {
+        if (const Node* found = overrides.find(shared)) {
+            throw found->error("all jobs share this; set it outside `compare`, and run one comparison for each value");
+        }
+    }
+}
+
 void collect_axes(const Node& node, const std::string& path, Axes& axes) {
     for (const Node& child : node.children) {
         Node axis = child;
@@ -59,6 +68,7 @@ std::vector<Combination> combinations_of(const Node& section) {
     require_no_value(section);
     Axes axes;
     collect_axes(section, "", axes);
+    refuse_shared_keys(section);
     std::vector<Combination> all(1);
     for (const auto& [axis, values] : axes) {
         if (static_cast<double>(all.size() * values.size()) > most_jobs) {
@@ -124,11 +134,7 @@ class Designer {
             const std::vector<Combination> candidates =
                 combinations_of(variant.find("tune") != nullptr ? variant.at("tune") : compare_.at("tune"));
             variant.erase("tune");
-            for (const char* shared : {"seed", "threads", "backend", "compare"}) {
-                if (const Node* found = variant.find(shared)) {
-                    throw found->error("all variants share this; set it outside `compare`");
-                }
-            }
+            refuse_shared_keys(variant);
             for (const Combination& cell : combinations_of(compare_.at("grid"))) {
                 add_cell(variant, cell, candidates);
             }

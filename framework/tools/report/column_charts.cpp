@@ -30,8 +30,8 @@ double largest_magnitude(const std::vector<double>& values) {
 ColumnCharts::ColumnCharts(const Stack& model, const Rows& rows)
     : names_(model.preprocess.codebook ? model.preprocess.codebook->unit_names(model.intake.columns)
                                        : model.intake.columns.names),
-      moments_(rows),
-      standardizes_(!model.image && !model.preprocess.codebook && !model.stages.front().model->is_discrete()) {
+      moments_(rows), is_coded_(model.preprocess.codebook.has_value()),
+      standardizes_(!model.image && !is_coded_ && !model.stages.front().model->is_discrete()) {
     if (std::ssize(names_) != rows.width()) {
         names_.clear();
         for (int column = 1; column <= rows.width(); ++column) {
@@ -68,7 +68,7 @@ std::vector<int> ColumnCharts::choose(Chart& chart, const std::vector<double>& s
 
 Chart ColumnCharts::spreads(const Moments& samples) const {
     Chart chart{"Columns", standardizes_ ? "mean ± standard deviation (data's standard deviations)"
-                                         : "mean ± standard deviation (data's unit)"};
+                                         : text("mean ± standard deviation (", unit_name(), ")")};
     std::vector<double> gaps(names_.size());
     for (int column = 0; column < std::ssize(gaps); ++column) {
         gaps[column] = std::abs(samples.mean[column] - moments_.mean[column]) / unit(column);

@@ -44,7 +44,7 @@ void add_projections(std::vector<Figure>& figures, const Rows& data, const Rows&
 }
 
 /// The samples' figures over the data's, with the line on which they would be equal.
-Chart agreement(const std::string& title, const char* unit, const std::string& dot, std::vector<Point> points) {
+Chart agreement(const std::string& title, const std::string& unit, const std::string& dot, std::vector<Point> points) {
     double low = 0;
     double high = 0;
     for (const Point& point : points) {
@@ -97,14 +97,14 @@ void add_covariances(std::vector<Figure>& figures, const Rows& data, const Rows&
     if (columns.empty()) {
         return;
     }
-    figures.push_back(
-        {"covariances.svg",
-         agreement("Covariances", units.standardizes() ? "standardised" : "data's unit²", "a pair of columns",
-                   paired(covariances_of(data, columns, units), covariances_of(samples, columns, units))),
-         text("The variances and covariances of ",
-              columns.size() < varying.size() ? text(columns.size(), " evenly spaced") : "the", " columns in ",
-              samples.count(), " samples and in the training rows",
-              units.standardizes() ? ", in the data's standard deviations." : ".")});
+    figures.push_back({"covariances.svg",
+                       agreement("Covariances", units.standardizes() ? "standardised" : text(units.unit_name(), "²"),
+                                 "a pair of columns",
+                                 paired(covariances_of(data, columns, units), covariances_of(samples, columns, units))),
+                       text("The variances and covariances of ",
+                            columns.size() < varying.size() ? text(columns.size(), " evenly spaced") : "the",
+                            " columns in ", samples.count(), " samples and in the training rows",
+                            units.standardizes() ? ", in the data's standard deviations." : ".")});
 }
 
 } // namespace
@@ -120,9 +120,10 @@ std::vector<Figure> sample_charts(const Stack& model, const Rows& data, const Ro
     const std::string both = text(" in ", samples.count(), " samples and in the training rows.");
     // Means in different units would share no scale.
     if (!columns.standardizes()) {
-        figures.push_back({"means.svg",
-                           agreement("Means", "data's unit", "a column", paired(columns.moments().mean, sampled.mean)),
-                           "Each column's mean" + both});
+        figures.push_back(
+            {"means.svg",
+             agreement("Means", columns.unit_name(), "a column", paired(columns.moments().mean, sampled.mean)),
+             "Each column's mean" + both});
     }
     add_covariances(figures, data_columns, sample_columns, columns);
     if (!model.image) {

@@ -37,7 +37,7 @@ class Hdf5 final : public Source {
     static constexpr auto name = "hdf5";
     static constexpr auto summary = "An array of any plain number type in an HDF5 file";
     static constexpr std::array options{
-        file_option,
+        Option::path("file", "the file to read"),
         Option::text("variable", nullptr, "the dataset of the rows, such as train/x; if unset, the only matrix"),
         Option::flag("transpose", false, "each column is an example; with more axes, the last one counts the examples"),
         Option::text("label", nullptr, "the dataset of the labels: numbers or strings"),

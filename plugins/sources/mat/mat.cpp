@@ -128,7 +128,7 @@ class Mat final : public Source {
     static constexpr auto name = "mat";
     static constexpr auto summary = "A dense or sparse matrix in a MATLAB file";
     static constexpr std::array options{
-        file_option,
+        Option::path("file", "the file to read"),
         Option::text("variable", nullptr,
                      "the variable of the rows, or a struct's field as in s.x; if unset, the only matrix"),
         Option::flag("transpose", false, "each column is an example; with more axes, the last one counts the examples"),
