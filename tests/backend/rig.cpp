@@ -89,6 +89,7 @@ bool Rig::start_training() {
     if (setup_.controls) {
         recipe.weight_decay = 0.1F;
         recipe.l1b = 0.1F;
+        recipe.log_penalty = 0.1F;
         recipe.clip_norm = 0.5F;
         recipe.sparsity_target = 0.1F;
         recipe.sparsity_weight = 0.5F;

@@ -20,7 +20,7 @@ struct Setup {
     std::string sampler = "pcd";
     std::string statistics = "plain";
     std::string optimizer = "sgd";
-    /// With decay, l1b, clipping, sparsity and a frozen parameter.
+    /// With decay, both penalties, clipping, sparsity and a frozen parameter.
     bool controls = false;
     Settings sampler_settings{};
     bool adapts_rate = false;

@@ -22,6 +22,8 @@ from program import BUILD, random_tensors, refused, result, run, write, write_mo
         ("train { optimizer { rate nan } }", ["train.optimizer.rate"]),
         ("train { optimizer { rate 0,1 } }", ["point for decimals"]),
         ("train { optimizer { momentum 1 } }", ["below 1"]),
+        ("train { log_penalty { knee 0.2 } }", ["train.log_penalty.weight", "such as"]),
+        ("train { log_penalty 0.1 { knee 0 } }", ["train.log_penalty.knee", "at least"]),
         ("train { schedule linaer }", ['did you mean "linear"?']),
         ("train { freeze wieghts }", ["train.freeze", 'did you mean "weights"?']),
         ("train { monitor { on test } }", ["train.monitor.on", "no split"]),

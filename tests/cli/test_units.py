@@ -1,4 +1,4 @@
-"""Categorical, drelu and poisson units, and l1b, as a user trains them."""
+"""Categorical, drelu and poisson units, and the penalties on weights, as a user trains them."""
 
 import json
 from pathlib import Path
@@ -61,6 +61,23 @@ def test_l1b_shrinks_drelu_weights_and_a_run_resumes_exactly():
     assert Path("parts/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     held, free = (np.abs(read_model(f"{out}/model.safetensors")[0]["layers.0.weights"]) for out in ("whole", "free"))
     assert held.sum() < 0.8 * free.sum()
+
+
+def test_log_penalty_clears_the_weights_of_noise_columns_and_spares_the_others():
+    noise = np.random.default_rng(1).integers(0, 2, (1000, 8))
+    np.save("padded.npy", np.hstack([np.load("bits.npy"), noise]).astype("f4"))
+    run(f"train {config('padded', 'hidden { units 1 }', 'epochs 200  optimizer.rate 0.2')} --out free")
+    run("train c.info --set model.from=free/model.safetensors --set train.log_penalty=0.03 --out held")
+    run("train held/config.info --out again")
+    assert Path("again/model.safetensors").read_bytes() == Path("held/model.safetensors").read_bytes()
+    held, free = (np.abs(read_model(f"{out}/model.safetensors")[0]["layers.0.weights"]) for out in ("held", "free"))
+    assert held[8:].mean() < 0.2 * free[8:].mean()
+    assert held[:8].mean() > 0.9 * free[:8].mean()
+
+
+def test_the_verdict_fails_a_model_whose_first_weights_a_penalty_cleared():
+    done = run(f"train {config('bits', 'hidden { units 1 }', 'log_penalty 0.03')} --set verdict=true --out dead")
+    assert "warning: no_gain: " in done.stderr and "penalty" in done.stderr
 
 
 @pytest.mark.parametrize("hidden", ["gaussian", "drelu", "poisson", "rectified"])

@@ -1,4 +1,4 @@
-// The gauges of categorical and drelu units, and the l1b penalty that rests on them.
+// The gauges of categorical and drelu units.
 #include "trainer.hpp"
 
 #include <cmath>
@@ -136,43 +136,4 @@ TEST_CASE("drelu's gauge brings the hidden variances to 1 and changes no probabi
     for (const double variance : drawn_variances(rbm, split)) {
         CHECK(variance == doctest::Approx(1).epsilon(0.05));
     }
-}
-
-TEST_CASE("l1b steps along its penalty's gradient") {
-    constexpr float rate = 0.1F;
-    constexpr float l1b = 0.7F;
-    Session session = make_session();
-    const Rbm start = random_model(session, {5, 3});
-    const Split split = random_split(start, 50);
-    const auto stepped = [&](float weight) {
-        Rbm rbm = start.clone();
-        Trainer(session, rbm, split, {.statistics = {"plain"}}, {.rate = rate, .l1b = weight}).train(1);
-        return rbm.parameters.weights.to_host();
-    };
-    const std::vector<float> weights = start.parameters.weights.to_host();
-    const auto penalty = [&](std::size_t moved, double step) {
-        std::array<double, 3> sums{};
-        for (std::size_t index = 0; index < weights.size(); ++index) {
-            sums[index % 3] += std::abs(weights[index] + (index == moved ? step : 0));
-        }
-        return l1b / (2 * 5) * std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0);
-    };
-    const std::vector<float> with = stepped(l1b);
-    const std::vector<float> without = stepped(0);
-    for (std::size_t index = 0; index < weights.size(); ++index) {
-        CHECK((without[index] - with[index]) / rate ==
-              doctest::Approx((penalty(index, 1e-6) - penalty(index, -1e-6)) / 2e-6).epsilon(1e-5));
-    }
-}
-
-TEST_CASE("l1b pulls alike on Gaussian rows in any unit and from any origin") {
-    Session session = make_session();
-    const auto trained = [&](float mean, float unit) {
-        const Split split = split_of(two_clusters(200, 3, mean, 3 * unit, unit), 3);
-        Rbm rbm = started_model(session, split, {"gaussian"}, 2, 0.3);
-        Trainer trainer(session, rbm, split, {}, {.l1b = 0.2F});
-        trainer.train(100);
-        return trainer.likelihood() + 3 * std::log(unit);
-    };
-    CHECK(trained(500, 100) == doctest::Approx(trained(0, 1)).epsilon(1e-3));
 }

@@ -36,6 +36,10 @@ constexpr std::array sparsity_options{
     Option::real("target", automatic, "the mean activity that each hidden unit is pulled toward"),
     Option::real("weight", 1, "the penalty's factor").at_least(0).at_most(1e30),
 };
+constexpr std::array log_penalty_options{
+    Option::real("weight", automatic, "the pull on a weight near 0").at_least(0).at_most(1e15),
+    Option::real("knee", 0.1, "the size of a weight that feels half that pull").at_least(1e-15).at_most(1e15),
+};
 constexpr std::array monitor_options{
     Option::integer("every", automatic, "epochs between measurements, by default 1; 0 is never").at_least(0),
     Option::text("on", nullptr, "the splits to measure"),
@@ -46,8 +50,8 @@ constexpr std::array stopping_options{
     Option::integer("patience", 10, "stop after this many measurements without a better one; 0 is never").at_least(0),
 };
 
-constexpr std::array update_keys{"estimator", "sampler", "statistics", "optimizer", "weight_decay",
-                                 "l1b",       "clip",    "sparsity",   "freeze"};
+constexpr std::array update_keys{"estimator", "sampler",     "statistics", "optimizer", "weight_decay",
+                                 "l1b",       "log_penalty", "clip",       "sparsity",  "freeze"};
 constexpr int default_monitor_rows = 1000;
 
 template <class Ability> bool can(Session& session, const Choice& estimator) {
@@ -160,13 +164,14 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
     require_no_value(train);
     TrainPlan plan{.options = read_options(train, train_options, "train",
                                            {"estimator", "sampler", "statistics", "optimizer", "schedule", "sparsity",
-                                            "monitor", "early_stopping"}),
+                                            "log_penalty", "monitor", "early_stopping"}),
                    .estimator = session.choose(Kind::estimator, train.at("estimator"), defaults::objective),
                    .sampler = session.choose(Kind::sampler, train.at("sampler"), defaults::sampler),
                    .statistics = session.choose(Kind::statistics, train.at("statistics"), defaults::statistics),
                    .optimizer = session.choose(Kind::optimizer, train.at("optimizer"), defaults::optimizer),
                    .schedule = read_section(train.at("schedule"), schedule_options, "type"),
                    .sparsity = read_section(train.at("sparsity"), sparsity_options, "target"),
+                   .log_penalty = read_section(train.at("log_penalty"), log_penalty_options, "weight"),
                    .monitor = {},
                    .monitors = {},
                    .early_stopping = {},
@@ -181,6 +186,9 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
     }
     if (!train.at("sparsity").empty() && !plan.sparsity.has("target")) {
         throw plan.sparsity.error("target", "give the mean activity to aim for, such as 0.05");
+    }
+    if (!train.at("log_penalty").empty() && !plan.log_penalty.has("weight")) {
+        throw plan.log_penalty.error("weight", "give the pull on a weight near 0, such as 0.0002");
     }
     read_monitor(session, train, plan);
     if (plan.early_stopping && plan.options.real("average") > 0) {
@@ -241,6 +249,9 @@ void TrainPlan::write(Node& train) const {
     }
     if (sparsity.has("target")) {
         write_options(train.add("sparsity"), sparsity_options, sparsity);
+    }
+    if (log_penalty.has("weight")) {
+        write_options(train.add("log_penalty"), log_penalty_options, log_penalty);
     }
     if (early_stopping) {
         write_options(train.add("early_stopping"), stopping_options, *early_stopping);

@@ -16,6 +16,7 @@ struct TrainPlan {
     Choice optimizer;
     Options schedule;
     Options sparsity;
+    Options log_penalty;
     Options monitor;
     std::vector<Choice> monitors;
     std::optional<Options> early_stopping;

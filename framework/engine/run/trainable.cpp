@@ -118,7 +118,9 @@ TrainingConfig make_training_config(Session& session, const TrainPlan& plan) {
                           .sparsity_weight = is_sparse ? number(plan.sparsity, "weight") : 0,
                           .frozen = words_of(plan.options.text("freeze")),
                           .clip = number(plan.options, "clip"),
-                          .l1b = number(plan.options, "l1b")};
+                          .l1b = number(plan.options, "l1b"),
+                          .log_penalty = plan.log_penalty.has("weight") ? number(plan.log_penalty, "weight") : 0,
+                          .log_penalty_knee = number(plan.log_penalty, "knee")};
     introduce_sampler(config);
     try {
         if (plan.adapts_rate()) {

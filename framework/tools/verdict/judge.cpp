@@ -176,8 +176,8 @@ class Judge {
                 : training.gain.mean < -least
                     ? "training has gone wrong; lower train.optimizer.rate and let it fall, or give an RBM "
                       "train.sampler ptt"
-                    : "it has learned nothing; raise train.epochs or train.optimizer.rate, unless the columns really "
-                      "are independent";
+                    : "it has learned nothing; raise train.epochs or train.optimizer.rate, or lower any penalty, "
+                      "unless the columns really are independent";
             warn("no_gain", text("the model gives ", rounded(held.value), " on the ", held_out_.name,
                                  " rows and independent columns ", rounded(verdict_.independent), ": ", cure));
         }

@@ -34,6 +34,9 @@ struct TrainingConfig {
     std::vector<float> clip_scales{};
     /// The objective loses l1b / (2 x visible units) times the sum over the hidden units of (Σ |weight|)².
     float l1b = 0;
+    /// The objective loses log_penalty * log_penalty_knee * Σ log(1 + |weight| / log_penalty_knee).
+    float log_penalty = 0;
+    float log_penalty_knee = 0.1F;
 };
 
 /// The name in release 0.1.

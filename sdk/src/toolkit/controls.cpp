@@ -45,14 +45,25 @@ struct SumMagnitudes {
     HM_FN void finish(float sum, int /*row*/, int j) const { out[j] = factor * sum; }
 };
 
+HM_FN float sign_of(float value) { return math::select(value > 0, 1, 0) - math::select(value < 0, 1, 0); }
+
 struct PullTowardZero {
     Matrix gradient;
     ConstMatrix weights;
     ConstMatrix scales;
     ConstMatrix pulls;
+    HM_FN void operator()(int i, int j) const { gradient(i, j) -= sign_of(weights(i, j)) / scales[i] * pulls[j]; }
+};
+
+struct PullUnderKnee {
+    Matrix gradient;
+    ConstMatrix weights;
+    ConstMatrix scales;
+    float weight;
+    float knee;
+    void touches(Footprint& views) const { views.element(gradient, weights).any(scales); }
     HM_FN void operator()(int i, int j) const {
-        const float sign = math::select(weights(i, j) > 0, 1, 0) - math::select(weights(i, j) < 0, 1, 0);
-        gradient(i, j) -= sign / scales[i] * pulls[j];
+        gradient(i, j) -= weight * knee * sign_of(weights(i, j)) / (knee * scales[i] + math::abs(weights(i, j)));
     }
 };
 
@@ -137,6 +148,15 @@ void SquaredL1::apply(const Rbm& rbm, Matrix gradient) {
     fold(pulls_.backend(), {1, weights.cols, weights.rows},
          SumMagnitudes{pulls_, weights, scales_, weight_ / static_cast<float>(weights.rows)});
     for_each(pulls_.backend(), extent_of(gradient), PullTowardZero{gradient, weights, scales_, pulls_});
+}
+
+LogPenalty::LogPenalty(const Rbm& rbm, float weight, float knee)
+    : weight_(weight), knee_(knee), scales_(rbm.backend(), rbm.visible().size()) {}
+
+void LogPenalty::apply(const Rbm& rbm, Matrix gradient) {
+    rbm.visible().scale(rbm.parameters.visible, scales_);
+    for_each(scales_.backend(), extent_of(gradient),
+             PullUnderKnee{gradient, rbm.parameters.weights, scales_, weight_, knee_});
 }
 
 Clipping::Clipping(Backend& backend, float limit, std::vector<float> scales)

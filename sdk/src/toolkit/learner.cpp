@@ -74,6 +74,9 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     if (config_.l1b > 0) {
         l1b_.emplace(rbm, config_.l1b);
     }
+    if (config_.log_penalty > 0) {
+        log_penalty_.emplace(rbm, config_.log_penalty, config_.log_penalty_knee);
+    }
     add_weight_slots();
     add_unit_slots(rbm.visible(), &Parameters::visible, coordinates_.visible_scales());
     add_unit_slots(rbm.hidden(), &Parameters::hidden, coordinates_.hidden_scales());
@@ -181,9 +184,12 @@ void Learner::update(Batch& data, int epoch, float schedule) {
         gradient_.combine(data.mass, gradient_, 0, gradient_);
     }
 
-    // As part of the gradient, it leads to the same optimum under any statistics.
+    // As part of the gradient, a penalty leads to the same optimum under any statistics.
     if (l1b_) {
         l1b_->apply(rbm_, gradient_.weights);
+    }
+    if (log_penalty_) {
+        log_penalty_->apply(rbm_, gradient_.weights);
     }
     hold(held_units_);
     config_.statistics->shape_weights(update, gradient_);

@@ -37,6 +37,21 @@ class SquaredL1 {
     Array<float> pulls_;
 };
 
+/// The penalty weight * knee * Σ log(1 + |W_ij| / knee). It pulls on weights under the knee, and spares those far
+/// above.
+class LogPenalty {
+  public:
+    LogPenalty(const Rbm& rbm, float weight, float knee);
+
+    /// Subtracts the penalty's gradient from that of the weights. Each row of them counts in its unit's scale.
+    void apply(const Rbm& rbm, Matrix gradient);
+
+  private:
+    float weight_;
+    float knee_;
+    Array<float> scales_;
+};
+
 /// Shortens each column of a direction whose norm is over a limit.
 class Clipping {
   public:

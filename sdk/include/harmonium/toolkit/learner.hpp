@@ -63,6 +63,7 @@ class Learner {
     std::optional<Sparsity> sparsity_;
     std::optional<Clipping> clipping_;
     std::optional<SquaredL1> l1b_;
+    std::optional<LogPenalty> log_penalty_;
     Gauges gauges_;
     /// `direction` maps it back only when it is asked for.
     mutable Parameters gradient_;
