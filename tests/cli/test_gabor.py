@@ -1,6 +1,7 @@
 """`gabor`, on filters that are made here."""
 
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,11 @@ def test_it_recovers_generated_gabors_and_the_report_shows_them():
     assert "each before its fit" in Path("run/report.html").read_text() and Path("run/pictures/fits.png").exists()
     shapes = list(csv.reader(Path("run/pictures/fits-2.csv").read_text().splitlines()))
     assert [float(line[2]) for line in shapes[1:]] == pytest.approx(lengths, abs=1e-3)
+    # The map of the centres stands as the pictures do.
+    ticks = re.findall(r'y="([0-9.]+)" text-anchor="end">(\d+)<', Path("run/pictures/fits-5.svg").read_text())
+    assert len(ticks) > 2 and sorted(ticks, key=lambda tick: float(tick[0])) == sorted(
+        ticks, key=lambda tick: int(tick[1])
+    )
 
 
 def test_white_noise_scores_low_and_dots_are_no_edges():

@@ -1,5 +1,6 @@
 #include "tools/report/chart.hpp"
 
+#include "tools/report/axis.hpp"
 #include "tools/report/html.hpp"
 
 #include <algorithm>
@@ -42,64 +43,6 @@ bool is_joined(const Series& series) { return series.mark == Mark::line || serie
 double bar_width(const Series& series) {
     return series.points.size() > 1 ? series.points[1].x - series.points[0].x : 1;
 }
-
-struct Axis {
-    double low = HUGE_VAL;
-    double high = -HUGE_VAL;
-    double from = 0;
-    double to = 0;
-    bool whole = true;
-    /// `low` and `high` are then logarithms.
-    bool logarithmic = false;
-
-    void include(double value) {
-        value = logarithmic ? std::log(value) : value;
-        low = std::min(low, value);
-        high = std::max(high, value);
-        whole = whole && value == std::floor(value);
-    }
-
-    void pad(double share) {
-        if (low > high) {
-            low = high = 0;
-        }
-        const double margin =
-            high - low > 1e-9 * std::abs(high) ? share * (high - low) : std::max(0.05 * std::abs(high), 0.5);
-        low -= margin;
-        high += margin;
-    }
-
-    void stretch_to(double units_per_pixel) {
-        const double extra = (units_per_pixel * std::abs(to - from) - (high - low)) / 2;
-        low -= extra;
-        high += extra;
-    }
-
-    double units_per_pixel() const { return (high - low) / std::abs(to - from); }
-    double pixel(double value) const {
-        return from + ((logarithmic ? std::log(value) : value) - low) / (high - low) * (to - from);
-    }
-
-    /// About five round values, with their labels.
-    std::vector<std::pair<double, std::string>> ticks() const {
-        const double rough = std::max((high - low) / 7, whole ? 1 : 0.0);
-        const double power = std::pow(10, std::floor(std::log10(rough)));
-        double step = power;
-        for (const double factor : {2, 5, 10}) {
-            step = step < rough ? factor * power : step;
-        }
-        const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(step) + 1e-9)));
-        const bool is_plain = decimals <= 5 && std::max(std::abs(low), std::abs(high)) < 1e7;
-        std::vector<std::pair<double, std::string>> result;
-        for (auto index = static_cast<std::int64_t>(std::ceil(low / step)); static_cast<double>(index) * step <= high;
-             ++index) {
-            const double value = static_cast<double>(index) * step;
-            result.emplace_back(pixel(value),
-                                is_plain ? fmt::format("{:.{}f}", value, decimals) : fmt::format("{:.4g}", value));
-        }
-        return result;
-    }
-};
 
 std::string label(double x, double y, const std::string& words, std::string_view attributes) {
     return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>)", x, y, attributes, escaped(words));
@@ -181,10 +124,13 @@ class Plot {
                 y_.include(0);
             }
         }
+        for (const auto& [place, words] : chart.x_ticks) {
+            x_.include(place);
+        }
         x_.from = left_;
         x_.to = plot_right;
-        y_.from = bottom_;
-        y_.to = plot_top;
+        y_.from = chart.y_down ? plot_top : bottom_;
+        y_.to = chart.y_down ? bottom_ : plot_top;
         x_.pad(chart.x_ticks.empty() ? 0.02 : 0.08);
         y_.pad(0.04);
         if (!chart.y_names.empty()) {
@@ -247,7 +193,8 @@ class Plot {
             symbol = is_first ? nullptr : small_cross;
         } else if (series.mark == Mark::error_bars || ((series.mark == Mark::line || series.mark == Mark::intervals) &&
                                                        std::ranges::count_if(chart_.series, is_alike) > 1)) {
-            symbol = symbols[index % symbols.size()];
+            // Each time the colours begin anew, they meet other symbols.
+            symbol = symbols[(index + index / colours.size()) % symbols.size()];
         }
         return {colour,
                 fmt::format(R"(fill="none" stroke="{}" stroke-dasharray="{}")", colour,

@@ -41,6 +41,8 @@ struct Chart {
     std::vector<std::pair<double, std::string>> x_ticks{};
     /// It needs `x_ticks`.
     bool log_x = false;
+    /// y grows downward, as a picture's rows do.
+    bool y_down = false;
 
     /// A whole SVG document, which can also stand inside a page. Points that are not finite are left out.
     std::string svg() const;

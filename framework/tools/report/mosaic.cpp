@@ -41,11 +41,13 @@ std::string mosaic_png(const Rows& rows, ImageShape shape, Shading shading, int 
     const int across = shape.height == 1 ? 1 : runs * together;
     const int down = (rows.count() + across - 1) / across;
     const int gutter = shape.height == 1 ? 0 : 2;
-    const int zoom_x = std::clamp((wanted_side - gutter * (across - 1)) / across / shape.width, 1, 40);
+    const int between_runs = together > 1 ? 2 * gutter : 0;
+    const int all_between = between_runs * (runs - 1);
+    const int zoom_x = std::clamp((wanted_side - gutter * (across - 1) - all_between) / across / shape.width, 1, 40);
     const int zoom_y = shape.height == 1 ? std::clamp(wanted_side / down, 1, 12) : zoom_x;
     const int step_x = shape.width * zoom_x + gutter;
     const int step_y = shape.height * zoom_y + gutter;
-    const int width = across * step_x - gutter;
+    const int width = across * step_x - gutter + all_between;
     const int height = down * step_y - gutter;
     require_memory(3.0 * width * height, "this picture");
     // Filters are mostly grey, and rows mostly black or white.
@@ -62,9 +64,11 @@ std::string mosaic_png(const Rows& rows, ImageShape shape, Shading shading, int 
             high = std::max(-std::ranges::min(values), std::ranges::max(values));
             low = -high;
         }
-        const View<std::uint8_t> tile = view_of(pixels, height, width)
-                                            .row_range(index / across * step_y, step_y - gutter)
-                                            .col_range(index % across * step_x, step_x - gutter);
+        const int place = index % across;
+        const View<std::uint8_t> tile =
+            view_of(pixels, height, width)
+                .row_range(index / across * step_y, step_y - gutter)
+                .col_range(place * step_x + place / together * between_runs, step_x - gutter);
         for (int y = 0; y < tile.rows; ++y) {
             for (int x = 0; x < tile.cols; ++x) {
                 const float share = (values[y / zoom_y * shape.width + x / zoom_x] - low) / (high - low);

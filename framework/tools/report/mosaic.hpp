@@ -14,7 +14,8 @@ enum class Shading : std::uint8_t {
 };
 
 /// Rows as a PNG picture. Each is a tile of the given shape or, if there is none, a square where the width
-/// allows it and otherwise one line of a heat map. Tiles come in runs of `together`, which no line end splits.
+/// allows it and otherwise one line of a heat map. Tiles come in runs of `together`, which stand apart and which no
+/// line end splits.
 std::string mosaic_png(const Rows& rows, ImageShape shape, Shading shading, int together = 1);
 
 } // namespace harmonium

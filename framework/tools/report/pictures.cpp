@@ -137,8 +137,12 @@ class Painter {
             for (std::size_t index = 0; index < std::min(chart.x.size(), chart.y.size()); ++index) {
                 series.points.push_back({chart.x[index], chart.y[index]});
             }
-            save(text("fits-", ++number, ".svg"),
-                 Chart{chart.title, chart.x_label, chart.y_label, {series}, chart.equal_scales}, chart.caption);
+            Chart drawn{chart.title, chart.x_label, chart.y_label, {series}, chart.equal_scales};
+            drawn.y_down = chart.y_down;
+            for (const double place : chart.x_ticks) {
+                drawn.x_ticks.emplace_back(place, text(place));
+            }
+            save(text("fits-", ++number, ".svg"), drawn, chart.caption);
         }
     }
 

@@ -62,15 +62,19 @@ std::vector<FilterChart> charts_of(const Fits& all, const Fits& good, double cut
     const std::string which = text(" the ", good.size(), " fits with an R² of at least ", cut, ".");
     charts.push_back({"Shapes", "σ across the stripes (wavelengths)", "σ along the stripes (wavelengths)",
                       "The envelopes of" + which + " Dots and blobs lie near 0, and edges and bars higher up.",
-                      each(good, shape_across), each(good, shape_along), false, true});
-    charts.push_back({"Orientations and frequencies", "orientation (degrees; 0 is level)",
-                      "frequency (cycles per pixel)", "The waves of" + which, each(good, orientation_of),
-                      each(good, &Gabor::frequency)});
-    charts.push_back(histogram(
-        {"Orientations", "orientation (degrees; 0 is level)", "filters (count)", "The orientations of" + which},
-        each(good, orientation_of), 180, 12));
+                      each(good, shape_across), each(good, shape_along)});
+    const char* angle = "orientation (degrees; 0 is horizontal)";
+    const std::vector<double> angles{0, 45, 90, 135, 180};
+    charts.push_back({"Orientations and frequencies", angle, "frequency (cycles per pixel)", "The waves of" + which,
+                      each(good, orientation_of), each(good, &Gabor::frequency)});
+    charts.back().x_ticks = angles;
+    charts.push_back(histogram({"Orientations", angle, "filters (count)", "The orientations of" + which},
+                               each(good, orientation_of), 180, 12));
+    charts.back().x_ticks = angles;
     charts.push_back({"Centres", "column (pixels)", "row from the top (pixels)", "The centres of" + which,
-                      each(good, column_of), each(good, row_of), false, true});
+                      each(good, column_of), each(good, row_of)});
+    charts.back().equal_scales = true;
+    charts.back().y_down = true;
     return charts;
 }
 

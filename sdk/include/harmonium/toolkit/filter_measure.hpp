@@ -16,6 +16,10 @@ struct FilterChart {
     bool bars = false;
     /// Both axes have one scale.
     bool equal_scales = false;
+    /// y grows downward, as a picture's rows do.
+    bool y_down = false;
+    /// Places to mark on the x axis, in place of round numbers.
+    std::vector<double> x_ticks{};
 };
 
 struct FilterFindings {
