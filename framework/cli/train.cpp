@@ -41,10 +41,10 @@ int train(const Invocation& invocation) {
     print(invocation.has("json") ? summary.json() : results_text(summary.measurements));
     if (summary.verdict) {
         if (!invocation.has("json")) {
-            print(text("\nVerdict: ", summary.verdict->sentence(), "\n"));
+            print(text("\nVerdict: ", summary.verdict->sentence(warnings_of(summary).size()), "\n"));
         }
-        for (const auto& [code, words] : summary.verdict->warnings) {
-            session.warn(text(code, ": ", words));
+        for (const auto& warning : summary.verdict->warnings) {
+            session.warn(warning.line());
         }
     }
     session.console().line(text("The report is ", (out / folder::report).string()));

@@ -151,7 +151,8 @@ std::vector<Choice> Session::choose_each(Kind kind, const Node& node, const std:
         if (!value.empty() && value != "true" && value != child.key) {
             throw child.error("two words in a row are read as a key and its value, so ", in_quotes(value),
                               " became the value of ", child.key, "; write each with its own braces: ", child.key,
-                              " { }  ", value, " { }");
+                              " { }  ", value, " { }; or, if it is an option's value, name the option: ", child.key,
+                              " { OPTION ", value, " }");
         }
         child.replaced.clear();
         choices.push_back(choose(kind, child, child.key));

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from program import run, write
+from program import refused, run, write
 
 SVG = "{http://www.w3.org/2000/svg}"
 CONFIG = """
@@ -89,3 +89,17 @@ def test_further_numbers_of_a_measure_reach_the_tables_and_charts():
     points = lines("a/figures/exact.log_z-on-test-by-grid-train.statistics.csv")[1:]
     assert np.mean([float(point[2]) for point in points]) == pytest.approx(np.mean(stored))
     assert r"exact.log\_z" in Path("a/table.md").read_text()
+
+
+def test_a_sweep_from_zero_has_a_logarithmic_axis_and_differences_from_its_first_value():
+    base = CONFIG.partition("compare")[0]
+    write("c.info", base + 'compare { seeds 2  grid { train.log_penalty "0 1e-4 1e-3 0.01" } }')
+    assert "log_penalty 0.01 less log_penalty 0 " in run("compare c.info --out a --set train.monitor.every=0").stdout
+    stem = "a/figures/exact-on-test-by-grid-train.log_penalty"
+    values = [point[1] for point in lines(f"{stem}.csv")[1:]]
+    assert values == ["0", "1e-4", "1e-3", "0.01"]
+    places = {element.text: element.get("x") for element in ElementTree.parse(f"{stem}.svg").iter(SVG + "text")}
+    steps = np.diff([float(places[value]) for value in values])
+    assert steps / steps[1] == pytest.approx([1.5, 1, 1], abs=0.01)
+    write("c.info", base + "compare { grid { train.log_penalty 0 1e-4 1e-3 } }")
+    refused("compare c.info --out b", "in quotes")

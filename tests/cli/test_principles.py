@@ -1,5 +1,7 @@
 """Held-out weights, the adaptive rate, fresh draws, tap, probability_flow and coupled, as users meet them."""
 
+import json
+import re
 import signal
 from pathlib import Path
 
@@ -130,3 +132,15 @@ def test_what_does_not_go_together_is_refused():
     refused(f"{train} {ADAPTIVE} --set train.optimizer.rate=0", "train.schedule", "from 0")
     refused(f"{train} --set train.estimator=tap --set model.hidden=gaussian", "two-valued", "gaussian")
     refused(f"{train} --set train.sampler=coupled --set train.sampler.steps=100", "train.sampler.max_steps")
+
+
+def test_a_warning_from_training_reaches_the_verdict_and_a_comparison():
+    config = "data.train bits.npy  model.hidden.units 8  evaluate exact  train { epochs 30  optimizer.rate 1 }\n"
+    write("capped.info", config + "train.sampler coupled { max_steps 2 }")
+    assert re.search("(1 warning|and 1) from training or measuring", run("train capped.info --out one").stdout)
+    write("both.info", config + "compare.variants { pcd { }  capped { train.sampler coupled { max_steps 2 } } }")
+    done = run("compare both.info --out both --json")
+    assert "from 1 of the jobs" in done.stderr
+    (warning,) = json.loads(done.stdout)["warnings"]
+    assert warning.startswith("capped") and "had not met" in warning
+    assert "had not met" in Path("both/report.html").read_text()

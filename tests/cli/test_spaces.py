@@ -133,3 +133,11 @@ def test_a_line_along_the_grid_joins_only_cells_of_one_space():
 
     assert len(set(lines_along("preprocess.binarize.threshold"))) == 4
     assert lines_along("model.hidden.units") == 2 * ["threshold 0, space 1"] + 2 * ["threshold 1, space 2"]
+
+
+def test_fresh_draws_share_the_space_of_one_draw_but_not_of_a_threshold():
+    np.savetxt("x.csv", np.random.default_rng(0).random((200, 4)), "%.4f", ",")
+    variants = " ".join(f"{mode} {{ preprocess.binarize.mode {mode} }}" for mode in ("sample", "fresh", "threshold"))
+    done = compare(f"variants {{ {variants} }}", "--set model.visible=bernoulli --set train.epochs=0")
+    assert float(differences(done, "fresh")["exact"].split()[0]) == 0
+    assert differences(done, "threshold")["exact"] == "other space"

@@ -297,4 +297,15 @@ std::vector<std::string> warnings_of(const std::vector<Measurement>& measurement
     return warnings;
 }
 
+std::vector<std::string> warnings_of(const Summary& summary) {
+    std::vector<std::string> warnings;
+    for (const auto& [section, results] : summary.findings) {
+        for (const auto& [name, result] : results) {
+            std::ranges::copy(result.warnings, std::back_inserter(warnings));
+        }
+    }
+    std::ranges::move(warnings_of(summary.measurements), std::back_inserter(warnings));
+    return warnings;
+}
+
 } // namespace harmonium

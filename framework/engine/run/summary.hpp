@@ -41,4 +41,7 @@ std::vector<std::string> remarks_on(const std::vector<Measurement>& measurements
 /// Each distinct warning, after its estimator's name; and one for each bracket that is wide or crossed.
 std::vector<std::string> warnings_of(const std::vector<Measurement>& measurements);
 
+/// Those of training, such as a sampler's, and then those of the measurements. The verdict's are not among them.
+std::vector<std::string> warnings_of(const Summary& summary);
+
 } // namespace harmonium

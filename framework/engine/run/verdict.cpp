@@ -13,11 +13,18 @@ constexpr std::array<std::pair<const char*, double Verdict::*>, 4> verdict_numbe
      {"high", &Verdict::high},
      {"independent", &Verdict::independent}}};
 
+std::string count_text(std::size_t own, std::size_t others) {
+    const auto counted = [](std::size_t count) { return text(count, count == 1 ? " warning" : " warnings"); };
+    if (others == 0) {
+        return own == 0 ? "No warning." : counted(own) + ".";
+    }
+    return (own == 0 ? counted(others) : text(counted(own), ", and ", others)) + " from training or measuring.";
+}
+
 } // namespace
 
-std::string Verdict::sentence() const {
-    const std::string count =
-        warnings.empty() ? "No warning." : text(warnings.size(), warnings.size() == 1 ? " warning." : " warnings.");
+std::string Verdict::sentence(std::size_t other_warnings) const {
+    const std::string count = count_text(warnings.size(), other_warnings);
     if (std::isnan(value)) {
         return text("There is no likelihood to give: ", method, ". ", count);
     }

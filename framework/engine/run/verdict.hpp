@@ -14,6 +14,8 @@ struct Verdict {
         std::string code;
         /// The evidence, and a cure.
         std::string text;
+
+        std::string line() const { return code + ": " + text; }
     };
 
     /// The most held-out split there is.
@@ -29,8 +31,8 @@ struct Verdict {
     double independent = NAN;
     std::vector<Warning> warnings{};
 
-    /// One sentence, without the warnings.
-    std::string sentence() const;
+    /// One sentence, and a count of its warnings and of the run's others.
+    std::string sentence(std::size_t other_warnings) const;
     Json json() const;
     static Verdict from_json(const Json& json);
 };

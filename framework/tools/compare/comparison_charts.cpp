@@ -49,7 +49,8 @@ struct GridAxis {
     std::string path;
     /// In rising order: numbers at their own place, and words at 0, 1, 2, ...
     std::vector<std::pair<double, std::string>> ticks{};
-    bool is_logarithmic = false;
+    /// What the label says of a logarithmic scale; empty for a linear one.
+    std::string scale{};
 
     GridAxis(std::string grid_path, const std::vector<Cell>& cells) : path(std::move(grid_path)) {
         for (const Cell& cell : cells) {
@@ -62,7 +63,21 @@ struct GridAxis {
                 place = parse_number(value).value_or(0);
             }
             std::ranges::sort(ticks);
-            is_logarithmic = ticks.front().first > 0 && ticks.back().first > 10 * ticks.front().first;
+            choose_scale();
+        }
+    }
+
+    /// A sweep of a penalty begins at 0, which then stands one and a half mean steps before the others.
+    void choose_scale() {
+        const bool has_zero = ticks.size() > 2 && ticks.front().first == 0;
+        const double least = ticks[has_zero ? 1 : 0].first;
+        if (least <= 0 || ticks.back().first <= 10 * least) {
+            return;
+        }
+        scale = has_zero ? " (logarithmic, with 0 set apart)" : " (logarithmic)";
+        if (has_zero) {
+            ticks.front().first =
+                least / std::pow(ticks.back().first / least, 1.5 / static_cast<double>(ticks.size() - 2));
         }
     }
 
@@ -73,9 +88,9 @@ struct GridAxis {
 
 /// A line joins the cells that differ only in this axis' value, and are in one space.
 Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cells, const CellValues& measure) {
-    chart.x_label = axis.path + (axis.is_logarithmic ? " (logarithmic)" : "");
+    chart.x_label = axis.path + axis.scale;
     chart.x_ticks = axis.ticks;
-    chart.log_x = axis.is_logarithmic;
+    chart.log_x = !axis.scale.empty();
     for (std::size_t index = 0; index < cells.size(); ++index) {
         Job others = cells[index].job();
         const double place = axis.tick_of(others.grid.extract(axis.path).mapped())->first;

@@ -32,14 +32,37 @@ void add_pictures(Page& page, const std::vector<Cell>& cells) {
     }
 }
 
+/// None for a job that tuning passed over, since no table shows it.
+std::vector<std::string> warnings_of_job(const Outcome& outcome) {
+    if (!outcome.chosen) {
+        return {};
+    }
+    std::vector<std::string> warnings = warnings_of(outcome.summary);
+    if (outcome.summary.verdict) {
+        for (const Verdict::Warning& warning : outcome.summary.verdict->warnings) {
+            warnings.push_back(warning.line());
+        }
+    }
+    return warnings;
+}
+
+/// The jobs' own output goes to their logs, and many say the same.
+void warn_of_jobs(Session& session, const std::vector<Outcome>& outcomes) {
+    const auto warns = [](const Outcome& outcome) { return !warnings_of_job(outcome).empty(); };
+    if (const auto first = std::ranges::find_if(outcomes, warns); first != outcomes.end()) {
+        session.warn(text("the report lists warnings from ", std::ranges::count_if(outcomes, warns),
+                          " of the jobs; the first, from ", in_quotes(first->job.name), ": ",
+                          warnings_of_job(*first).front()));
+    }
+}
+
 std::vector<std::string> troubles_of(const std::vector<Outcome>& outcomes) {
     std::vector<std::string> troubles;
     for (const Outcome& outcome : outcomes) {
         if (!outcome.failure.empty()) {
             troubles.push_back(text(outcome.job.name, " failed: ", outcome.failure));
         }
-        for (const std::string& warning :
-             outcome.chosen ? warnings_of(outcome.summary.measurements) : std::vector<std::string>()) {
+        for (const std::string& warning : warnings_of_job(outcome)) {
             troubles.push_back(text(outcome.job.name, ": ", warning));
         }
     }
@@ -91,6 +114,7 @@ ComparisonResults write_comparison_report(Session& session, const fs::path& comp
     std::ranges::move(tuning_warnings(outcomes, cells), std::back_inserter(troubles));
     std::ranges::move(also_warnings(outcomes), std::back_inserter(troubles));
     std::ranges::for_each(troubles, [&](const std::string& trouble) { session.warn(trouble); });
+    warn_of_jobs(session, outcomes);
     std::ranges::move(troubles_of(outcomes), std::back_inserter(troubles));
     const bool has_folds = std::ranges::any_of(manifest.jobs, [](const Job& job) { return job.fold > 0; });
     const std::string on_means =
@@ -115,7 +139,8 @@ ComparisonResults write_comparison_report(Session& session, const fs::path& comp
     std::ranges::for_each(remarks, [&](const std::string& remark) { page.paragraph(remark); });
     std::ranges::for_each(troubles, [&](const std::string& trouble) { page.warning(trouble); });
     if (!differences.empty()) {
-        page.heading("Differences from the first variant");
+        page.heading(cells.front().job().variant.empty() ? "Differences from the first cell"
+                                                         : "Differences from the first variant");
         page.paragraph(on_differences);
         page.table(differences);
     }

@@ -7,6 +7,7 @@
 #include "tools/compare/spaces.hpp"
 
 #include <algorithm>
+#include <harmonium/toolkit/text_file.hpp>
 
 namespace harmonium {
 namespace {
@@ -42,7 +43,8 @@ void collect_axes(const Node& node, const std::string& path, Axes& axes) {
         Node axis = child;
         axis.path = text(path, path.empty() ? "" : ".", child.key);
         std::vector<std::string> values = words_of(child.value);
-        if (values.empty() && child.children.empty()) {
+        // Without quotes, a list's second value is read as a key.
+        if ((values.empty() && child.children.empty()) || (path.empty() && parse_number(child.key))) {
             throw child.error("list the values to try in quotes, such as \"16 64\"");
         }
         if (std::set(values.begin(), values.end()).size() < values.size()) {

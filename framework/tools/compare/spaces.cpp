@@ -3,23 +3,42 @@
 #include "engine/io/safetensors.hpp"
 
 #include <algorithm>
+#include <harmonium/preprocessor.hpp>
+#include <harmonium/toolkit/redrawing.hpp>
 
 namespace harmonium {
 namespace {
 
-/// A folder may be reported where one of its plugins is missing, and the answer is then no.
+/// A folder may be reported where one of its plugins is missing, and the answer is then no, or empty.
 template <class Interface, class Question>
-bool ask(Session& session, const Node& node, const std::string& type, const Question& question) {
+std::invoke_result_t<const Question&, Interface&> ask(Session& session, const Node& node, const std::string& type,
+                                                      const Question& question) {
     try {
         return question(*session.make<Interface>(session.choose(Interface::kind, node, type)));
     } catch (const InputError&) {
-        return false;
+        return {};
     }
 }
 
 bool measures_labels(const Estimator& estimator) {
     const auto* measure = dynamic_cast<const Measure*>(&estimator);
     return measure != nullptr && measure->describes_stack();
+}
+
+std::map<std::string, std::string> options_for_one_draw(const Preprocessor& step) {
+    const auto* drawing = dynamic_cast<const Redrawing*>(&step);
+    if (drawing == nullptr || !drawing->redraws()) {
+        return {};
+    }
+    return drawing->options_for_one_draw();
+}
+
+/// A preprocessor's settings as the measures see them: what it draws anew reaches only the updates.
+std::string measured_settings(Session& session, Node node) {
+    for (const auto& [option, value] : ask<Preprocessor>(session, node, node.key, options_for_one_draw)) {
+        node.reach(option).value = value;
+    }
+    return to_info(node);
 }
 
 } // namespace
@@ -29,7 +48,7 @@ Space::Space(Session& session, Node config, std::string fingerprint, const Tenso
     const Node preprocess = config_.at("preprocess");
     for (const Node& node : preprocess.children) {
         const std::string prefix = text("preprocess.", steps_.size(), ".");
-        Step& step = steps_.emplace_back(Step{node.key, to_info(node)});
+        Step& step = steps_.emplace_back(Step{node.key, measured_settings(session, node)});
         for (const auto& [name, tensor] : model) {
             if (name.starts_with(prefix)) {
                 step.fitted = checksum(tensor.bytes.data(), tensor.bytes.size(), step.fitted);

@@ -73,8 +73,11 @@ Differences differences_of(const Cell& cell, const Cell& reference, const Column
     return found;
 }
 
-/// The first variant's cell with the same grid values.
+/// The first variant's cell with the same grid values or, for a grid without variants, the first cell.
 const Cell& reference_of(const Cell& cell, const std::vector<Cell>& cells) {
+    if (cell.job().variant.empty()) {
+        return cells.front();
+    }
     return *std::ranges::find_if(cells, [&](const Cell& other) { return other.job().grid == cell.job().grid; });
 }
 
@@ -278,7 +281,8 @@ Table differences_table(const std::vector<Cell>& cells) {
         if (&reference == &cell || cell.finished.empty() || reference.finished.empty()) {
             continue;
         }
-        table.push_back({text(cell.name, " less ", reference.job().variant)});
+        const std::string& variant = reference.job().variant;
+        table.push_back({text(cell.name, " less ", variant.empty() ? reference.name : variant)});
         for (const Column& column : columns) {
             const Differences found = differences_of(cell, reference, column);
             table.back().push_back(found.obstacle.empty() ? interval_text(found.values) : "other space");

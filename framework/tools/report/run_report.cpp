@@ -122,9 +122,9 @@ void add_confusion(Page& page, const Summary& summary, const Measurement& measur
 void add_results(Page& page, const Summary& summary) {
     if (summary.verdict) {
         page.heading("Verdict");
-        page.paragraph(summary.verdict->sentence());
-        for (const auto& [code, words] : summary.verdict->warnings) {
-            page.warning(text(code, ": ", words));
+        page.paragraph(summary.verdict->sentence(warnings_of(summary).size()));
+        for (const Verdict::Warning& warning : summary.verdict->warnings) {
+            page.warning(warning.line());
         }
         page.heading("The run");
     }

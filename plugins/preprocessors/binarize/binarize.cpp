@@ -62,6 +62,7 @@ class Binarize final : public Preprocessor, public Averaging, public Redrawing {
 
     bool elementwise() const override { return !sampled_; }
     bool redraws() const override { return fresh_; }
+    std::map<std::string, std::string> options_for_one_draw() const override { return {{"mode", "sample"}}; }
 
   private:
     /// A gap stays one.

@@ -90,7 +90,7 @@ void require_group_on_support(const Group& units, int offset, const Split& split
                                  values[col], ", but a likelihood of ", units.type, " units is defined only for ",
                                  support.description(),
                                  support.whole ? "; round them" : "; add preprocess { binarize { } }",
-                                 ", or use reconstruction or free_energy");
+                                 ", or measure by reconstruction or free_energy");
             }
         }
     });
