@@ -114,6 +114,19 @@ def test_idx_divides_its_rows_and_not_their_labels():
     assert np.load("x.npy").ravel() == pytest.approx([0, 0.2, 1, 0.4]) and facts["classes"] == {"3": 1, "7": 1}
 
 
+def test_a_model_divides_an_idx_file_as_it_did_in_training():
+    pixels = np.random.default_rng(0).integers(0, 256, (50, 3), dtype="u1")
+    write("x.idx", b"\0\0\x08\2" + struct.pack(">2I", *pixels.shape) + pixels.tobytes())
+    np.save("shares.npy", pixels / 255)
+    write("grey.info", 'data.train "x.idx" { divide 255 }  model { visible gaussian  hidden.units 2 }  evaluate exact')
+    trained = result("train grey.info --out grey --set train.epochs=2")["train"]["exact"]["value"]
+    measure = "evaluate grey --with exact --data"
+    for file in ("x.idx", "shares.npy"):
+        assert result(f"{measure} {file}")["exact"]["value"] == pytest.approx(trained, rel=1e-5)
+    assert "divide is 255, as in training" in run(f"{measure} x.idx").stderr
+    assert result(f"{measure} x.idx --set data.divide=1")["exact"]["value"] < trained - 1000
+
+
 def test_splits_are_disjoint_seeded_and_stratified():
     np.save("x.npy", np.arange(200)[:, None])
     np.save("y.npy", np.repeat([0, 1, 2], [100, 80, 20]))

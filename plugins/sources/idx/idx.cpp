@@ -10,13 +10,15 @@ class Idx final : public Source {
     static constexpr auto summary = "The IDX format of MNIST and its relatives";
     static constexpr std::array options{
         file_option,
-        Option::real("divide", 1, "divide every value by this; 255 makes shares of grey pixels")
+        Option::real("divide", automatic,
+                     "divide every value by this; 255 makes shares of grey pixels. By default 1, or what a saved "
+                     "model was trained with")
             .at_least(1)
             .at_most(1e30),
     };
 
     explicit Idx(const Context& context)
-        : path_(context.options.text("file")), divisor_(static_cast<float>(context.options.real("divide"))) {}
+        : options_(context.options), path_(context.options.text("file")), host_(context.host) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
         if (layout_of(head) && head[3] > 0 && head[3] <= 8) {
@@ -44,11 +46,12 @@ class Idx final : public Source {
         }
         Dataset data = read_array(file, *layout);
         file.require_end();
-        if (divisor_ != 1 && !request.labels_only) {
-            data.rows.map_values([this](Matrix block) {
+        if (const float divisor = request.labels_only ? 1 : divisor_for(request); divisor != 1) {
+            data.settled["divide"] = options_.text("divide");
+            data.rows.map_values([divisor](Matrix block) {
                 for (int row = 0; row < block.rows; ++row) {
                     for (int col = 0; col < block.cols; ++col) {
-                        block(row, col) /= divisor_;
+                        block(row, col) /= divisor;
                     }
                 }
             });
@@ -57,6 +60,15 @@ class Idx final : public Source {
     }
 
   private:
+    float divisor_for(const ReadRequest& request) {
+        if (const auto settled = request.settled.find("divide");
+            !options_.has("divide") && settled != request.settled.end()) {
+            options_.set("divide", settled->second);
+            host_.notice(text(path_, ": ", options_.path("divide"), " is ", settled->second, ", as in training"));
+        }
+        return options_.has("divide") ? static_cast<float>(options_.real("divide")) : 1;
+    }
+
     static std::optional<ArrayLayout> layout_of(std::string_view head) {
         constexpr std::string_view codes = "\x08\x09\x0b\x0c\x0d\x0e";
         constexpr std::string_view kinds = "uiiiff";
@@ -68,8 +80,9 @@ class Idx final : public Source {
         return ArrayLayout{.kind = kinds[type], .bytes = sizes[type], .big_endian = true};
     }
 
+    Options options_;
     std::string path_;
-    float divisor_;
+    Host& host_;
 };
 
 HARMONIUM_PLUGIN(Idx)
