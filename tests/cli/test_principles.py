@@ -144,3 +144,22 @@ def test_a_warning_from_training_reaches_the_verdict_and_a_comparison():
     (warning,) = json.loads(done.stdout)["warnings"]
     assert warning.startswith("capped") and "had not met" in warning
     assert "had not met" in Path("both/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "idle_with", "used_with"),
+    [
+        ("train.sampler=cd", "--set train.estimator=tap", ""),
+        ("train.sampler.effective_share=0.5", "--set train.sampler=pmcmc", HELD_OUT),
+        ("preprocess.binarize.threshold=0.95", FRESH, "--set data.train=grey.npy"),
+    ],
+)
+def test_a_setting_without_effect_is_noted(setting, idle_with, used_with):
+    def outcome(flags):
+        done = run(f"train c.info --out a --force --set train.epochs=5 {flags}")
+        is_noted = re.search("note: .*(does not apply|applies only)", done.stderr) is not None
+        return is_noted, read_model("a/model.safetensors")[0]["layers.0.weights"].tobytes()
+
+    is_noted, weights = outcome(idle_with)
+    assert not is_noted and outcome(f"{idle_with} --set {setting}") == (True, weights)
+    assert not outcome(f"{used_with} --set {setting}")[0]

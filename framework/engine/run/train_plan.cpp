@@ -180,9 +180,15 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
         throw plan.estimator.options.error("", plan.estimator.name(), " has no gradient to train on; choose from ",
                                            able_estimators<Objective>(session));
     }
+    const std::unique_ptr<Estimator> estimator = session.make<Estimator>(plan.estimator);
+    const auto& objective = dynamic_cast<const Objective&>(*estimator);
     if (train.at("optimizer").find("rate") == nullptr && session.make<Optimizer>(plan.optimizer)->is_proportional()) {
-        const double factor = dynamic_cast<Objective&>(*session.make<Estimator>(plan.estimator)).default_rate_factor();
-        plan.optimizer.options.set("rate", text(factor * plan.optimizer.options.real("rate")));
+        plan.optimizer.options.set("rate", text(objective.default_rate_factor() * plan.optimizer.options.real("rate")));
+    }
+    // A run's own config.info names the default sampler under every estimator.
+    if (!objective.uses_sampler() && plan.sampler.name() != defaults::sampler) {
+        session.notice(text(plan.sampler.options.path(), " does not apply, since ", plan.estimator.name(),
+                            " trains without a sampler"));
     }
     if (!train.at("sparsity").empty() && !plan.sparsity.has("target")) {
         throw plan.sparsity.error("target", "give the mean activity to aim for, such as 0.05");

@@ -11,11 +11,12 @@ class Binarize final : public Preprocessor, public Averaging, public Redrawing {
     static constexpr auto name = "binarize";
     static constexpr auto summary =
         "Makes each value 0 or 1, by a threshold or by a draw with the value as its probability";
+    static constexpr float usual_threshold = 0.5F;
     static constexpr std::array options{
         Option::choice("mode", "threshold", "threshold sample fresh",
                        "by the threshold, by one draw, or with the training rows drawn anew for every epoch; on MNIST "
                        "the first two differ by about 15 nats"),
-        Option::real("threshold", 0.5, "values above it become 1").at_least(-1e30).at_most(1e30),
+        Option::real("threshold", usual_threshold, "values above it become 1").at_least(-1e30).at_most(1e30),
     };
 
     explicit Binarize(const Context& context)
@@ -58,6 +59,10 @@ class Binarize final : public Preprocessor, public Averaging, public Redrawing {
         const float reach = std::max(std::abs(threshold_), 1.0F);
         map_columns(in, out,
                     [&](float value, int /*col*/) { return stay ? value : threshold_ + reach * (2 * value - 1); });
+    }
+
+    std::string remark() const override {
+        return sampled_ && threshold_ != usual_threshold ? "threshold applies only to mode threshold" : "";
     }
 
     bool elementwise() const override { return !sampled_; }

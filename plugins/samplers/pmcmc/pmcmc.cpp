@@ -113,6 +113,7 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
   public:
     static constexpr auto name = "pmcmc";
     static constexpr auto summary = "A particle filter over tempered chains; above T = 1 it trains too sharp a model";
+    static constexpr double usual_share = 0.9;
     static constexpr std::array options{
         Option::real("max_temperature", 1.1, "the chains' temperatures are evenly spaced from 1 to this")
             .at_least(1)
@@ -120,7 +121,7 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
         Option::choice("weights", "model", "model tempered held_out",
                        "weigh a chain by the change of the model's free energy, of that at its own temperature, or of "
                        "the model's without the chain's own push on the parameters"),
-        Option::real("effective_share", 0.9,
+        Option::real("effective_share", usual_share,
                      "held_out flattens the weights until this share of the chains is effective")
             .at_least(0)
             .at_most(1),
@@ -136,7 +137,11 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
           held_out_(context.options.text("weights") == "held_out"),
           least_share_(held_out_ ? static_cast<float>(context.options.real("effective_share")) : 0),
           systematic_(context.options.text("resampling") == "systematic"), backend_(context.host.backend()),
-          tempering_(context) {}
+          tempering_(context) {
+        if (!held_out_ && options_.real("effective_share") != usual_share) {
+            context.host.notice(text(options_.path("effective_share"), " applies only with weights held_out"));
+        }
+    }
 
     void start(const Rbm& rbm, int chains, Random& random) override {
         chains_ = Batch(rbm, chains);
