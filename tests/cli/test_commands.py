@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import ROOT, all_states, log_joint, random_tensors, read_model, result, run, write, write_model
+from program import ROOT, all_states, log_joint, random_tensors, read_model, refused, result, run, write, write_model
 
 QUICK = "--set train.epochs=3 --set model.hidden.units=5"
 
@@ -114,17 +114,26 @@ def test_idx_divides_its_rows_and_not_their_labels():
     assert np.load("x.npy").ravel() == pytest.approx([0, 0.2, 1, 0.4]) and facts["classes"] == {"3": 1, "7": 1}
 
 
-def test_a_model_divides_an_idx_file_as_it_did_in_training():
+def test_later_idx_files_are_divided_as_the_training_file_was():
     pixels = np.random.default_rng(0).integers(0, 256, (50, 3), dtype="u1")
-    write("x.idx", b"\0\0\x08\2" + struct.pack(">2I", *pixels.shape) + pixels.tobytes())
+    header = b"\0\0\x08\2" + struct.pack(">2I", *pixels.shape)
+    write("x.idx", header + pixels.tobytes())
+    write("bits.idx", header + (pixels > 127).tobytes())
     np.save("shares.npy", pixels / 255)
-    write("grey.info", 'data.train "x.idx" { divide 255 }  model { visible gaussian  hidden.units 2 }  evaluate exact')
-    trained = result("train grey.info --out grey --set train.epochs=2")["train"]["exact"]["value"]
-    measure = "evaluate grey --with exact --data"
-    for file in ("x.idx", "shares.npy"):
-        assert result(f"{measure} {file}")["exact"]["value"] == pytest.approx(trained, rel=1e-5)
-    assert "divide is 255, as in training" in run(f"{measure} x.idx").stderr
+    rest = 'data.test "x.idx"  train.epochs 2  evaluate exact'
+    write("grey.info", f'data.train "x.idx" {{ divide 255 }}  model {{ visible gaussian  hidden.units 2 }}  {rest}')
+    write("further.info", f'data.train "x.idx"  model.from "grey"  {rest}')
+    for name in ("grey", "further"):
+        summary = result(f"train {name}.info --out {name}")
+        trained = summary["train"]["exact"]["value"]
+        assert trained > -10 and summary["test"]["exact"]["value"] == pytest.approx(trained, rel=1e-5)
+        measure = f"evaluate {name} --with exact --data"
+        for file in ("x.idx", "shares.npy"):
+            assert result(f"{measure} {file}")["exact"]["value"] == pytest.approx(trained, rel=1e-5)
     assert result(f"{measure} x.idx --set data.divide=1")["exact"]["value"] < trained - 1000
+    refused(f"{measure} bits.idx", "no value exceeds 1", "set data.divide to 1")
+    run(f"{measure} bits.idx --set data.divide=1")
+    refused(f"{measure} x.idx --set data.divide=0", "data.divide", "from 1 to")
 
 
 def test_splits_are_disjoint_seeded_and_stratified():

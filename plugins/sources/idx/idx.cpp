@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <harmonium/source.hpp>
 #include <harmonium/toolkit/binary_array.hpp>
+#include <harmonium/toolkit/text_file.hpp>
 #include <optional>
 
 using namespace harmonium;
@@ -10,15 +12,13 @@ class Idx final : public Source {
     static constexpr auto summary = "The IDX format of MNIST and its relatives";
     static constexpr std::array options{
         file_option,
-        Option::real("divide", automatic,
-                     "divide every value by this; 255 makes shares of grey pixels. By default 1, or what a saved "
-                     "model was trained with")
-            .at_least(1)
-            .at_most(1e30),
+        Option::text("divide", "auto",
+                     "divide every value by this, at least 1; 255 makes shares of grey pixels, and auto is the "
+                     "training file's, or else 1"),
     };
 
     explicit Idx(const Context& context)
-        : options_(context.options), path_(context.options.text("file")), host_(context.host) {}
+        : options_(context.options), path_(options_.text("file")), divisor_(divisor_in(options_)) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
         if (layout_of(head) && head[3] > 0 && head[3] <= 8) {
@@ -46,27 +46,41 @@ class Idx final : public Source {
         }
         Dataset data = read_array(file, *layout);
         file.require_end();
-        if (const float divisor = request.labels_only ? 1 : divisor_for(request); divisor != 1) {
-            data.settled["divide"] = options_.text("divide");
-            data.rows.map_values([divisor](Matrix block) {
-                for (int row = 0; row < block.rows; ++row) {
-                    for (int col = 0; col < block.cols; ++col) {
-                        block(row, col) /= divisor;
-                    }
-                }
-            });
+        data.settled["divide"] = options_.text("divide") == "auto" ? "1" : options_.text("divide");
+        if (divisor_ != 1 && !request.labels_only) {
+            divide(data);
         }
         return data;
     }
 
   private:
-    float divisor_for(const ReadRequest& request) {
-        if (const auto settled = request.settled.find("divide");
-            !options_.has("divide") && settled != request.settled.end()) {
-            options_.set("divide", settled->second);
-            host_.notice(text(path_, ": ", options_.path("divide"), " is ", settled->second, ", as in training"));
+    static float divisor_in(const Options& options) {
+        const std::string& given = options.text("divide");
+        const double divisor = given == "auto" ? 1 : parse_number(given).value_or(0);
+        if (!(divisor >= 1 && divisor <= 1e30)) {
+            throw options.error("divide", in_quotes(given), " is not auto or a number from 1 to 1e30; try 255");
         }
-        return options_.has("divide") ? static_cast<float>(options_.real("divide")) : 1;
+        return static_cast<float>(divisor);
+    }
+
+    void divide(Dataset& data) const {
+        const Moments moments(data.rows);
+        double largest = 0;
+        for (std::size_t col = 0; col < moments.maximum.size(); ++col) {
+            largest = std::max<double>({largest, -moments.minimum[col], moments.maximum[col]});
+        }
+        // The divisor may be the training file's, and rows of nearly 0 would get a better likelihood than the true.
+        if (largest > 0 && largest <= 1) {
+            throw InputError(path_, ": no value exceeds 1, so these look like shares that need no division by ",
+                             divisor_, "; set ", options_.path("divide"), " to 1");
+        }
+        data.rows.map_values([this](Matrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                for (int col = 0; col < block.cols; ++col) {
+                    block(row, col) /= divisor_;
+                }
+            }
+        });
     }
 
     static std::optional<ArrayLayout> layout_of(std::string_view head) {
@@ -82,7 +96,7 @@ class Idx final : public Source {
 
     Options options_;
     std::string path_;
-    Host& host_;
+    float divisor_;
 };
 
 HARMONIUM_PLUGIN(Idx)
