@@ -150,6 +150,7 @@ def test_a_warning_from_training_reaches_the_verdict_and_a_comparison():
     ("setting", "idle_with", "used_with"),
     [
         ("train.sampler=cd", "--set train.estimator=tap", ""),
+        ("train.sampler.chains=25", "--set train.estimator=tap", ""),
         ("train.sampler.effective_share=0.5", "--set train.sampler=pmcmc", HELD_OUT),
         ("preprocess.binarize.threshold=0.95", FRESH, "--set data.train=grey.npy"),
     ],
@@ -163,3 +164,8 @@ def test_a_setting_without_effect_is_noted(setting, idle_with, used_with):
     is_noted, weights = outcome(idle_with)
     assert not is_noted and outcome(f"{idle_with} --set {setting}") == (True, weights)
     assert not outcome(f"{used_with} --set {setting}")[0]
+
+
+def test_the_config_that_a_run_writes_has_no_setting_to_note():
+    run("train c.info --out a --set train.epochs=5 --set train.estimator=tap")
+    assert "does not apply" not in run("train a/config.info --out b").stderr

@@ -109,6 +109,15 @@ Node without_unused(Session& session, Node train, const std::vector<std::string>
     return train;
 }
 
+/// A run's own config.info spells out the default sampler under every estimator, and that is no choice.
+bool has_chosen_sampler(Session& session, const TrainPlan& plan) {
+    Choice usual = session.choose(Kind::sampler, {}, defaults::sampler);
+    if (plan.sampler.options.has("chains")) {
+        usual.options.set("chains", plan.options.text("batch"));
+    }
+    return plan.sampler.name() != usual.name() || plan.sampler.options.values() != usual.options.values();
+}
+
 } // namespace
 
 Options read_section(const Node& node, std::span<const Option> schema, const char* main,
@@ -185,8 +194,7 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
     if (train.at("optimizer").find("rate") == nullptr && session.make<Optimizer>(plan.optimizer)->is_proportional()) {
         plan.optimizer.options.set("rate", text(objective.default_rate_factor() * plan.optimizer.options.real("rate")));
     }
-    // A run's own config.info names the default sampler under every estimator.
-    if (!objective.uses_sampler() && plan.sampler.name() != defaults::sampler) {
+    if (!objective.uses_sampler() && has_chosen_sampler(session, plan)) {
         session.notice(text(plan.sampler.options.path(), " does not apply, since ", plan.estimator.name(),
                             " trains without a sampler"));
     }
