@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <harmonium/source.hpp>
 #include <harmonium/toolkit/binary_array.hpp>
 #include <harmonium/toolkit/text_file.hpp>
@@ -54,11 +55,11 @@ class Idx final : public Source {
     }
 
   private:
-    static float divisor_in(const Options& options) {
-        const std::string& given = options.text("divide");
+    static float divisor_in(const Options& chosen) {
+        const std::string& given = chosen.text("divide");
         const double divisor = given == "auto" ? 1 : parse_number(given).value_or(0);
-        if (!(divisor >= 1 && divisor <= 1e30)) {
-            throw options.error("divide", in_quotes(given), " is not auto or a number from 1 to 1e30; try 255");
+        if (std::isnan(divisor) || divisor < 1 || divisor > 1e30) {
+            throw chosen.error("divide", in_quotes(given), " is not auto or a number from 1 to 1e30; try 255");
         }
         return static_cast<float>(divisor);
     }
