@@ -66,10 +66,7 @@ class Idx final : public Source {
 
     void divide(Dataset& data) const {
         const Moments moments(data.rows);
-        double largest = 0;
-        for (std::size_t col = 0; col < moments.maximum.size(); ++col) {
-            largest = std::max<double>({largest, -moments.minimum[col], moments.maximum[col]});
-        }
+        const float largest = std::max(std::ranges::max(moments.maximum), -std::ranges::min(moments.minimum));
         // The divisor may be the training file's, and rows of nearly 0 would get a better likelihood than the true.
         if (largest > 0 && largest <= 1) {
             throw InputError(path_, ": no value exceeds 1, so these look like shares that need no division by ",
