@@ -81,7 +81,9 @@ int compare(const Invocation& invocation) {
     if (session.backend_choice().name() != defaults::backend) {
         session.use_backend(session.make<Backend>(session.choose(Kind::backend, {}, defaults::backend)));
     }
-    const Design design = design_comparison(session, config);
+    const Design design = design_comparison(session, existing == Existing::resume && invocation.has("out")
+                                                         ? with_rules_of_jobs(invocation.value("out"), config)
+                                                         : config);
     if (invocation.has("dry-run")) {
         print(job_list(invocation, design.manifest, shard.value_or(Shard{})));
         return 0;

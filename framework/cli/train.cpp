@@ -1,6 +1,7 @@
 #include "cli/command.hpp"
 #include "engine/io/files.hpp"
 #include "engine/model/model_file.hpp"
+#include "engine/run/checkpoint.hpp"
 #include "tools/choose/choose.hpp"
 #include "tools/compare/comparison_report.hpp"
 #include "tools/compare/manifest.hpp"
@@ -27,7 +28,10 @@ int train(const Invocation& invocation) {
     if (existing == Existing::resume && file.empty() && fs::exists(out / folder::config)) {
         file = (out / folder::config).string();
     }
-    const Node config = invocation.config(file, {{"data", "data.train"}});
+    Node config = invocation.config(file, {{"data", "data.train"}});
+    if (existing == Existing::resume) {
+        config = with_rules_of(out / folder::checkpoint, config);
+    }
     Session session = invocation.session(config);
     if (config.find("compare") != nullptr) {
         session.notice("train runs the config around `compare` once; `harmonium compare` runs its variants");

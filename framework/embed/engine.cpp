@@ -1,5 +1,6 @@
 #include "embed/loaded_model.hpp"
 #include "engine/model/model_file.hpp"
+#include "engine/run/checkpoint.hpp"
 #include "engine/run/run.hpp"
 #include "host/config/reader.hpp"
 #include "tools/choose/choose.hpp"
@@ -58,7 +59,8 @@ std::string Engine::train(const std::filesystem::path& config, const std::filesy
                           const Settings& overrides) {
     const std::filesystem::path own = folder / folder::config;
     const std::filesystem::path file = config.empty() && std::filesystem::exists(own) ? own : config;
-    const Node given = with_overrides(file.empty() ? Node() : read_config(file), overrides);
+    const Node given = with_rules_of(folder / folder::checkpoint,
+                                     with_overrides(file.empty() ? Node() : read_config(file), overrides));
     Setup setup = file.empty() ? choose_run(*session_, given) : prepare_run(*session_, given);
     return execute_run(*session_, setup, folder, Existing::resume).json();
 }
@@ -67,7 +69,10 @@ LoadedModel Engine::fit(const FitRequest& request) {
     GivenRows given{{"train", request.train}, {"validation", request.validation}, {"test", request.test}};
     std::erase_if(given, [](const auto& split) { return split.second == nullptr; });
     const Observing observing(*session_, request.observer);
-    const Node config = with_overrides(parse_config(request.config, {"the program's config"}), request.overrides);
+    Node config = with_overrides(parse_config(request.config, {"the program's config"}), request.overrides);
+    if (!request.folder.empty()) {
+        config = with_rules_of(request.folder / folder::checkpoint, config);
+    }
     constexpr auto too_early = "the run was stopped before it had a model";
     Setup setup = [&] {
         try {

@@ -51,6 +51,17 @@ Archive read_checkpoint(Session& session, const std::filesystem::path& path, con
     return archive;
 }
 
+Node with_rules_of(const std::filesystem::path& checkpoint, Node config) {
+    try {
+        const Node saved = parse_config(read_safetensors(checkpoint).note(config_note), {"its config"});
+        if (!saved.empty() && saved.at("data.train.rules").value != "current") {
+            config.set("data.rules", "0.2", {.name = checkpoint.string(), .order = 1});
+        }
+    } catch (const InputError&) { // NOLINT(bugprone-empty-catch): there is none, or `read_checkpoint` names its fault
+    }
+    return config;
+}
+
 void restore_preprocessors(Session& session, Setup& setup, const Archive& checkpoint) {
     constexpr auto entry = "preprocess";
     Tensors fitted;

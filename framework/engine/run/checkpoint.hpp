@@ -14,6 +14,9 @@ void write_checkpoint(const std::filesystem::path& path, Archive archive, const 
 Archive read_checkpoint(Session& session, const std::filesystem::path& path, const Node& config,
                         const std::string& data);
 
+/// The config with which to resume this checkpoint, if there is one: its rows are read by the rules that it began with.
+Node with_rules_of(const std::filesystem::path& checkpoint, Node config);
+
 /// Puts a checkpoint's fitted preprocessors in the place of those that were fitted anew, if the two differ, and maps
 /// the rows again. Another processor or release rounds otherwise, and may even turn a principal axis around.
 void restore_preprocessors(Session& session, Setup& setup, const Archive& checkpoint);

@@ -52,9 +52,11 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
     }
 }
 
-/// These decide when a run is saved and what is said of it afterwards, and nothing of the model.
+/// These decide when a run is saved and what is said of it afterwards, and nothing of the model. For the rules of
+/// reading, the data's fingerprint speaks.
 bool leaves_training_alone(const std::string& path) {
-    return path.ends_with("train.checkpoint_seconds") || path == "verdict";
+    return path.ends_with("train.checkpoint_seconds") || path == "verdict" ||
+           (path.starts_with("data.") && path.ends_with(".rules"));
 }
 
 /// The data's fingerprint speaks for its files, which may have moved, and for the lines above their rows.

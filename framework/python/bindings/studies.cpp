@@ -64,7 +64,8 @@ class InProcess final : public Executor {
 void compare(Call& call, const std::filesystem::path& out, Existing existing) {
     call.run([&](Session& session) {
         InProcess executor(call, session);
-        execute_comparison(session, executor, design_comparison(session, call.config), out, existing, std::nullopt, {});
+        const Node config = existing == Existing::resume ? with_rules_of_jobs(out, call.config) : call.config;
+        execute_comparison(session, executor, design_comparison(session, config), out, existing, std::nullopt, {});
         write_comparison_report(session, out);
     });
 }

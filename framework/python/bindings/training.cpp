@@ -1,6 +1,7 @@
 #include "engine/model/model_file.hpp"
 #include "engine/model/stage_file.hpp"
 #include "engine/run/application.hpp"
+#include "engine/run/checkpoint.hpp"
 #include "engine/run/run.hpp"
 #include "engine/run/trainable.hpp"
 #include "python/bindings/call.hpp"
@@ -85,7 +86,9 @@ nb::tuple fit(Call& call, const GivenRows& given, bool chooses, bool takes_copie
         if (out) {
             folder::require_free(*out, existing);
         }
-        Setup setup = (takes_copies ? prepare_copies : prepare)(session, call.config, given, chooses);
+        const Node config =
+            out && existing == Existing::resume ? with_rules_of(*out / folder::checkpoint, call.config) : call.config;
+        Setup setup = (takes_copies ? prepare_copies : prepare)(session, config, given, chooses);
         return train_prepared(session, setup, out, existing);
     });
     return nb::make_tuple(to_python(std::move(outcome.model)), to_str(outcome.summary), to_str(outcome.curves),

@@ -1,6 +1,7 @@
 #include "tools/compare/execution.hpp"
 
 #include "engine/io/files.hpp"
+#include "engine/run/checkpoint.hpp"
 #include "engine/run/settings.hpp"
 #include "host/config/reader.hpp"
 #include "tools/compare/ownership.hpp"
@@ -88,6 +89,16 @@ void note_end(Session& session, const fs::path& out, const Job& job, int status)
 }
 
 } // namespace
+
+Node with_rules_of_jobs(const fs::path& out, const Node& config) {
+    std::error_code failure;
+    for (const fs::directory_entry& job : fs::directory_iterator(out / jobs_folder, failure)) {
+        if (fs::exists(job.path() / folder::checkpoint, failure)) {
+            return with_rules_of(job.path() / folder::checkpoint, config);
+        }
+    }
+    return config;
+}
 
 void execute_comparison(Session& session, Executor& executor, const Design& design, const fs::path& out,
                         Existing existing, std::optional<Shard> shard, const std::vector<std::string>& train) {

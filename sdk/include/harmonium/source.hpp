@@ -60,8 +60,13 @@ struct Dataset {
     std::vector<std::string> warnings{};
     /// How many times each row counts; or none, if each counts once.
     std::vector<float> weights{};
-    /// If ReadRequest::fields_wanted, a table's header, which may be empty, and then all fields of each row as text.
+    /// If ReadRequest::fields_wanted, a table's header, which may be empty, and then all fields of each row, as the
+    /// cells of a CSV file with commas.
     std::vector<std::vector<std::string>> fields{};
+    /// The same for those of the `empty_rows` that hold something after all, such as totals, by their places.
+    std::map<int, std::vector<std::string>> other_fields{};
+    /// Which of a row's fields is its label, from 1; or 0.
+    int label_field = 0;
 };
 
 struct ReadRequest {
@@ -87,6 +92,10 @@ struct ReadRequest {
     bool takes_words = false;
     std::string word_columns{};
     bool fields_wanted = false;
+    /// Whether a lone column of words is the label. It is not if the run can model it and learns no labels.
+    bool seeks_label = true;
+    /// Without `labels_wanted`: give the labels that there are, and an empty one for a row that has none.
+    bool labels_welcome = false;
 };
 
 /// How sure a reader is that a file is its own. The surest one reads it.
@@ -108,6 +117,13 @@ class Source : public Plugin {
         Option::choice("missing", "error", "error drop mean keep",
                        "for a missing value: stop, drop its row, use the mean of its column in the training rows, or "
                        "sum it out"),
+        Option::text("missing_values", nullptr,
+                     "numbers or words that stand for a missing value, such as \"9 -999\"; among words, NA is then a "
+                     "word unless it is listed"),
+        Option::choice("identifiers", "drop", "drop keep", "for a table's columns that name its rows, as IDs do"),
+        Option::choice(
+            "rules", "current", "current 0.2",
+            "by which release's rules rows are read and split; a resumed run keeps those that it began with"),
         Option::text("weight", nullptr, "the column, by name or number, that says how many times each row counts"),
         Option::path("weights", "a second file, with one weight for each row"),
         Option::real("reweight.identity", automatic,
@@ -127,6 +143,9 @@ class Source : public Plugin {
 /// name, and `is_name` tells a name with spaces or dashes from a list or a range.
 std::vector<int> listed_columns(std::string_view list, const std::function<bool(std::string_view)>& is_name,
                                 const std::function<int(std::string_view)>& find);
+
+/// Whether a source reads for a run that release 0.1 or 0.2 began, which must get the rows that it had then.
+inline bool has_former_rules(const Options& source) { return source.has("rules") && source.text("rules") == "0.2"; }
 
 /// The same rows with these columns, in this order.
 Rows select_columns(const Rows& rows, std::span<const int> columns);
