@@ -59,7 +59,8 @@ def test_a_table_comes_back_in_its_own_types(birds):
     model = quick(hidden=6, epochs=1500, learning_rate=0.1).fit(birds)
     samples = model.sample(300, steps=50)
     assert list(samples.columns) == list(birds.columns)
-    assert samples.dtypes.drop("grams").equals(birds.dtypes.drop("grams"))
+    assert samples.dtypes.drop(["grams", "coast"]).equals(birds.dtypes.drop(["grams", "coast"]))
+    assert list(samples.coast.cat.categories) == ["west", "east"]
     assert set(samples.ring) <= {10, 20, 30} and (samples.dives == (samples.species == "tern")).mean() > 0.9
 
     gapped = birds.astype({"dives": "boolean", "grams": "Int64"})

@@ -5,6 +5,7 @@ import time
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import neural_network
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._calls import Archive, Listener
 from ._config import to_config
 from ._estimators import RBM
+from ._frames import as_pandas, library_of
 from ._native import core
 from ._tables import Rows, to_table
 
@@ -60,6 +62,14 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     True
     """
 
+    _library = "pandas"
+
+    def _checked(self, X: Rows, dtype: Any, *, reset: bool) -> Rows:
+        rows = as_pandas(X)
+        if reset:
+            self._library = library_of(rows)
+        return validate_data(self, rows, accept_sparse="csr", dtype=dtype, reset=reset)
+
     def _start(self, rows: Rows, random: np.random.RandomState) -> None:
         """Gives scikit-learn's first values to the attributes that have none."""
         width = rows.shape[1]
@@ -100,7 +110,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     def fit(self, X: Rows, y: Any = None) -> Self:
         """Trains a new model. After Ctrl-C, it is the model so far."""
         self._validate_params()
-        rows = validate_data(self, X, accept_sparse="csr", dtype=(np.float64, np.float32))
+        rows = self._checked(X, (np.float64, np.float32), reset=True)
         for name in _ENTRIES:
             self.__dict__.pop(name, None)
         listener = _Printer(self, rows) if self.verbose else Listener()
@@ -113,10 +123,18 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         of rows too, so the two differ where those numbers do.
         """
         self._validate_params()
-        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=not hasattr(self, "components_"))
+        rows = self._checked(X, np.float64, reset=not hasattr(self, "components_"))
         if not hasattr(self, "random_state_"):
             self.random_state_ = check_random_state(self.random_state)
         return self._train(rows, 1, rows.shape[0], self.random_state_, Listener())
+
+    def transform(self, X: Rows) -> Any:
+        """The hidden units' means given each row."""
+        return super().transform(as_pandas(X))
+
+    def score_samples(self, X: Rows) -> NDArray[Any]:
+        """Each row's pseudo-likelihood, from one column that is drawn at random."""
+        return np.asarray(super().score_samples(as_pandas(X)))
 
     def to_rbm(self) -> RBM:
         """The same model as a `harmonium.RBM`."""
@@ -127,4 +145,5 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         model = RBM(hidden=len(self.components_), visible="bernoulli")
         parameters = {name: entry.copy() for name, entry in entries.items() if name.startswith("layers.")}
         model._adopt((metadata, parameters), {}, to_config(None))
+        model._columns.library = self._library
         return model

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._calls import Archive, ask
 from ._config import ConfigLike, Path, RandomState, seed_of, to_config
+from ._frames import as_pandas, foreign_frame
 from ._native import core
 from ._tables import ARRAY_RULES, Columns, Rows, annotate, hint_at_frames, unmasked
 
@@ -50,6 +51,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._columns.remember(rows)
         types = json.loads(archive[0].get("python_types") or "{}")
         self._columns.recall(types.get("columns"))
+        self._columns.library = str(types.get("library", self._columns.library))
         self._n_features_out = ask(core.count_features, host, archive)
         self._seed = host.seed()
         self.n_features_in_ = width
@@ -82,8 +84,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Rows) -> Rows:
         check_is_fitted(self)
+        if isinstance(rows := as_pandas(X), pd.DataFrame):
+            return rows
         with hint_at_frames():
-            return X if isinstance(X, pd.DataFrame) else validate_data(self, unmasked(X), reset=False, **ARRAY_RULES)
+            return validate_data(self, unmasked(rows), reset=False, **ARRAY_RULES)
 
     def _seed_of_draws(self, random_state: RandomState) -> int | None:
         is_free = random_state is None and self.random_state is None
@@ -119,7 +123,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         label: Any = None,
         random_state: RandomState = None,
     ) -> Rows:
-        """Rows from the model, as `harmonium sample` draws them; as a DataFrame, if its columns have names.
+        """Rows from the model, as `harmonium sample` draws them; if its columns have names, as a frame of
+        the library that it was fitted on.
 
         `label` holds the class of a model that has labels. Without a `random_state` here or in the estimator, each
         call draws anew.
@@ -148,10 +153,12 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if count < 1 or (count > 1 and how != "samples"):
             raise ValueError('count is at least 1, and more only with how="samples"')
         seed = self._seed_of_draws(random_state) if how == "samples" else seed_of(random_state)
-        rows, config = self._checked(X), self._host({"seed": seed})
+        # A lazy frame is collected once, since its rows need not come in the same order again.
+        given = X if (frame := foreign_frame(X)) is None else frame.to_native()
+        rows, config = self._checked(given), self._host({"seed": seed})
         table = self._columns.table(rows)
         fillings = ask(core.complete, config, self._archive, table, core.Completion[how], count, verbose=self.verbose)
-        return self._columns.fill(rows, fillings, count)
+        return self._columns.fill(given, rows, fillings, count)
 
     def evaluate(
         self, X: Rows, y: Any = None, *, measures: Sequence[Any] | Mapping[Any, Any], sample_weight: Any = None
@@ -166,7 +173,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Writes a model file, which the command line opens too, in the place of any file of that name."""
         config = self._host()
         types = {"columns": self._columns.types(), "classes": np.asarray(getattr(self, "classes_", [])).tolist()}
-        known = {key: listed for key, listed in types.items() if listed}
+        known: dict[str, Any] = {key: listed for key, listed in types.items() if listed}
+        if self._columns.library != "pandas":
+            known["library"] = self._columns.library
         ask(core.save, config, self._archive, path, json.dumps(known, default=str) if known else "")
 
     def report(self) -> str:

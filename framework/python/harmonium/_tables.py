@@ -12,9 +12,10 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from ._calls import warn
+from ._frames import Filling, as_pandas, fill_foreign, foreign_frame, in_library, library_of
 from ._native import core
 
-#: An array, a sparse matrix or a DataFrame.
+#: An array, a sparse matrix or a data frame. Once `checked`, a frame is one of pandas.
 Rows: TypeAlias = Any
 #: How scikit-learn is to check all but DataFrames. Values that are not finite are the engine's to judge.
 ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
@@ -26,7 +27,7 @@ def unmasked(rows: Rows) -> Rows:
 
 
 def checked(rows: Rows) -> Rows:
-    if isinstance(rows, pd.DataFrame):
+    if isinstance(rows := as_pandas(rows), pd.DataFrame):
         return rows
     with hint_at_frames():
         return check_array(unmasked(rows), **ARRAY_RULES)
@@ -48,6 +49,8 @@ def _are_numbers(words: Sequence[str]) -> bool:
 
 def _encode(column: pd.Series) -> tuple[NDArray[np.float32], list[Any]]:
     """A column's numbers and no categories, or else its categories and the index of each cell's."""
+    if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "index_type"):
+        column = column.astype(object).astype("category")
     kind = "categorical" if isinstance(column.dtype, pd.CategoricalDtype) else pd.api.types.infer_dtype(column)
     if kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"):
         return column.to_numpy(dtype=np.float32, na_value=np.nan), []
@@ -151,11 +154,19 @@ class Columns:
     labels: list[Hashable] = field(default_factory=list)
     dtypes: list[Any] = field(default_factory=list)
     categories: list[list[Any]] = field(default_factory=list)
+    #: Whose frames the samples are.
+    library: str = "pandas"
 
     def remember(self, rows: Rows) -> None:
+        """A pickle holds all this, so it has no category that the model's file lacks."""
+        self.library = library_of(rows)
         if isinstance(rows, pd.DataFrame) and [str(label) for label in rows.columns] == self.names:
-            self.labels, self.dtypes = list(rows.columns), list(rows.dtypes)
-            self.categories = [_encode(column)[1] for _, column in rows.items()]
+            self.labels = list(rows.columns)
+            for (_, column), words in zip(rows.items(), self.words or [[]] * self.width, strict=True):
+                known, dtype = set(words), column.dtype
+                self.categories.append([category for category in _encode(column)[1] if str(category) in known])
+                is_categorical = isinstance(dtype, pd.CategoricalDtype)
+                self.dtypes.append(pd.CategoricalDtype(self.categories[-1], dtype.ordered) if is_categorical else dtype)
 
     def types(self) -> list[Any]:
         """What `remember` has found, in a form for JSON."""
@@ -185,8 +196,9 @@ class Columns:
         # A column is a category if it was one in training, whatever its type is now.
         for place, categories in enumerate(self.categories if list(map(str, frame.columns)) == self.names else ()):
             column = frame.iloc[:, place]
-            if categories and pd.api.types.is_numeric_dtype(column) and column.dropna().isin(categories).all():
-                frame.isetitem(place, pd.Categorical(column, categories))
+            if categories and pd.api.types.is_numeric_dtype(column) and column.isin(categories).any():
+                unseen = column[~column.isin(categories)].dropna().unique()
+                frame.isetitem(place, pd.Categorical(column, pd.Index([*categories, *unseen], dtype=object)))
             elif not categories and isinstance(column.dtype, pd.CategoricalDtype):
                 frame.isetitem(place, column.astype(object))
         return to_table(frame)
@@ -209,13 +221,22 @@ class Columns:
                 columns.append(_narrowed(pd.Series(column), self.dtypes[place] if self.dtypes else None))
         frame = pd.concat(columns, axis=1, keys=range(self.width))
         if self.names:
-            return frame.set_axis(self.labels or self.names, axis=1)
+            return in_library(frame.set_axis(self.labels or self.names, axis=1), self.library)
         return frame.to_numpy(np.float32) if all(map(_are_numbers, self.words)) else frame
 
-    def fill(self, rows: Rows, fillings: list[str], count: int) -> Rows:
-        """Each row `count` times, with the engine's words in its gaps. All other cells stay exactly as they are."""
+    def fill(self, given: Rows, rows: Rows, fillings: list[str], count: int) -> Rows:
+        """Each row `count` times, with the engine's words in its gaps. All other cells stay exactly as they are.
+
+        `rows` are the `given` ones, once checked.
+        """
         if isinstance(rows, pd.DataFrame):
-            return self._fill_frame(rows.take(np.arange(len(rows)).repeat(count)), np.array(fillings, dtype=object))
+            frame = rows.take(np.arange(len(rows)).repeat(count))
+            by_column = list(self._by_column(frame, np.array(fillings, dtype=object)))
+            if (foreign := foreign_frame(given)) is not None:
+                return fill_foreign(foreign, count, by_column)
+            for place, holes, values in by_column:
+                frame.isetitem(place, _filled(frame.iloc[:, place], holes, values))
+            return frame
         dense = rows.toarray() if sparse.issparse(rows) else rows
         filled = dense.repeat(count, axis=0)
         gaps = np.nonzero(np.isnan(filled))
@@ -227,7 +248,7 @@ class Columns:
         ]
         return filled
 
-    def _fill_frame(self, frame: pd.DataFrame, fillings: NDArray[Any]) -> pd.DataFrame:
+    def _by_column(self, frame: pd.DataFrame, fillings: NDArray[Any]) -> Iterator[Filling]:
         places = self.places_in(frame)
         gaps = np.stack([np.isnan(_encode(frame.iloc[:, place])[0]) for place in places], axis=1)
         owners = np.nonzero(gaps)[1]
@@ -236,8 +257,7 @@ class Columns:
             known = self.words[own] if self.words else []
             categories = self.categories[own] if self.dtypes else [] if _are_numbers(known) else known
             categories = [*categories, *_encode(column)[1]]
-            frame.isetitem(places[own], _filled(column, gaps[:, own], _from_words(words, object, categories)))
-        return frame
+            yield places[own], gaps[:, own], _from_words(words, object, categories)
 
 
 def _filled(column: pd.Series, gaps: NDArray[np.bool_], values: pd.Series) -> Any:
