@@ -23,7 +23,7 @@ int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
     std::size_t width = 0;
     answer(opened, {opened.session, opened.model, rows, opened.seed}, [&](const std::vector<std::string>& cells) {
         constexpr std::size_t block = 1U << 20U;
-        bytes += csv_line(cells);
+        bytes += rows.input().data.fields.empty() ? csv_line(cells) : spelled_csv_line(cells);
         ++lines;
         width = cells.size();
         if (bytes.size() > block) {

@@ -1,9 +1,10 @@
 #include "cli/command.hpp"
-#include "engine/data/column_types.hpp"
-#include "engine/data/words.hpp"
+#include "engine/data/rare_words.hpp"
+#include "engine/data/writing.hpp"
 #include "engine/io/json.hpp"
 #include "engine/io/tables.hpp"
-#include "engine/run/setup.hpp"
+#include "engine/run/saved_start.hpp"
+#include "tools/choose/choose.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -97,29 +98,29 @@ int data(const Invocation& invocation) {
     const Node config =
         invocation.config(invocation.operands.empty() ? "" : invocation.operands.front(), {{"data", "data.train"}});
     Session session = invocation.session(config);
-    const std::uint64_t seed = read_seed(config);
-    const std::vector<Choice> steps = session.choose_each(Kind::preprocessor, config.at("preprocess"));
-    DataPlan plan = DataPlan::read(session, config.at("data"));
-    Node first = config.find("layers") != nullptr && !config.at("layers").children.empty()
-                     ? config.at("layers").children.front().at("model")
-                     : config.at("model");
-    const std::optional<ColumnPlan> columns = ColumnPlan::take_from(session, first);
-    std::vector<NamedDataset> datasets = read_splits(
-        session, plan, seed,
-        {.takes_words = columns.has_value(), .word_columns = columns ? columns->word_columns(session) : ""});
-    Json facts = describe_input(plan.sources.front().second, datasets);
+    Plan plan = Plan::read(session, config);
+    const std::vector<Choice>& steps = plan.preprocess;
+    const std::optional<Stack> start = load_start(session, plan);
+    std::vector<NamedDataset> datasets = invocation.operands.empty() && leaves_choices(plan)
+                                             ? read_as_chosen(session, config, plan)
+                                             : read_planned(session, plan, start ? &*start : nullptr);
+    divide_rows(session, plan.data, plan.seed, datasets);
+    const Columns& columns = datasets.front().data.columns;
+    pool_rare_words(session, datasets, start ? std::vector<bool>() : pooled_columns(plan.data, columns));
+    Json facts = describe_input(plan.data.sources.front().second, datasets);
+    const Columns written = steps.empty() && columns.alphabet.empty() && holds_words(columns) ? columns : Columns();
 
     Stack model;
     model.preprocess = Pipeline(session, steps, datasets.front().data.rows.width());
     Parts parts;
-    add_part(parts, model, std::move(datasets.front()), seed);
+    add_part(parts, model, std::move(datasets.front()), plan.seed);
     const Rows& rows = parts.front().split.rows;
     if (!steps.empty()) {
         facts["preprocessed"] = {{"steps", model.preprocess.description()}};
         facts["preprocessed"].update(describe_rows(rows));
     }
     if (!out.empty()) {
-        write_rows(out, rows);
+        write_columns(out, rows, written);
         facts["written_to"] = out.string();
     }
     Table table;

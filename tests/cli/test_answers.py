@@ -57,7 +57,7 @@ def test_completions_agree_with_the_scores(model):
     for number, (row, line) in enumerate(zip(GAPS, read_csv("best.csv"), strict=True), 1):
         for name, cell in zip(NAMES, row, strict=True):
             own = [other for other in lines if (other["row"], other["column"]) == (str(number), name)]
-            assert line[name] == (cell or max(own, key=with_cell)["value"])
+            assert line[name] == (cell or (max(own, key=with_cell)["value"] if any(row) else ""))
 
     run(f"complete {model} --data x.csv --as samples --count 4000 --out s.csv")
     drawn = Counter(tuple(line.values()) for line in read_csv("s.csv")[:4000])

@@ -53,12 +53,13 @@ def test_later_files_are_matched_by_name(people):
     assert result(f"evaluate a --data {backward} {measures}") == result(f"evaluate a --data train.csv {measures}")
 
 
-def test_an_unknown_or_absent_name_is_refused(people):
+def test_an_absent_name_is_refused_and_a_further_column_left_out(people):
     command = "predict a --out p.csv --data"
     without = {name: values for name, values in people.items() if name != "pulse"}
     refused(f"{command} {table('new.csv', without)}", "new.csv", 'lacks the column "pulse"')
-    refused(f"{command} {table('new.csv', people | {'age': people['id']})}", '"age"', "data.ignore")
-    refused(f"{command} {table('new.csv', without | {'Pulse': people['pulse']})}", '"Pulse"', '"pulse"', "data.skip")
+    refused(f"{command} {table('new.csv', without | {'beats': people['pulse']})}", '"beats"', '"pulse"', "data.skip")
+    for columns in (people | {"age": people["id"]}, without | {"Pulse": people["pulse"]}):
+        assert np.array_equal(transformed(table("new.csv", columns)), transformed("train.csv"))
     refused(f"{command} {write('new.csv', Path('train.csv').read_text().replace('id', 'pulse'))}", "more than one")
     renamed = write("new.csv", Path("train.csv").read_text().replace("pulse", "beats"))
     assert np.array_equal(transformed(f"{renamed} --set data.skip=1"), transformed("train.csv"))
@@ -77,8 +78,8 @@ def test_splits_and_a_saved_start_are_matched_by_name(people):
         run(f"train --data {name}.csv --out {name} --set model.from=a --set train.epochs=2")
     (first, _), (second, notes) = (read_model(f"{name}/model.safetensors") for name in ("train", "new"))
     assert all(np.array_equal(first[name], second[name]) for name in first) and json.loads(notes["columns"]) == NAMES
-    table("new.csv", people | {"age": people["id"]})
-    refused("train c.info --out c", "new.csv", '"age"', "data.test.ignore")
+    table("new.csv", {name.replace("pulse", "age"): values for name, values in people.items()})
+    refused("train c.info --out c", "new.csv", '"age"', "data.test.skip")
 
 
 def test_samples_have_the_header_and_are_read_back(people):
@@ -175,6 +176,6 @@ def test_damaged_column_notes_are_refused(note):
 
 def test_a_column_of_names_beside_the_classes_is_left_out():
     write("t.txt", "".join(f"{'ab'[row % 2]} person{row} {row % 2} {row % 3}\n" for row in range(12)))
-    done = run("data --data t.txt --out rows.npy")
+    done = run("data --data t.txt --set model.labels=true --out rows.npy")
     assert "left out: column 2" in done.stdout + done.stderr
     assert np.load("rows.npy").tolist() == [[row % 2, row % 3] for row in range(12)]

@@ -21,14 +21,15 @@ def write_pgm(name, pixels):
 
 def test_what_a_table_leaves_out_is_said():
     write("t.anything", "Drinks\n# note\n;x;kind\n0;1,5;tea\n\n1;2;tea\n".encode("utf-16"))
-    done = run("data --data t.anything")
+    done = run("data --data t.anything --set model.labels=true")
     for phrase in ("title line", "comment line", "empty line", "index column", "labels: column 3"):
         assert phrase in done.stderr and phrase in done.stdout
 
 
 def test_missing_values_stop_or_are_counted():
     write("t.csv", "1,2\n?,4\n5,NA\n3,\n")
-    refused("data --data t.csv", "t.csv", "row 2, column 1", "missing")
+    assert result("data --data t.csv")["rows_with_missing_values"] == 3
+    refused("data --data t.csv --set data.missing=error", "t.csv", "row 2, column 1", "missing")
     rows, said = exported("--data t.csv --set data.missing=drop")
     assert rows.tolist() == [[1, 2]] and "dropped 3 of 4" in said
     rows, said = exported("--data t.csv --set data.missing=mean")
@@ -47,7 +48,7 @@ def test_labels_in_a_second_file(labels):
 
 def test_splits_are_seeded_and_stratified():
     write("t.csv", "".join(f"{row / 2},{'ab'[row >= 80]}\n" for row in range(100)))
-    arguments = "--data t.csv --set data.test_fraction=0.25"
+    arguments = "--data t.csv --set data.test_fraction=0.25 --set model.labels=true"
     assert result("data " + arguments)["classes"] == {"a": 60, "b": 15}
     first, again, other = (exported(f"{arguments} --seed {seed}")[0].ravel().tolist() for seed in (1, 1, 2))
     assert first == again != sorted(first) and set(first) != set(other)

@@ -72,6 +72,22 @@ std::vector<int> class_indices(const NamedDataset& named, const std::vector<std:
     return indices;
 }
 
+std::vector<int> known_class_indices(Host& host, const NamedDataset& named, const std::vector<std::string>& classes) {
+    std::map<std::string_view, int> places{{"", -1}};
+    std::vector<int> indices;
+    bool has_warned = false;
+    for (const std::string& label : named.data.labels) {
+        if (!places.contains(label) && (places[label] = find_class(classes, label).value_or(-1)) < 0 && !has_warned) {
+            host.warn(text(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
+                           " has the class ", in_quotes(label),
+                           ", which was never seen in training; such a label is summed out"));
+            has_warned = true;
+        }
+        indices.push_back(places[label]);
+    }
+    return indices;
+}
+
 std::vector<std::string> plain_labels(std::vector<std::string> labels) {
     std::map<std::string, std::string> plain;
     std::set<std::string_view> taken;

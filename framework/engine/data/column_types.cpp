@@ -1,7 +1,7 @@
 #include "engine/data/column_types.hpp"
 #include "host/config/schema.hpp"
 
-#include "engine/data/words.hpp"
+#include "engine/data/rare_words.hpp"
 #include "host/defaults.hpp"
 
 #include <algorithm>
@@ -62,14 +62,18 @@ std::vector<Survey> surveys_of(const Rows& rows) {
     return surveys;
 }
 
-/// Such as `"a", "b", "c" and 7 more`.
-std::string some_of(const Columns& columns, const std::vector<int>& chosen) {
-    constexpr std::size_t most = 8;
-    std::vector<std::string> names;
-    for (const int col : std::span(chosen).first(std::min(most, chosen.size()))) {
-        names.push_back(column_text(columns, col).substr(std::string_view("column ").size()));
+/// From each column's unit.
+ColumnTypes grouped(const std::vector<Choice>& units) {
+    ColumnTypes types;
+    std::map<std::pair<std::string, Settings>, int> places;
+    for (const Choice& unit : units) {
+        const auto [place, is_new] = places.try_emplace({unit.name(), unit.options.values()}, places.size());
+        if (is_new) {
+            types.units.push_back(unit);
+        }
+        types.of_column.push_back(place->second);
     }
-    return joined(names) + (chosen.size() > most ? text(" and ", chosen.size() - most, " more") : "");
+    return types;
 }
 
 class Typist {
@@ -103,11 +107,13 @@ class Typist {
         }
         lists = data_.columns.alphabet.empty() ? occurring_words(data_, as_words) : data_.columns.words;
 
-        ColumnTypes types;
-        std::map<std::pair<std::string, Settings>, int> places;
         for (int col = 0; col < data_.rows.width(); ++col) {
             Choice& unit = units[col];
             const Support& support = support_for(unit);
+            // Only another split may have the state of new words.
+            if (holds_words(data_.columns, col) && (support.one_hot || data_.columns.words[col].size() == 2)) {
+                lists[col] = data_.columns.words[col];
+            }
             if (support.one_hot) {
                 unit.options.set("classes", text(lists[col].size()));
             } else if (holds_words(data_.columns, col) && (!as_words[col] || lists[col].size() != 2)) {
@@ -116,12 +122,8 @@ class Typist {
                                          " units take ", support.description(), "; make it ",
                                          defaults::categorical_unit, ", or leave it out with data.ignore");
             }
-            const auto [place, is_new] = places.try_emplace({unit.name(), unit.options.values()}, places.size());
-            if (is_new) {
-                types.units.push_back(unit);
-            }
-            types.of_column.push_back(place->second);
         }
+        const ColumnTypes types = grouped(units);
         tell(types);
         return types;
     }
@@ -173,21 +175,6 @@ class Typist {
         return unit;
     }
 
-    bool is_identifier(int col) const {
-        constexpr int widest = 1000;
-        if (!surveys_[col].is_whole || surveys_[col].distinct.size() <= Survey::few || data_.rows.width() > widest) {
-            return false;
-        }
-        std::vector<float> values(data_.rows.count());
-        select_columns(data_.rows, std::array{col}).read(0, view_of(values).as_column());
-        std::erase_if(values, [](float value) { return std::isnan(value); });
-        std::ranges::sort(values);
-        const double distinct = static_cast<double>(std::unique(values.begin(), values.end()) - values.begin());
-        // Measurements repeat in the middle of their range, unless that is far wider than the rows are many.
-        return distinct > 0.9 * data_.rows.count() &&
-               (col == 0 || moments_.maximum[col] - moments_.minimum[col] < 2 * distinct);
-    }
-
     void tell(const ColumnTypes& types) {
 
         if (!data_.columns.alphabet.empty()) {
@@ -195,15 +182,12 @@ class Typist {
         }
         std::map<std::string, std::vector<int>> by_type;
         std::vector<int> codes;
-        std::vector<int> identifiers;
         for (int col = 0; col < data_.rows.width(); ++col) {
             const Choice& unit = types.units[types.of_column[col]];
             const bool is_real = support_for(unit).all_reals();
             by_type[unit.name() + (is_real ? ", standardised" : "")].push_back(col);
             if (is_real && given_[col] == nullptr && surveys_[col].may_be_codes()) {
                 codes.push_back(col);
-            } else if (given_[col] == nullptr && !holds_words(data_.columns, col) && is_identifier(col)) {
-                identifiers.push_back(col);
             }
         }
         for (const auto& [type, columns] : by_type) {
@@ -213,11 +197,6 @@ class Typist {
         if (!codes.empty()) {
             session_.notice(text("a few whole numbers may be categories, in ", some_of(data_.columns, codes),
                                  "; if they are, set model.columns.", defaults::categorical_unit, " to those columns"));
-        }
-        if (!identifiers.empty()) {
-            session_.notice(text("whole numbers that hardly repeat may be an ID, in ",
-                                 some_of(data_.columns, identifiers),
-                                 "; if they are, leave them out with data.ignore"));
         }
     }
 
@@ -289,6 +268,12 @@ std::string ColumnPlan::word_columns(Session& session) const {
     return joined(lists);
 }
 
+std::string ColumnPlan::listed() const {
+    std::vector<std::string> lists;
+    std::ranges::transform(exceptions, std::back_inserter(lists), &Exception::of);
+    return joined(lists);
+}
+
 bool has_discrete_columns(const Dataset& data) {
     if (holds_words(data.columns)) {
         return true;
@@ -301,16 +286,34 @@ bool has_discrete_columns(const Dataset& data) {
 }
 
 ColumnTypes type_columns(Session& session, const ColumnPlan& plan, std::vector<NamedDataset>& datasets) {
+    admit_other_words(datasets);
     WordLists lists;
     const ColumnTypes types = Typist(session, plan, datasets.front()).choose(lists);
     if (std::ranges::all_of(lists, [](const auto& list) { return list.empty(); })) {
         lists.clear();
     }
     for (NamedDataset& named : datasets) {
-        recode(named, lists);
+        for (const std::string& warning : recode(named, lists)) {
+            session.warn(warning);
+        }
         require_supports(session, types, named);
     }
     return types;
+}
+
+ColumnTypes fit_to_words(Session& session, const ColumnTypes& types, const Columns& columns) {
+    std::vector<Choice> units;
+    for (const int group : types.of_column) {
+        const std::size_t states = columns.words[units.size()].size();
+        Choice& unit = units.emplace_back(types.units[group]);
+        if (states == 1 && !unit.options.has("classes")) {
+            unit = session.choose(Kind::unit, {.path = "model.visible"}, defaults::categorical_unit);
+        }
+        if (states == 1 || (states > 1 && unit.options.has("classes"))) {
+            unit.options.set("classes", text(states));
+        }
+    }
+    return grouped(units);
 }
 
 void require_supports(Session& session, const ColumnTypes& types, const NamedDataset& named) {

@@ -24,6 +24,8 @@ struct ColumnPlan {
     void write(Node& model) const;
     /// The columns that are listed as categories.
     std::string word_columns(Session& session) const;
+    /// Those that are listed at all.
+    std::string listed() const;
 };
 
 /// The units that hold a table's columns.
@@ -39,6 +41,9 @@ bool has_discrete_columns(const Dataset& data);
 
 /// Chooses by the first data set, tells what it chose, and makes the categories of all the data sets words.
 ColumnTypes type_columns(Session& session, const ColumnPlan& plan, std::vector<NamedDataset>& datasets);
+
+/// The same types for columns whose words have become fewer.
+ColumnTypes fit_to_words(Session& session, const ColumnTypes& types, const Columns& columns);
 
 /// Throws unless each number is one that its column's units take.
 void require_supports(Session& session, const ColumnTypes& types, const NamedDataset& named);

@@ -25,17 +25,6 @@ std::vector<std::string> all_but(std::vector<std::string> names, const std::vect
     return names;
 }
 
-/// Our own CSV files put an apostrophe before a name that looks like a formula.
-std::vector<std::string> unguarded(std::vector<std::string> names, const std::vector<std::string>& known) {
-    const std::set<std::string> lookup(known.begin(), known.end());
-    for (std::string& name : names) {
-        if (name.starts_with('\'') && !lookup.contains(name) && lookup.contains(name.substr(1))) {
-            name.erase(0, 1);
-        }
-    }
-    return names;
-}
-
 void require_same_names(const std::vector<std::string>& names, const std::string& origin, const Options& options,
                         const Expectation& expected) {
     const std::vector<std::string>& wanted = expected.intake.columns.names;
@@ -45,10 +34,6 @@ void require_same_names(const std::vector<std::string>& names, const std::string
         throw InputError(origin, ": it has ", some_columns(unknown), " where ", expected.owner, " has ",
                          some_columns(absent), "; mend the header, or pass over it with ", options.path("skip"),
                          " to take the columns in their order");
-    }
-    if (!unknown.empty()) {
-        throw InputError(origin, ": it has ", some_columns(unknown), ", which ", expected.owner, " lacks; set ",
-                         options.path("ignore"), " or ", options.path("label"), " to leave it out");
     }
     if (!absent.empty()) {
         throw InputError(origin, ": it lacks ", some_columns(absent), ", which ", expected.owner,
@@ -65,6 +50,29 @@ void require_same_names(const std::vector<std::string>& names, const std::string
 }
 
 } // namespace
+
+void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected) {
+    const Columns& known = expected.intake.columns;
+    const std::vector<std::string>& names = data.columns.names;
+    if (known.names.empty() || names.size() <= known.names.size() || !all_but(known.names, names).empty()) {
+        return;
+    }
+    const std::set<std::string_view> wanted(known.names.begin(), known.names.end());
+    std::vector<int> unknown;
+    std::vector<std::string> new_names;
+    for (int col = 0; col < std::ssize(names); ++col) {
+        if (!wanted.contains(names[col])) {
+            unknown.push_back(col);
+            if (std::ranges::count(known.others, names[col], &Columns::Other::name) == 0) {
+                new_names.push_back(names[col]);
+            }
+        }
+    }
+    if (!new_names.empty()) {
+        host.notice(text(origin, ": left out ", some_columns(new_names), ", which ", expected.owner, " lacks"));
+    }
+    leave_out_columns(data, unknown);
+}
 
 void match_columns(Host& host, Dataset& data, const std::string& origin, const Options& options,
                    const Expectation& expected) {
@@ -86,7 +94,7 @@ void match_columns(Host& host, Dataset& data, const std::string& origin, const O
         }
         return;
     }
-    const std::vector<std::string> names = unguarded(std::exchange(data.columns.names, wanted), wanted);
+    const std::vector<std::string> names = std::exchange(data.columns.names, wanted);
     if (names == wanted) {
         return;
     }

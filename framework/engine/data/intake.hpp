@@ -1,6 +1,7 @@
 #pragma once
 
 #include <harmonium/source.hpp>
+#include <optional>
 
 namespace harmonium {
 
@@ -17,6 +18,10 @@ struct Intake {
     int weight_number = 0;
     /// Whether it was read with `missing keep`.
     bool keeps_gaps = false;
+    /// The value of the option `missing_values`.
+    std::optional<std::string> missing_values{};
+    /// How many training rows there were. A model that does not say is taken to have had these.
+    int rows = 1000;
 };
 
 /// What is known of a file before it is read.
@@ -32,9 +37,18 @@ struct Expectation {
     bool takes_words = false;
     std::string word_columns{};
     bool fields_wanted = false;
+    bool seeks_label = true;
+    bool labels_welcome = false;
+    /// The columns that are modelled even if they seem to be IDs, listed as `word_columns` are.
+    std::string kept_columns{};
+    /// Whether the columns' states are still open, so that a new word may get one.
+    bool admits_words = false;
 };
 
-/// Puts a file's columns into the expected order, by their names. An unknown or absent name is an InputError.
+/// Leaves out the further columns of a file that has all the expected ones by name.
+void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected);
+
+/// Puts a file's columns into the expected order, by their names. An absent name is an InputError.
 /// `options` are the file's own.
 void match_columns(Host& host, Dataset& data, const std::string& origin, const Options& options,
                    const Expectation& expected);

@@ -1,5 +1,7 @@
 #include "engine/data/named_dataset.hpp"
 
+#include "host/config/node.hpp"
+
 #include <algorithm>
 #include <harmonium/toolkit/text_file.hpp>
 
@@ -32,6 +34,9 @@ void NamedDataset::keep(const std::vector<int>& kept) {
     for (int row = 0; row < data.rows.count(); ++row) {
         if (!std::ranges::binary_search(kept, row)) {
             all.push_back(row_number(row) - rows_before - 1);
+            if (!data.fields.empty()) {
+                data.other_fields[row_number(row) - 1] = data.fields[row + 1];
+            }
         }
     }
     std::ranges::sort(all);
@@ -63,7 +68,9 @@ Dataset subset(const Dataset& data, const std::vector<int>& indices) {
             .columns = data.columns,
             .settled = data.settled,
             .weights = picked(data.weights, indices),
-            .fields = picked(data.fields, indices, 1)};
+            .fields = picked(data.fields, indices, 1),
+            .other_fields = data.other_fields,
+            .label_field = data.label_field};
 }
 
 int column_number(const Columns& columns, int col) { return columns.numbers.empty() ? col + 1 : columns.numbers[col]; }
@@ -75,6 +82,15 @@ std::string column_name(const Columns& columns, int col) {
 std::string column_text(const Columns& columns, int col) {
     const bool is_named = !columns.names.empty() && !columns.names[col].empty();
     return "column " + (is_named ? in_quotes(columns.names[col]) : text(column_number(columns, col)));
+}
+
+std::string some_of(const Columns& columns, const std::vector<int>& chosen) {
+    constexpr std::size_t most = 8;
+    std::vector<std::string> names;
+    for (const int col : std::span(chosen).first(std::min(most, chosen.size()))) {
+        names.push_back(column_text(columns, col).substr(std::string_view("column ").size()));
+    }
+    return joined(names) + (chosen.size() > most ? text(" and ", chosen.size() - most, " more") : "");
 }
 
 std::optional<int> find_column(const Dataset& data, std::string_view name) {
@@ -103,6 +119,44 @@ void keep_columns(Dataset& data, const std::vector<int>& order) {
     columns.names = picked(columns.names, order);
     columns.words = picked(columns.words, order);
     data.rows = select_columns(data.rows, order);
+}
+
+void leave_out_columns(Dataset& data, const std::vector<int>& unwanted) {
+    if (unwanted.empty()) {
+        return;
+    }
+    std::vector<Columns::Other> others = data.columns.others;
+    std::vector<int> rest;
+    for (int col = 0; col < data.rows.width(); ++col) {
+        if (std::ranges::binary_search(unwanted, col)) {
+            others.push_back(
+                {number_among_others(data.columns, col), data.columns.names.empty() ? "" : data.columns.names[col]});
+        } else {
+            rest.push_back(col);
+        }
+    }
+    std::ranges::sort(others, {}, &Columns::Other::number);
+    data.columns.others = std::move(others);
+    keep_columns(data, rest);
+}
+
+std::vector<bool> columns_in(const Dataset& data, std::string_view list) {
+    std::vector<bool> listed(data.rows.width() + 1);
+    const auto find = [&](std::string_view name) { return find_column(data, name).value_or(data.rows.width()); };
+    for (const int col : listed_columns(list, [&](auto name) { return find_column(data, name).has_value(); }, find)) {
+        listed[col] = true;
+    }
+    listed.pop_back();
+    return listed;
+}
+
+int number_among_others(const Columns& columns, int col) {
+    // `others` count after any index column, and `numbers` with it.
+    int number = col + 1;
+    for (const Columns::Other& other : columns.others) {
+        number += other.number <= number ? 1 : 0;
+    }
+    return number;
 }
 
 } // namespace harmonium

@@ -19,6 +19,8 @@ struct NamedDataset {
     /// The column that the weights are from, as in Intake.
     std::string weight{};
     int weight_number = 0;
+    /// By row and column, the words for which the model has no state. The rows have missing values in their places.
+    std::map<std::pair<int, int>, std::string> unseen{};
 
     /// A row's number in its source, from 1.
     int row_number(int row) const;
@@ -39,9 +41,17 @@ int column_number(const Columns& columns, int col);
 std::string column_name(const Columns& columns, int col);
 /// Such as `column "age"` or `column 3`.
 std::string column_text(const Columns& columns, int col);
+/// Such as `"a", "b", "c" and 7 more`.
+std::string some_of(const Columns& columns, const std::vector<int>& chosen);
 /// The column with this number or name, or `first` or `last`, if it is among a row's values.
 std::optional<int> find_column(const Dataset& data, std::string_view name);
 /// Keeps these columns, in this order.
 void keep_columns(Dataset& data, const std::vector<int>& order);
+/// Makes these rising columns `others`.
+void leave_out_columns(Dataset& data, const std::vector<int>& unwanted);
+/// For each column, whether a list in the syntax of `ignore` has it. It passes over what is no column.
+std::vector<bool> columns_in(const Dataset& data, std::string_view list);
+/// A column's number among `others`, were it one of them.
+int number_among_others(const Columns& columns, int col);
 
 } // namespace harmonium

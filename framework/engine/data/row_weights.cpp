@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/machine/batch_loader.hpp>
 #include <harmonium/toolkit/reweighting.hpp>
 #include <numeric>
 
@@ -31,13 +30,16 @@ std::optional<int> find_weights(Host& host, const NamedDataset& named, const Opt
         }
         return col;
     }
-    if (expected.intake.weight.empty() || data.rows.width() != expected.width + 1) {
+    if (expected.intake.weight.empty() || data.rows.width() <= expected.width) {
         return std::nullopt;
     }
     if (const std::vector<std::string>& names = data.columns.names;
         !names.empty() && !expected.intake.columns.names.empty()) {
         const auto found = std::ranges::find(names, expected.intake.weight);
         return found != names.end() ? std::optional<int>(found - names.begin()) : std::nullopt;
+    }
+    if (data.rows.width() != expected.width + 1) {
+        return std::nullopt;
     }
     host.notice(text(named.origin, ": ", column_text(data.columns, weight_place(expected)),
                      " is taken for the weights, as in training"));
@@ -73,18 +75,9 @@ void take_weight_column(Host& host, NamedDataset& named, const Options& options,
     data.weights.resize(data.rows.count());
     select_columns(data.rows, std::array{*col}).read(0, view_of(data.weights).as_column());
 
-    // `others` count after any index column, and `numbers` with it.
-    int number = *col + 1;
-    for (const Columns::Other& other : data.columns.others) {
-        number += other.number <= number ? 1 : 0;
-    }
-    data.columns.others.push_back({number, data.columns.names.empty() ? "" : data.columns.names[*col]});
-    std::ranges::sort(data.columns.others, {}, &Columns::Other::number);
     named.weight = column_name(data.columns, *col);
-    named.weight_number = number;
-    std::vector<int> rest = evenly_spaced(0, data.rows.width());
-    rest.erase(rest.begin() + *col);
-    keep_columns(data, rest);
+    named.weight_number = number_among_others(data.columns, *col);
+    leave_out_columns(data, {*col});
 }
 
 void settle_weights(Host& host, NamedDataset& named, const Options& options) {

@@ -1,6 +1,8 @@
 #include "engine/data/sources.hpp"
+#include "engine/data/identifiers.hpp"
+#include "engine/data/rare_words.hpp"
 #include "engine/data/row_weights.hpp"
-#include "engine/data/words.hpp"
+#include "engine/data/totals.hpp"
 
 #include "engine/data/classes.hpp"
 #include "host/config/schema.hpp"
@@ -106,7 +108,7 @@ void settle_labels(Session& session, const Choice& source, NamedDataset& named, 
         }
         data.labels = read_beside(session, source, "labels", request_for(named.split, seed), data.rows.count());
     }
-    if (!expected.labels_wanted) {
+    if (!expected.labels_wanted && !expected.labels_welcome) {
         data.labels.clear();
     } else if (options.has("negative_class")) {
         set_against_rest(source, named.split, data, options.text("negative_class"));
@@ -198,8 +200,8 @@ std::vector<int> complete_rows(const NamedDataset& named, const Choice& source) 
                 values, [&](float value) { return std::isinf(value) || (std::isnan(value) && !allowed); });
             if (bad != values.end()) {
                 throw InputError(named.place(first + row, static_cast<int>(bad - values.begin())), " is ",
-                                 std::isnan(*bad) ? text("NaN; mend it, or set ", source.options.path("missing"),
-                                                         " to drop or mean, or to keep")
+                                 std::isnan(*bad) ? text("missing (NaN); mend it, or set ",
+                                                         source.options.path("missing"), " to drop or mean, or to keep")
                                                   : "infinite, or too large for float32; mend or rescale it");
             }
             if (!allowed || std::ranges::none_of(values, [](float value) { return std::isnan(value); })) {
@@ -224,6 +226,24 @@ void handle_missing(Session& session, NamedDataset& named, const Choice& source)
         session.warn(text(named.origin, ": dropped ", incomplete, " of ", named.data.rows.count(),
                           " rows, which have missing values"));
         named.keep(complete);
+    }
+}
+
+/// Whether the columns are a table's, each with a meaning of its own, and are judged as such.
+bool is_judged_as_table(const Dataset& data, const Options& options) {
+    return !has_former_rules(options) && !(data.columns.names.empty() && data.columns.numbers.empty()) &&
+           data.columns.alphabet.empty() && data.rows.sparse_cells() == nullptr;
+}
+
+void follow_words(Session& session, NamedDataset& named, const Expectation& expected) {
+    const Columns& known = expected.intake.columns;
+    if (const std::string& alphabet = named.data.columns.alphabet; alphabet != known.alphabet && !alphabet.empty()) {
+        throw InputError(named.origin, ": it holds sequences of ", alphabet, ", and ", expected.owner,
+                         " does not; check the file");
+    }
+    for (const std::string& warning :
+         recode(named, expected.admits_words ? with_other_word(known.words) : known.words)) {
+        session.warn(warning);
     }
 }
 
@@ -296,6 +316,8 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     request.takes_words = expected.takes_words || holds_words(expected.intake.columns);
     request.word_columns = expected.word_columns;
     request.fields_wanted = expected.fields_wanted;
+    request.seeks_label = expected.seeks_label || options.has("negative_class");
+    request.labels_welcome = expected.labels_welcome;
     expect_weight_column(request, expected);
     NamedDataset named{split,
                        options.has("file") ? options.text("file") : text(options.path(), " (", source.name(), ")"),
@@ -311,16 +333,27 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     spell_alphabet(data.columns, data.rows.width());
     named.gaps = std::move(data.empty_rows);
     pass_on_warnings(session, data, named.origin);
+    const bool is_table = is_judged_as_table(data, options);
     settle_labels(session, source, named, expected, seed);
     take_weight_column(session, named, options, expected);
     if (options.has("weights")) {
         read_weights(session, source, named, seed);
     }
+    leave_out_unknown_columns(session, data, named.origin, expected);
+    // A program that asks about its rows needs an answer for each.
+    if (is_table && (in_memory == nullptr || expected.width == 0)) {
+        leave_out_totals(session, named);
+    }
+    blank_out(data, missing_values(options));
     if (options.has("only")) {
         keep_range(named, options);
     }
     // An answer for each row needs neither labels nor weights.
     expected.labels_wanted ? settle_weights(session, named, options) : data.weights.clear();
+    if (is_table && expected.width == 0 && data.rows.count() > 0 && options.text("identifiers") == "drop") {
+        remark_on_long_layout(session, named);
+        leave_out_identifiers(session, named, options, expected.kept_columns);
+    }
     if (options.has("shape")) {
         data.image = read_shape(source, data.rows.width());
     }
@@ -332,11 +365,8 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     match_columns(session, data, named.origin, options, expected);
     if (expected.width == 0) {
         tidy_words(session, named, expected.word_columns);
-    } else if (data.columns.alphabet != expected.intake.columns.alphabet && !data.columns.alphabet.empty()) {
-        throw InputError(named.origin, ": it holds sequences of ", data.columns.alphabet, ", and ", expected.owner,
-                         " does not; check the file");
     } else {
-        recode(named, expected.intake.columns.words);
+        follow_words(session, named, expected);
     }
     if (expected.labels_wanted) {
         reweight(session, named, options);
@@ -351,10 +381,17 @@ Intake intake_of(const Choice& source, const NamedDataset& named) {
             .negative_class = source.options.has("negative_class") ? source.options.text("negative_class") : "",
             .weight = named.weight,
             .weight_number = named.weight_number,
-            .keeps_gaps = source.options.text("missing") == "keep"};
+            .keeps_gaps = source.options.text("missing") == "keep",
+            .missing_values = source.options.has("missing_values")
+                                  ? std::optional(source.options.text("missing_values"))
+                                  : std::nullopt,
+            .rows = named.data.rows.count()};
 }
 
 void follow_intake(Choice& source, const Intake& intake) {
+    if (intake.missing_values && !source.options.has("missing_values")) {
+        source.options.set("missing_values", *intake.missing_values);
+    }
     for (const auto& [option, value] : intake.settled) {
         if (source.name() == intake.reader && source.options.has(option) && source.options.text(option) == "auto") {
             source.options.set(option, value);
@@ -381,7 +418,7 @@ void fill_missing(Session& session, NamedDataset& named, const std::vector<float
     named.data.rows.map_values([&](Matrix all) {
         for (std::int64_t index = 0; index < all.size(); ++index) {
             const auto col = static_cast<int>(index % all.cols);
-            if (!std::isnan(all.data[index])) {
+            if (!std::isnan(all.data[index]) || named.unseen.contains({static_cast<int>(index / all.cols), col})) {
                 continue;
             }
             if (holds_words(named.data.columns, col)) {

@@ -26,7 +26,8 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
 /// What later files need to know of rows that `source` has read.
 Intake intake_of(const Choice& source, const NamedDataset& named);
 
-/// Gives those options of a source that say `auto` the values that its reader settled for the training file.
+/// Gives those options of a source that say `auto` the values that its reader settled for the training file, and
+/// the same missing values.
 void follow_intake(Choice& source, const Intake& intake);
 
 /// Throws if a column has gaps alone.

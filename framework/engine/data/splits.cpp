@@ -219,6 +219,8 @@ std::vector<NamedDataset> read_sources(Session& session, DataPlan& plan, std::ui
                         .width = train.data.rows.width(),
                         .image = train.data.image,
                         .owner = train.origin};
+            expected.admits_words =
+                start.width == 0 && training.columns.alphabet.empty() && !has_former_rules(source.options);
             expected.intake.columns = training.columns;
             expected.intake.weight = training.weight;
             expected.intake.weight_number = training.weight_number;

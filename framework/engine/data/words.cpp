@@ -13,27 +13,49 @@
 namespace harmonium {
 namespace {
 
-bool are_numbers(const std::vector<std::string>& words) {
-    return !words.empty() &&
-           std::ranges::all_of(words, [](const std::string& word) { return parse_number(word).has_value(); });
-}
-
 /// What each value of one column becomes.
 class Recoder {
   public:
-    Recoder(const NamedDataset& named, int col, const std::vector<std::string>& list)
+    Recoder(NamedDataset& named, int col, const std::vector<std::string>& list)
         : named_(named), col_(col), list_(list) {}
 
     float operator()(int row, float value) {
         if (std::isnan(value) || (list_.empty() && !holds_words(named_.data.columns, col_))) {
             return value;
         }
-        const auto known = known_.find(value);
-        return known != known_.end() ? known->second : known_[value] = look_up(row, value);
+        auto known = known_.find(value);
+        if (known == known_.end()) {
+            known = known_.emplace(value, look_up(row, value)).first;
+        }
+        if (known->second) {
+            return *known->second;
+        }
+        const std::string word = cell_text(named_.data.columns, col_, value);
+        if (new_cells_++ == 0) {
+            constexpr std::ptrdiff_t most_shown = 30;
+            const std::string hint = std::ssize(list_) <= most_shown ? suggestion(word, list_) : "";
+            first_new_ = text(named_.place(row, col_), ": the model has no state of its own for ", in_quotes(word),
+                              hint.ends_with('?') ? text(" (", hint, ")") : "");
+        }
+        if (const auto other = places_.find(other_word); other != places_.end()) {
+            return static_cast<float>(other->second);
+        }
+        named_.unseen[{row, col_}] = word;
+        return NAN;
+    }
+
+    /// Empty if every word was on the list.
+    std::string warning() const {
+        return new_cells_ == 0
+                   ? ""
+                   : text(first_new_, new_cells_ > 1 ? text(", nor for ", new_cells_ - 1, " more cells there") : "",
+                          places_.contains(other_word)
+                              ? text("; such a word counts as ", other_word)
+                              : "; such a word says nothing of the other cells, and lowers log p by a fixed amount");
     }
 
   private:
-    float look_up(int row, float value) {
+    std::optional<float> look_up(int row, float value) {
         const Columns& columns = named_.data.columns;
         const std::string word = cell_text(columns, col_, value);
         if (list_.empty()) {
@@ -45,9 +67,15 @@ class Recoder {
             return number;
         }
         // A file of bare numbers, such as our own .npy, has only indices for words.
-        if (columns.words.empty() && !are_numbers(list_) && value >= 0 && value == std::floor(value) &&
-            value < static_cast<float>(list_.size())) {
-            return value;
+        if (columns.words.empty() && !are_numbers(list_)) {
+            if (value >= 0 && value == std::floor(value) && value < static_cast<float>(list_.size())) {
+                return value;
+            }
+            if (std::ranges::none_of(list_, [](const std::string& own) { return parse_number(own).has_value(); })) {
+                throw InputError(named_.place(row, col_), " is ", word,
+                                 ", but this column holds words, or their indices from 0 to ", list_.size() - 1,
+                                 "; check the file");
+            }
         }
         for (std::size_t index = places_.size(); index < list_.size(); ++index) {
             places_.emplace(list_[index], index);
@@ -67,20 +95,25 @@ class Recoder {
                 return static_cast<float>(is_true);
             }
         }
-        constexpr std::ptrdiff_t most_shown = 30;
-        throw InputError(named_.place(row, col_), ": training never saw the category ", in_quotes(word),
-                         "; leave the cell empty, train on rows that have it, or mend it",
-                         std::ssize(list_) <= most_shown ? ": " + suggestion(word, list_) : "");
+        return std::nullopt;
     }
 
-    const NamedDataset& named_;
+    NamedDataset& named_;
     int col_;
     const std::vector<std::string>& list_;
     std::map<std::string_view, std::size_t> places_;
-    std::map<float, float> known_;
+    std::map<float, std::optional<float>> known_;
+    int new_cells_ = 0;
+    std::string first_new_;
 };
 
 } // namespace
+
+bool are_numbers(const std::vector<std::string>& words) {
+    const auto numbers =
+        std::ranges::count_if(words, [](const std::string& word) { return parse_number(word).has_value(); });
+    return numbers > 0 && numbers + std::ranges::count(words, other_word) == std::ssize(words);
+}
 
 bool holds_words(const Columns& columns, int col) { return !columns.words.empty() && !columns.words[col].empty(); }
 
@@ -127,11 +160,11 @@ WordLists occurring_words(const Dataset& data, const std::vector<bool>& wanted) 
     return lists;
 }
 
-void recode(NamedDataset& named, const WordLists& lists) {
+std::vector<std::string> recode(NamedDataset& named, const WordLists& lists) {
     Dataset& data = named.data;
     const int width = data.rows.width();
     if (data.columns.words == lists || (!lists.empty() && std::ssize(lists) != width)) {
-        return;
+        return {};
     }
     const std::vector<std::string> none;
     std::vector<Recoder> recoders;
@@ -148,6 +181,33 @@ void recode(NamedDataset& named, const WordLists& lists) {
         first += in.rows;
     });
     data.columns.words = lists;
+    std::vector<std::string> warnings;
+    std::ranges::transform(recoders, std::back_inserter(warnings), &Recoder::warning);
+    std::erase(warnings, "");
+    return warnings;
+}
+
+void blank_out(Dataset& data, const std::vector<std::string>& marks) {
+    if (marks.empty()) {
+        return;
+    }
+    std::set<std::string> spellings;
+    std::set<float> numbers;
+    for (const std::string& mark : marks) {
+        spellings.insert(label_text(mark));
+        if (const double number = parse_number(mark).value_or(NAN); !std::isnan(number)) {
+            numbers.insert(static_cast<float>(number));
+        }
+    }
+    data.rows = data.rows.mapped(data.rows.width(), [&](ConstMatrix in, Matrix out) {
+        map_columns(in, out, [&](float value, int col) {
+            const bool is_mark =
+                !std::isnan(value) &&
+                (holds_words(data.columns, col) ? spellings.contains(label_text(cell_text(data.columns, col, value)))
+                                                : numbers.contains(value));
+            return is_mark ? NAN : value;
+        });
+    });
 }
 
 void tidy_words(Host& host, NamedDataset& named, std::string_view listed) {
@@ -160,13 +220,9 @@ void tidy_words(Host& host, NamedDataset& named, std::string_view listed) {
         wanted[col] = holds_words(data.columns, col);
     }
     WordLists lists = occurring_words(data, wanted);
-    std::vector<bool> stays(lists.size() + 1);
-    const auto find = [&](std::string_view name) { return find_column(data, name).value_or(data.rows.width()); };
-    for (const int col : listed_columns(listed, [&](auto name) { return find_column(data, name).has_value(); }, find)) {
-        stays[col] = true;
-    }
+    const std::vector<bool> stays = columns_in(data, listed);
     for (int col = 0; col < data.rows.width(); ++col) {
-        if (are_numbers(lists[col]) && !stays[col]) {
+        if (are_numbers(lists[col]) && !stays[col] && std::ranges::count(lists[col], other_word) == 0) {
             lists[col].clear();
         } else if (const std::string doubt = doubt_about_classes(lists[col]); !doubt.empty()) {
             host.warn(text(named.origin, ": in ", column_text(data.columns, col), ", ", doubt));
@@ -183,7 +239,7 @@ Rows as_numbers(const Rows& rows, const Columns& columns) {
     for (int col = 0; col < std::ssize(columns.words); ++col) {
         for (const std::string& word :
              are_numbers(columns.words[col]) ? columns.words[col] : std::vector<std::string>()) {
-            numbers[col].push_back(parse_number(word).value_or(0));
+            numbers[col].push_back(parse_number(word).value_or(NAN));
         }
     }
     return rows.mapped(rows.width(), [&](ConstMatrix in, Matrix out) {

@@ -7,6 +7,11 @@ namespace harmonium {
 
 using WordLists = std::vector<std::vector<std::string>>;
 
+/// The state of all the words that a column's list does not spell out.
+inline constexpr std::string_view other_word = "(other)";
+
+/// Whether there are words, and all but `other_word` are numbers.
+bool are_numbers(const std::vector<std::string>& words);
 bool holds_words(const Columns& columns, int col);
 bool holds_words(const Columns& columns);
 /// Gives each column of sequences its alphabet as words.
@@ -18,14 +23,18 @@ std::string cell_text(const Columns& columns, int col, float value);
 /// The words or numbers that occur in each column for which `wanted` is true, in the order of `class_names`.
 WordLists occurring_words(const Dataset& data, const std::vector<bool>& wanted);
 
-/// Makes each column hold indices into its list, or numbers if that is empty or there are no lists. A cell that is
-/// not on its list is an InputError.
-void recode(NamedDataset& named, const WordLists& lists);
+/// Makes each column hold indices into its list, or numbers if that is empty or there are no lists. A word that is not
+/// on its list becomes `other_word` if that is, and otherwise `unseen`. It gives a warning for each such column.
+std::vector<std::string> recode(NamedDataset& named, const WordLists& lists);
+
+/// Makes each of these numbers or words a missing value.
+void blank_out(Dataset& data, const std::vector<std::string>& marks);
 
 /// Keeps only the words that occur, in order. A column whose words are all numbers holds those, unless it is listed.
 void tidy_words(Host& host, NamedDataset& named, std::string_view listed);
 
-/// Rows with the number in the place of each index, for the columns whose words are all numbers.
+/// Rows with the number in the place of each index, for the columns whose words are all numbers. `other_word` is NaN
+/// there.
 Rows as_numbers(const Rows& rows, const Columns& columns);
 
 } // namespace harmonium

@@ -24,20 +24,6 @@ bool reads_as_formula(std::string_view cell) {
     return std::from_chars(cell.data() + (cell[0] == '+' ? 1 : 0), end, number).ptr != end || cell.size() == 1;
 }
 
-std::string csv_cell(const std::string& cell) {
-    std::string guarded = reads_as_formula(cell) ? "'" + cell : cell;
-    // Without its quotes, a word such as "NA" would read as a gap.
-    const bool looks_missing = !cell.empty() && marks_missing(cell) && !cell.ends_with("nan");
-    if (!looks_missing && guarded.find_first_of(",\"\r\n") == std::string::npos) {
-        return guarded;
-    }
-    std::string quoted = "\"";
-    for (const char letter : guarded) {
-        quoted.append(letter == '"' ? 2 : 1, letter);
-    }
-    return quoted + '"';
-}
-
 std::size_t display_width(const std::string& cell) {
     return std::ranges::count_if(cell, [](unsigned char byte) { return (byte & 0xc0U) != 0x80; });
 }
@@ -52,13 +38,29 @@ std::string npy_header(std::int64_t count, int width) {
 
 } // namespace
 
-std::string csv_line(const std::vector<std::string>& cells) {
-    std::string line;
-    for (const std::string& cell : cells) {
-        line += text(&cell == cells.data() ? "" : ",", csv_cell(cell));
+std::string csv_cell(const std::string& cell) {
+    std::string guarded = reads_as_formula(cell) ? "'" + cell : cell;
+    // Without its quotes, a word such as "NA" would read as a gap.
+    const bool looks_missing = !cell.empty() && marks_missing(cell) && !cell.ends_with("nan");
+    if (!looks_missing && guarded.find_first_of(",\"\r\n") == std::string::npos) {
+        return guarded;
     }
+    std::string quoted = "\"";
+    for (const char letter : guarded) {
+        quoted.append(letter == '"' ? 2 : 1, letter);
+    }
+    return quoted + '"';
+}
+
+std::string csv_line(const std::vector<std::string>& cells) {
+    std::vector<std::string> spelled(cells.size());
+    std::ranges::transform(cells, spelled.begin(), csv_cell);
+    return spelled_csv_line(spelled);
+}
+
+std::string spelled_csv_line(const std::vector<std::string>& cells) {
     // Most readers pass over a blank line.
-    return cells.size() == 1 && line.empty() ? "\"\"\n" : line + '\n';
+    return cells.size() == 1 && cells[0].empty() ? "\"\"\n" : fmt::format("{}\n", fmt::join(cells, ","));
 }
 
 Table parse_csv(std::string_view content) {

@@ -9,8 +9,12 @@ namespace harmonium {
 
 using Table = std::vector<std::vector<std::string>>;
 
-/// One line of a CSV file. A cell that a spreadsheet would run as a formula gets an apostrophe before it.
+/// Text as a cell of a CSV file. What a spreadsheet would run as a formula gets an apostrophe before it.
+std::string csv_cell(const std::string& cell);
+
+/// One line of such cells; and one of cells that are spelled so already.
 std::string csv_line(const std::vector<std::string>& cells);
+std::string spelled_csv_line(const std::vector<std::string>& cells);
 
 /// Reads back what `csv_line` wrote.
 Table parse_csv(std::string_view content);

@@ -177,12 +177,29 @@ std::vector<double> log_weights(Session& session, const Stage& stage, BatchLoade
     return values;
 }
 
+void for_each_filling(const Rbm& machine, BatchLoader& rows, int draws, Random& random,
+                      const std::function<void(int, const Filling&)>& visit) {
+    for_each_posterior(machine, rows, Label::free, [&](int position, const RowPosterior& posterior) {
+        visit(position, filling_of(machine, posterior, draws, random));
+    });
+}
+
+Rbm with_label_as_column(const Rbm& machine) {
+    std::vector<Group> groups = machine.visible().groups();
+    Group& label = groups[machine.labels() - machine.visible().groups().data()];
+    label.role = "class";
+    label.indexed = true;
+    Rbm result(machine.backend(), Layer(groups), machine.hidden());
+    result.parameters.assign(machine.parameters);
+    copy(machine.backend(), result.base.visible, machine.base.visible);
+    copy(machine.backend(), result.base.hidden, machine.base.hidden);
+    return result;
+}
+
 void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, int draws, Random& random,
                       const std::function<void(int, const Filling&)>& visit) {
     if (const Rbm* machine = machine_of(*stage.model)) {
-        for_each_posterior(*machine, rows, Label::free, [&](int position, const RowPosterior& posterior) {
-            visit(position, filling_of(*machine, posterior, draws, random));
-        });
+        for_each_filling(*machine, rows, draws, random, visit);
         return;
     }
     const Split& split = rows.split();

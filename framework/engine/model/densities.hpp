@@ -31,6 +31,11 @@ struct Filling {
 /// Visits the positions of a loader whose rows have gaps.
 void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, int draws, Random& random,
                       const std::function<void(int position, const Filling& filling)>& visit);
+void for_each_filling(const Rbm& machine, BatchLoader& rows, int draws, Random& random,
+                      const std::function<void(int position, const Filling& filling)>& visit);
+
+/// The same distribution for rows that hold the index of their class as a last column, which may be a gap too.
+Rbm with_label_as_column(const Rbm& machine);
 
 /// At most `count` rows that stand for a split's, without weights, and with their gaps drawn by the model.
 Split typical_rows(Session& session, const Stage& stage, const Split& split, int count, Random random);

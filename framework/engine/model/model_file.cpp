@@ -83,10 +83,14 @@ void note_intake(Archive& archive, const Intake& intake) {
         archive.metadata["columns.alphabet"] = intake.columns.alphabet;
     } else if (!intake.columns.words.empty()) {
         archive.metadata["columns.words"] = json_text(Json(intake.columns.words), -1);
+        archive.metadata["columns.rows"] = text(intake.rows);
     }
     if (!intake.weight.empty()) {
         archive.metadata["weight"] = intake.weight;
         archive.metadata["weight.number"] = text(intake.weight_number);
+    }
+    if (intake.missing_values) {
+        archive.metadata["missing_values"] = *intake.missing_values;
     }
     if (intake.keeps_gaps) {
         archive.metadata["missing"] = "keep";
@@ -101,6 +105,10 @@ Intake noted_intake(const Archive& archive, int width) {
                   .weight = archive.note("weight"),
                   .weight_number = parsed_note<int>(archive, "weight.number", "0"),
                   .keeps_gaps = archive.note("missing") == "keep"};
+    if (archive.metadata.contains("missing_values")) {
+        intake.missing_values = archive.note("missing_values");
+    }
+    intake.rows = std::max(parsed_note<int>(archive, "columns.rows", text(intake.rows)), 1);
     if (!intake.columns.names.empty() && std::ssize(intake.columns.names) != width) {
         throw InputError("the metadata columns does not hold ", width, " names");
     }

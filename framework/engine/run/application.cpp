@@ -2,6 +2,8 @@
 
 #include "engine/run/setup.hpp"
 
+#include <utility>
+
 namespace harmonium {
 
 Application::Application(Session& session, Stack& stack, std::size_t stage, std::uint64_t seed, Purpose purpose,
@@ -10,6 +12,7 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     Expectation expected = stack.expectation();
     expected.labels_wanted = purpose == Purpose::measure || purpose == Purpose::description;
     expected.fields_wanted = fields_wanted;
+    expected.labels_welcome = purpose == Purpose::inquiry && !stack.classes.empty();
     NamedDataset named = read_source(session, source, "test", seed, expected, nullptr, in_memory);
     if (stack.preprocess.codebook && named.data.rows.width() == expected.width) {
         require_supports(session, stack.preprocess.codebook->types(), named);
@@ -25,9 +28,16 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
               .origin = named.origin,
               .data = {.rows = fields_wanted ? named.data.rows : Rows(),
                        .columns = named.data.columns,
-                       .fields = std::move(named.data.fields)},
+                       .fields = std::move(named.data.fields),
+                       .other_fields = std::move(named.data.other_fields),
+                       .label_field = named.data.label_field},
               .gaps = named.gaps,
-              .rows_before = named.rows_before};
+              .rows_before = named.rows_before,
+              .unseen = named.unseen};
+    if (expected.labels_welcome) {
+        input_.data.labels = std::exchange(named.data.labels, {});
+        given_classes_ = known_class_indices(session, input_, stack.classes);
+    }
     // Only a bipartite machine is known to take means in the place of states.
     const bool by_means = purpose == Purpose::answer && machine_of(*stack.stages.front().model) != nullptr;
     add_part(parts_, stack, std::move(named), seed, {by_means, purpose == Purpose::inquiry});

@@ -24,6 +24,8 @@ class Application {
     const std::vector<int>& gaps() const { return input_.gaps; }
     /// The source's columns, fields and row numbers. Its rows are there only if the fields were wanted.
     const NamedDataset& input() const { return input_; }
+    /// For an inquiry to a model with labels: each row's class, or -1; none if the source has no labels.
+    const std::vector<int>& given_classes() const { return given_classes_; }
 
     std::vector<Measurement> measure(const std::vector<Choice>& choices);
     Rows transform() { return stage_.model->transform(part().split.rows); }
@@ -34,6 +36,7 @@ class Application {
     std::uint64_t seed_;
     Parts parts_;
     NamedDataset input_;
+    std::vector<int> given_classes_;
 };
 
 } // namespace harmonium

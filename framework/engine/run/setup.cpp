@@ -1,5 +1,5 @@
 #include "engine/run/setup.hpp"
-#include "engine/data/words.hpp"
+#include "engine/data/rare_words.hpp"
 #include "host/defaults.hpp"
 
 #include "engine/model/model_file.hpp"
@@ -157,6 +157,27 @@ void require_runnable(Session& session, Setup& setup) {
     }
 }
 
+/// Gives the columns the types that the plan's first layer asks for, if it does.
+void settle_columns(Session& session, Plan& plan, std::vector<NamedDataset>& datasets) {
+    LayerPlan& layer = plan.layers.front();
+    if (!layer.columns && holds_words(datasets.front().data.columns)) {
+        if (!layer.model.parts.contains("visible") || layer.model.options.text("visible") != defaults::binary_unit) {
+            throw layer.model.options.error("", datasets.front().origin, " holds letters or words; use the model ",
+                                            defaults::model, " with `visible ", defaults::categorical_unit, "`");
+        }
+        layer.columns.emplace();
+    }
+    if (!layer.columns) {
+        return;
+    }
+    if (!plan.preprocess.empty()) {
+        throw plan.preprocess.front().options.error(
+            "", "preprocessors treat all columns alike, and here each has its own type, with real ones standardised; "
+                "remove `preprocess`, or name one type as model.visible");
+    }
+    plan.types = type_columns(session, *layer.columns, datasets);
+}
+
 } // namespace
 
 void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed, Passage how) {
@@ -168,7 +189,10 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
     std::optional<InputSpace> space =
         model.preprocess.apply(data.rows, named.origin, Random(seed, "preprocess").branch(named.split), how);
     const std::optional<Codebook>& codebook = model.preprocess.codebook;
-    const double log_jacobian = codebook ? weighted_mean(codebook->log_jacobians(data.rows), data.weights) : 0;
+    const double log_jacobian =
+        codebook ? weighted_mean(codebook->log_jacobians(data.rows), data.weights) +
+                       weighted_mean(log_chances_of_unseen(named, data.rows.count(), model.intake), data.weights)
+                 : 0;
     const std::string origin = named.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
     parts.emplace_back(named.split, Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights)},
                        std::move(space), log_jacobian);
@@ -196,10 +220,11 @@ Setup prepare_run(Session& session, const Node& config, const GivenRows& given) 
     Plan plan = Plan::read(session, config, given);
     std::optional<Stack> start = load_start(session, plan);
     std::vector<NamedDataset> datasets = read_planned(session, plan, start ? &*start : nullptr);
-    if (!start || !start->preprocess.codebook) {
-        settle_columns(session, plan, datasets);
+    if (start && start->preprocess.codebook) {
+        divide_rows(session, plan.data, plan.seed, datasets);
+    } else {
+        settle_rows(session, plan, datasets);
     }
-    divide_rows(session, plan.data, plan.seed, datasets);
     return prepare_run(session, std::move(plan), std::move(datasets), std::move(start));
 }
 
@@ -211,28 +236,29 @@ std::vector<NamedDataset> read_planned(Session& session, Plan& plan, const Stack
     } else if (columns) {
         expected.takes_words = true;
         expected.word_columns = columns->word_columns(session);
+        expected.kept_columns = columns->listed();
+        expected.seeks_label = start != nullptr || plan.layers.back().model.is_set("labels");
     }
     return read_sources(session, plan.data, plan.seed, expected);
 }
 
-void settle_columns(Session& session, Plan& plan, std::vector<NamedDataset>& datasets) {
-    LayerPlan& layer = plan.layers.front();
-    if (!layer.columns && holds_words(datasets.front().data.columns)) {
-        if (!layer.model.parts.contains("visible") || layer.model.options.text("visible") != defaults::binary_unit) {
-            throw layer.model.options.error("", datasets.front().origin, " holds letters or words; use the model ",
-                                            defaults::model, " with `visible ", defaults::categorical_unit, "`");
-        }
-        layer.columns.emplace();
+void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datasets) {
+    const std::vector<bool> pooled = pooled_columns(plan.data, datasets.front().data.columns);
+    settle_columns(session, plan, datasets);
+    divide_rows(session, plan.data, plan.seed, datasets);
+    pool_rare_words(session, datasets, pooled);
+    if (!pooled.empty()) {
+        plan.types = fit_to_words(session, plan.types, datasets.front().data.columns);
     }
-    if (!layer.columns) {
-        return;
+}
+
+std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns) {
+    std::vector<bool> pooled;
+    if (holds_words(columns) && columns.alphabet.empty() && !has_former_rules(plan.source_of("train").options)) {
+        std::ranges::transform(columns.words, std::back_inserter(pooled),
+                               [](const auto& list) { return !list.empty(); });
     }
-    if (!plan.preprocess.empty()) {
-        throw plan.preprocess.front().options.error(
-            "", "preprocessors treat all columns alike, and here each has its own type, with real ones standardised; "
-                "remove `preprocess`, or name one type as model.visible");
-    }
-    plan.types = type_columns(session, *layer.columns, datasets);
+    return pooled;
 }
 
 void replan(Session& session, Setup& setup, const Node& config) {

@@ -24,8 +24,10 @@ struct Setup {
 Setup prepare_run(Session& session, const Node& config, const GivenRows& given = {});
 /// The sources of a plan, before any rows are set aside. `start` is the saved model that it begins with, or null.
 std::vector<NamedDataset> read_planned(Session& session, Plan& plan, const Stack* start);
-/// Gives their columns the types that the plan's first layer asks for, if it does.
-void settle_columns(Session& session, Plan& plan, std::vector<NamedDataset>& datasets);
+/// Gives their columns the types that the plan's first layer asks for, sets rows aside, and pools the rare words.
+void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datasets);
+/// For each of the columns as they were read, whether its rare words are pooled; empty if none are.
+std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns);
 
 /// The same for rows that are read already. `start` is the saved model that the plan begins with.
 Setup prepare_run(Session& session, Plan plan, std::vector<NamedDataset> datasets, std::optional<Stack> start = {});

@@ -63,28 +63,39 @@ nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::op
     return nb::make_tuple(to_numpy(std::move(scores.log_probabilities), {count}), scores.log_z);
 }
 
-/// The text for each gap, line by line. The rows' columns are in the model's order.
-std::vector<std::string> complete(Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
-    return ask(call, model, [&](Opened& opened) {
+/// The text for each gap, line by line, and which cells are gaps. The rows' columns are in the model's order.
+nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
+    Rows holes;
+    const std::vector<std::string> words = ask(call, model, [&](Opened& opened) {
         require_single(opened.stack, "complete");
         Application application = opened.apply(rows, Purpose::inquiry, true);
+        const NamedDataset& input = application.input();
+        int row = 0;
+        holes = input.data.rows.mapped(input.data.rows.width(), [&](ConstMatrix in, Matrix out) {
+            for (int own = 0; own < in.rows; ++own, ++row) {
+                for (int col = 0; col < in.cols; ++col) {
+                    out(own, col) = std::isnan(in(own, col)) && !input.unseen.contains({row, col}) ? 1 : 0;
+                }
+            }
+        });
         std::vector<std::string> fillings;
-        std::vector<float> given(rows.rows.width());
+        std::vector<float> is_hole(holes.width());
         std::int64_t line = -1;
         complete_rows({opened.session, opened.stack, application, opened.seed}, how, count,
                       [&](const std::vector<std::string>& cells) {
                           if (line >= 0) {
-                              application.input().data.rows.read(static_cast<int>(line / count), view_of(given));
+                              holes.read(static_cast<int>(line / count), view_of(is_hole));
                           }
                           ++line;
-                          for (std::size_t col = 0; col < given.size(); ++col) {
-                              if (std::isnan(given[col])) {
+                          for (std::size_t col = 0; col < is_hole.size(); ++col) {
+                              if (is_hole[col] != 0) {
                                   fillings.push_back(cells.at(col));
                               }
                           }
                       });
         return fillings;
     });
+    return nb::make_tuple(words, to_numpy(holes));
 }
 
 nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label) {

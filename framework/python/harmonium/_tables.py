@@ -20,6 +20,8 @@ Rows: TypeAlias = Any
 #: How scikit-learn is to check all but DataFrames. Values that are not finite are the engine's to judge.
 ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
 _BLOCK_VALUES = 1 << 18
+#: The state of the words that training saw once or never. Among numbers it comes back as NaN.
+_OTHER = "(other)"
 
 
 def unmasked(rows: Rows) -> Rows:
@@ -44,7 +46,8 @@ def hint_at_frames() -> Iterator[None]:
 
 
 def _are_numbers(words: Sequence[str]) -> bool:
-    return bool(pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").notna().all())
+    spelled = [word for word in words if word != _OTHER or len(words) == 1]
+    return bool(pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce").notna().all())
 
 
 def _encode(column: pd.Series) -> tuple[NDArray[np.float32], list[Any]]:
@@ -105,29 +108,38 @@ def annotate(table: core.Table, count: int, labels: Any = None, weights: Any = N
     return table
 
 
-def warn_of_losses(rows: Rows) -> None:
-    """Of a DataFrame's columns that a model of it cannot keep or learn."""
+def warn_of_losses(rows: Rows, left_out: Sequence[str]) -> None:
+    """Of a DataFrame's columns that its model lacks, or cannot keep."""
     for name, column in rows.items() if isinstance(rows, pd.DataFrame) else ():
-        values, categories = _encode(column)
-        if len(categories) == len(column) >= 20:
-            warn(f"column {name!r} has another word in every row, as an ID has; drop it")
-        elif pd.api.types.is_integer_dtype(column) and (np.abs(values) > 2**24).any():
+        if str(name) in left_out:
+            cure = 'config={"data.identifiers": "keep"}'
+            warn(f"column {name!r} is left out of the model, as an ID is; drop it, or keep it with {cure}")
+        elif pd.api.types.is_integer_dtype(column) and (np.abs(_encode(column)[0]) > 2**24).any():
             warn(f"column {name!r} has more digits than float32 keeps; subtract an offset, or make it a category")
 
 
 def coded_columns(rows: Rows) -> list[int]:
-    """The columns, counted from 1, that are categories by their type, though a file of them would show numbers."""
+    """The columns, counted from 1, that are categories by their type, though a file of them would show numbers.
+
+    One whose values hardly repeat is left to the engine, since it may be an ID.
+    """
     columns = rows.items() if isinstance(rows, pd.DataFrame) else ()
     categories = (_encode(column)[1] for _, column in columns)
-    return [place for place, listed in enumerate(categories, 1) if listed and _are_numbers(list(map(str, listed)))]
+    return [
+        place
+        for place, listed in enumerate(categories, 1)
+        if 0 < len(listed) <= max(10, len(rows) / 2) and _are_numbers(list(map(str, listed)))
+    ]
 
 
 def _from_words(words: Sequence[str], dtype: Any, categories: Sequence[Any]) -> pd.Series:
     """Cells as the engine spells them, as values of a column with this type and these categories."""
     if categories:
-        known = {str(category): category for category in categories}
-        return pd.Series([known.get(word, word) for word in words], dtype=dtype)
-    return _narrowed(pd.Series(np.array(words, dtype=float)), dtype)
+        known = {_OTHER: np.nan} | {str(category): category for category in categories}
+        cells = pd.Series([known.get(word, word) for word in words], dtype=object)
+        holds_no_gap = isinstance(dtype, np.dtype) and dtype.kind in "iub"
+        return cells.infer_objects() if holds_no_gap and cells.hasnans else cells.astype(dtype)
+    return _narrowed(pd.Series(np.array([np.nan if word == _OTHER else word for word in words], dtype=float)), dtype)
 
 
 def _narrowed(numbers: pd.Series, dtype: Any) -> pd.Series:
@@ -160,11 +172,14 @@ class Columns:
     def remember(self, rows: Rows) -> None:
         """A pickle holds all this, so it has no category that the model's file lacks."""
         self.library = library_of(rows)
-        if isinstance(rows, pd.DataFrame) and [str(label) for label in rows.columns] == self.names:
-            self.labels = list(rows.columns)
-            for (_, column), words in zip(rows.items(), self.words or [[]] * self.width, strict=True):
-                known, dtype = set(words), column.dtype
-                self.categories.append([category for category in _encode(column)[1] if str(category) in known])
+        frame = rows.iloc[:, self.places_in(rows)] if isinstance(rows, pd.DataFrame) else None
+        if frame is not None and [str(label) for label in frame.columns] == self.names:
+            self.labels = list(frame.columns)
+            for (_, column), words in zip(frame.items(), self.words or [[]] * self.width, strict=True):
+                known, dtype, given = set(words), column.dtype, _encode(column)[1]
+                if _OTHER not in given and any(isinstance(category, str) for category in given):
+                    given.append(_OTHER)
+                self.categories.append([category for category in given if str(category) in known])
                 is_categorical = isinstance(dtype, pd.CategoricalDtype)
                 self.dtypes.append(pd.CategoricalDtype(self.categories[-1], dtype.ordered) if is_categorical else dtype)
 
@@ -184,7 +199,9 @@ class Columns:
     def places_in(self, frame: pd.DataFrame) -> list[int]:
         """Those of the model's columns, in its order. If the names do not match, the engine will say how."""
         names = [str(label) for label in frame.columns]
-        places = [place for place, name in enumerate(names) if name in self.names or name not in self.others]
+        known = set(self.names)
+        has_all = bool(known) and known <= set(names)
+        places = [place for place, name in enumerate(names) if name in known or not (has_all or name in self.others)]
         by_name = {names[place]: place for place in places}
         matches = len(by_name) == len(places) and sorted(by_name) == sorted(self.names)
         return [by_name[name] for name in self.names] if matches else places
@@ -224,14 +241,14 @@ class Columns:
             return in_library(frame.set_axis(self.labels or self.names, axis=1), self.library)
         return frame.to_numpy(np.float32) if all(map(_are_numbers, self.words)) else frame
 
-    def fill(self, given: Rows, rows: Rows, fillings: list[str], count: int) -> Rows:
+    def fill(self, given: Rows, rows: Rows, fillings: list[str], gaps: NDArray[np.bool_], count: int) -> Rows:
         """Each row `count` times, with the engine's words in its gaps. All other cells stay exactly as they are.
 
         `rows` are the `given` ones, once checked.
         """
         if isinstance(rows, pd.DataFrame):
             frame = rows.take(np.arange(len(rows)).repeat(count))
-            by_column = list(self._by_column(frame, np.array(fillings, dtype=object)))
+            by_column = list(self._by_column(frame, np.array(fillings, dtype=object), gaps))
             if (foreign := foreign_frame(given)) is not None:
                 return fill_foreign(foreign, count, by_column)
             for place, holes, values in by_column:
@@ -239,18 +256,18 @@ class Columns:
             return frame
         dense = rows.toarray() if sparse.issparse(rows) else rows
         filled = dense.repeat(count, axis=0)
-        gaps = np.nonzero(np.isnan(filled))
         # An array holds a word as its index.
         lists = [[] if _are_numbers(words) else words for words in self.words] or [[]] * self.width
-        filled[gaps] = [
-            lists[place].index(word) if lists[place] else float(word)
-            for place, word in zip(gaps[1], fillings, strict=True)
+        values = [
+            lists[place].index(word) if lists[place] else np.nan if word == _OTHER else float(word)
+            for place, word in zip(np.nonzero(gaps)[1], fillings, strict=True)
         ]
+        filled = filled.astype(float) if values and filled.dtype.kind != "f" else filled
+        filled[gaps] = values
         return filled
 
-    def _by_column(self, frame: pd.DataFrame, fillings: NDArray[Any]) -> Iterator[Filling]:
+    def _by_column(self, frame: pd.DataFrame, fillings: NDArray[Any], gaps: NDArray[np.bool_]) -> Iterator[Filling]:
         places = self.places_in(frame)
-        gaps = np.stack([np.isnan(_encode(frame.iloc[:, place])[0]) for place in places], axis=1)
         owners = np.nonzero(gaps)[1]
         for own in np.unique(owners):
             column, words = frame.iloc[:, places[own]], list(fillings[owners == own])
@@ -267,7 +284,7 @@ def _filled(column: pd.Series, gaps: NDArray[np.bool_], values: pd.Series) -> An
         values = values.astype(bool)
     cells[gaps] = values.to_numpy(dtype=object)
     if isinstance(column.dtype, pd.CategoricalDtype):
-        new = [value for value in values.unique() if value not in column.dtype.categories]
+        new = [value for value in values.dropna().unique() if value not in column.dtype.categories]
         return pd.Categorical(cells, dtype=column.cat.add_categories(new).dtype)
     filled = pd.Series(cells).infer_objects()
     if pd.api.types.is_numeric_dtype(filled):

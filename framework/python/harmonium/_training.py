@@ -1,5 +1,6 @@
 """One run of the engine, for the estimators and for `train` alike."""
 
+import json
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -23,12 +24,13 @@ def run(
     existing: core.Existing = core.Existing.refuse,
 ) -> tuple[Archive, dict[str, str]]:
     """Gives the model, and the files of its run. `rows` are the training rows as the user gave them."""
-    warn_of_losses(rows)
     if not any(map(config.has, ("model.visible", "model.columns", "model.from", "preprocess", "layers"))):
         offer(config, {"model.columns.categorical": coded_columns(rows) or None})
     if listener.callback is not None:
         offer(config, {"train.monitor.every": 1})
     archive, summary, curves, resolved = listener.run(core.fit, config, splits, chooses, takes_copies, out, existing)
+    others = [other["name"] for other in json.loads(archive[0].get("columns.others", "[]"))]
+    warn_of_losses(rows, [name for name in others if name != archive[0].get("weight")])
     files = {"summary.json": summary, "metrics.csv": curves, "config.info": resolved}
     return archive, files | (read_run(out) if out is not None else {})
 

@@ -24,6 +24,8 @@ struct Inquiry {
     BatchLoader& loader() const;
     /// Warns if some gaps were too many to be summed out exactly, or if the model gives only bounds.
     void warn_of_approximations() const;
+    /// Adds log p(y | x) for each of these rows that has a class.
+    void add_given_labels(std::vector<double>& log_weights, BatchLoader& asked, std::span<const int> classes) const;
 
     /// The input's column for one of the model's.
     int column_at(int place) const;
@@ -48,7 +50,8 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
 
 enum class Completion : std::uint8_t { best, mean, samples };
 
-/// The rows with their gaps filled. The application has kept their fields.
+/// The rows with their gaps filled. The application has kept their fields. If there are any, the cells are spelled as
+/// those of a CSV file already.
 void complete_rows(const Inquiry& inquiry, Completion how, int count, const LineSink& write);
 void list_probabilities(const Inquiry& inquiry, const LineSink& write);
 

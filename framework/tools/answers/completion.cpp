@@ -1,4 +1,5 @@
 #include "engine/data/words.hpp"
+#include "engine/io/tables.hpp"
 #include "engine/model/densities.hpp"
 #include "tools/answers/answers.hpp"
 
@@ -21,11 +22,97 @@ void require_completable(const Inquiry& inquiry) {
             "column ", label->name.empty() ? text(label->number) : in_quotes(label->name),
             " was the label in training, so it is neither used nor filled; to model it, train with data.label none"));
     }
-    if (!inquiry.rows.part().split.rows.has_gaps()) {
+    if (!inquiry.rows.part().split.rows.has_gaps() && std::ranges::count(inquiry.rows.input().data.labels, "") == 0) {
         inquiry.session.warn(
             text(inquiry.rows.input().origin, ": it has no gap to fill; a gap is an empty cell, NA, NaN or ?"));
     }
 }
+
+/// The cells that can be filled, by their places: the model's columns, and then the label.
+class Gaps {
+  public:
+    explicit Gaps(const Inquiry& inquiry) : inquiry_(inquiry), input_(inquiry.rows.input()) {}
+
+    void for_each(int draws, Random& random, const std::function<void(int, const Filling&)>& visit) const {
+        const std::vector<int>& classes = inquiry_.rows.given_classes();
+        if (classes.empty()) {
+            for_each_filling(inquiry_.session, inquiry_.stage(), inquiry_.loader(), draws, random, visit);
+            return;
+        }
+        const Split& split = inquiry_.rows.part().split;
+        auto given = classes.begin();
+        const Split labelled{split.origin, split.rows.mapped(split.rows.width() + 1, [&](ConstMatrix in, Matrix out) {
+                                 for (int row = 0; row < in.rows; ++row, ++given) {
+                                     std::copy_n(in.row(row).data, in.cols, out.row(row).data);
+                                     out(row, in.cols) = *given < 0 ? NAN : static_cast<float>(*given);
+                                 }
+                             })};
+        BatchLoader loader(inquiry_.session.backend(), labelled);
+        loader.gap_effort = inquiry_.loader().gap_effort;
+        for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);
+    }
+
+    bool is_label(int place) const { return place == inquiry_.stage().width; }
+
+    /// A word that the model does not know is a gap to the model alone.
+    bool is_open(int row, int place) const {
+        return is_label(place) ? input_.data.label_field > 0 && input_.data.labels[row].empty()
+                               : !input_.unseen.contains({row, inquiry_.column_at(place)});
+    }
+
+    /// Its column in the file, from 1.
+    int number(int place) const {
+        return is_label(place) ? input_.data.label_field
+                               : column_number(input_.data.columns, inquiry_.column_at(place));
+    }
+
+    std::string name(int place) const {
+        if (!is_label(place)) {
+            return column_name(input_.data.columns, inquiry_.column_at(place));
+        }
+        const std::vector<Columns::Other>& others = input_.data.columns.others;
+        const auto label = std::ranges::find(others, true, &Columns::Other::is_label);
+        return label == others.end() || label->name.empty() ? text(number(place)) : label->name;
+    }
+
+    std::string spelled(int place, double value) const {
+        return is_label(place) ? inquiry_.model.classes.at(std::lround(value)) : inquiry_.spelled(place, value);
+    }
+
+    /// The state of rare words stands for many, none of which is the likeliest.
+    std::string best(const Filling::Cell& cell) const {
+        std::string word = spelled(cell.column, cell.best);
+        if (word == other_word) {
+            double highest = -1;
+            for (const auto& [value, probability] : cell.states) {
+                if (value != cell.best && probability > highest) {
+                    highest = probability;
+                    word = spelled(cell.column, value);
+                }
+            }
+        }
+        return word;
+    }
+
+    /// Words have no mean unless they are numbers, so the likeliest stands in.
+    std::string mean(const Filling::Cell& cell) const {
+        if (cell.states.empty()) {
+            return text(static_cast<float>(inquiry_.input_value(cell.column, cell.mean)));
+        }
+        double sum = 0;
+        double share = 1;
+        for (const auto& [value, probability] : cell.states) {
+            const std::string word = spelled(cell.column, value);
+            word == other_word ? share -= probability : sum += probability * parse_number(word).value_or(NAN);
+        }
+        return std::isfinite(sum / share) && !is_label(cell.column) ? text(static_cast<float>(sum / share))
+                                                                    : best(cell);
+    }
+
+  private:
+    const Inquiry& inquiry_;
+    const NamedDataset& input_;
+};
 
 /// The input as lines of text: a table's own fields, or else its values.
 class InputLines {
@@ -36,7 +123,7 @@ class InputLines {
         for (int row = 0; !data_.fields.empty() && row < data_.rows.count(); ++row) {
             data_.rows.read(row, view_of(values_));
             for (int col = 0; col < data_.rows.width(); ++col) {
-                const std::string& field = data_.fields[row + 1][field_of(col)];
+                const std::string_view field = trimmed(data_.fields[row + 1][field_of(col)]);
                 if ((values_[col] == 0 || values_[col] == 1) && !holds_words(data_.columns, col) &&
                     !parse_number(field)) {
                     truths_[col].try_emplace(text(values_[col]), field);
@@ -55,7 +142,7 @@ class InputLines {
             names[field] = text("column_", field + 1);
         }
         for (int col = 0; col < std::ssize(data_.columns.names); ++col) {
-            names[field_of(col)] = data_.columns.names[col];
+            names[field_of(col)] = as_cell(data_.columns.names[col]);
         }
         return names;
     }
@@ -67,17 +154,31 @@ class InputLines {
         data_.rows.read(row, view_of(values_));
         std::vector<std::string> cells(values_.size());
         for (int col = 0; col < std::ssize(cells); ++col) {
-            cells[col] = cell_text(data_.columns, col, values_[col]);
+            const auto& unseen = inquiry_.rows.input().unseen;
+            cells[col] =
+                unseen.contains({row, col}) ? unseen.at({row, col}) : cell_text(data_.columns, col, values_[col]);
         }
         return cells;
     }
 
+    /// Such a line only sets rows apart.
+    bool is_blank(int row) const {
+        return !data_.fields.empty() && std::ranges::all_of(data_.fields[row + 1], [](const std::string& cell) {
+            return trimmed(cell).empty();
+        });
+    }
+
     void put(std::vector<std::string>& cells, int place, const std::string& word) const {
+        if (place == data_.rows.width()) {
+            cells.at(data_.label_field - 1) = as_cell(word);
+            return;
+        }
         const int col = inquiry_.column_at(place);
-        cells[field_of(col)] = truths_[col].contains(word) ? truths_[col].at(word) : word;
+        cells[field_of(col)] = truths_[col].contains(word) ? truths_[col].at(word) : as_cell(word);
     }
 
   private:
+    std::string as_cell(const std::string& word) const { return data_.fields.empty() ? word : csv_cell(word); }
     int field_of(int col) const { return data_.fields.empty() ? col : column_number(data_.columns, col) - 1; }
 
     const Inquiry& inquiry_;
@@ -86,31 +187,26 @@ class InputLines {
     std::vector<std::map<std::string, std::string>> truths_;
 };
 
-/// Words have no mean unless they are numbers, so the likeliest stands in.
-std::string mean_text(const Inquiry& inquiry, const Filling::Cell& cell) {
-    double mean = cell.states.empty() ? inquiry.input_value(cell.column, cell.mean) : 0;
-    for (const auto& [value, probability] : cell.states) {
-        mean += probability * parse_number(inquiry.spelled(cell.column, value)).value_or(NAN);
-    }
-    return std::isnan(mean) ? inquiry.spelled(cell.column, cell.best) : text(static_cast<float>(mean));
-}
-
 } // namespace
 
 void complete_rows(const Inquiry& inquiry, Completion how, int count, const LineSink& write) {
     require_completable(inquiry);
     const NamedDataset& input = inquiry.rows.input();
+    const Gaps gaps(inquiry);
     InputLines lines(inquiry);
     const std::vector<std::string> header = lines.header();
     write(header);
     int row = 0;
     int place = 0;
-    // Writes what has no gap up to a row, and a line of empty cells for each that the reader has dropped.
+    const auto left_out = [&] {
+        const auto found = input.data.other_fields.find(input.rows_before + place);
+        return found != input.data.other_fields.end() ? found->second : std::vector<std::string>(header.size());
+    };
+    // Writes what has no gap up to a row, and the lines that were no rows.
     const auto catch_up = [&](int until) {
         for (const int end = input.row_number(until) - input.rows_before - 1; place < end; ++place) {
-            const std::vector<std::string> cells = std::ranges::binary_search(input.gaps, place)
-                                                       ? std::vector<std::string>(header.size())
-                                                       : lines.line(row++);
+            const std::vector<std::string> cells =
+                std::ranges::binary_search(input.gaps, place) ? left_out() : lines.line(row++);
             for (int copy = 0; copy < count; ++copy) {
                 write(cells);
             }
@@ -118,22 +214,26 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
     };
     Random random(inquiry.seed, "complete");
     const auto fill = [&](int position, const Filling& filling) {
+        if (lines.is_blank(position)) {
+            return;
+        }
         catch_up(position);
         std::vector<std::string> cells = lines.line(row++);
         ++place;
         auto drawn = filling.draws.begin();
         for (int copy = 0; copy < count; ++copy) {
             for (const Filling::Cell& cell : filling.cells) {
-                lines.put(cells, cell.column,
-                          how == Completion::mean
-                              ? mean_text(inquiry, cell)
-                              : inquiry.spelled(cell.column, how == Completion::samples ? *drawn++ : cell.best));
+                const std::string word = how == Completion::samples ? gaps.spelled(cell.column, *drawn++)
+                                         : how == Completion::mean  ? gaps.mean(cell)
+                                                                    : gaps.best(cell);
+                if (gaps.is_open(position, cell.column)) {
+                    lines.put(cells, cell.column, word);
+                }
             }
             write(cells);
         }
     };
-    for_each_filling(inquiry.session, inquiry.stage(), inquiry.loader(), how == Completion::samples ? count : 0, random,
-                     fill);
+    gaps.for_each(how == Completion::samples ? count : 0, random, fill);
     catch_up(input.data.rows.count());
     inquiry.warn_of_approximations();
 }
@@ -144,21 +244,19 @@ void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
     write({"row", "column", "value", "probability"});
     Random unused(0, "");
     int reals = 0;
-    for_each_filling(inquiry.session, inquiry.stage(), inquiry.loader(), 0, unused,
-                     [&](int position, const Filling& filling) {
-                         std::vector<Filling::Cell> cells = filling.cells;
-                         std::ranges::sort(cells, {}, [&](const Filling::Cell& cell) {
-                             return column_number(input.data.columns, inquiry.column_at(cell.column));
-                         });
-                         for (const Filling::Cell& cell : cells) {
-                             reals += cell.states.empty() ? 1 : 0;
-                             for (const auto& [value, probability] : cell.states) {
-                                 write({text(input.row_number(position)),
-                                        column_name(input.data.columns, inquiry.column_at(cell.column)),
-                                        inquiry.spelled(cell.column, value), text(static_cast<float>(probability))});
-                             }
-                         }
-                     });
+    const Gaps gaps(inquiry);
+    gaps.for_each(0, unused, [&](int position, const Filling& filling) {
+        std::vector<Filling::Cell> cells = filling.cells;
+        std::erase_if(cells, [&](const Filling::Cell& cell) { return !gaps.is_open(position, cell.column); });
+        std::ranges::sort(cells, {}, [&](const Filling::Cell& cell) { return gaps.number(cell.column); });
+        for (const Filling::Cell& cell : cells) {
+            reals += cell.states.empty() ? 1 : 0;
+            for (const auto& [value, probability] : cell.states) {
+                write({text(input.row_number(position)), gaps.name(cell.column), gaps.spelled(cell.column, value),
+                       text(static_cast<float>(probability))});
+            }
+        }
+    });
     if (reals > 0) {
         inquiry.session.notice(text(reals, " gaps are in real columns, which have no states to list; --as samples "
                                            "shows their spread, and model.visible categorical gives codes states"));

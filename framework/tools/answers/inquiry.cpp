@@ -2,6 +2,7 @@
 #include "engine/model/densities.hpp"
 #include "tools/answers/answers.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <harmonium/machine/gaps.hpp>
 
@@ -19,17 +20,23 @@ void Inquiry::warn_of_approximations() const {
     if (const Rbm* machine = machine_of(*stage().model)) {
         note_approximate_gaps(doubts, *machine, loader());
     }
-    if (!model.classes.empty()) {
-        doubts.warnings.emplace_back(
-            "the model's label is summed out, even where a row has one, and is not filled in; "
-            "to treat it as any other cell, train with data.label none and without model.labels");
-    }
     if (!has_exact_weights(*stage().model)) {
         doubts.warnings.push_back(text("this ", stage().choice.name(),
                                        " is too large to sum out, so the answers rest on a lower bound of log p"));
     }
     for (const std::string& warning : doubts.warnings) {
         session.warn(warning);
+    }
+}
+
+void Inquiry::add_given_labels(std::vector<double>& log_weights, BatchLoader& asked,
+                               std::span<const int> classes) const {
+    if (std::ranges::all_of(classes, [](int given) { return given < 0; })) {
+        return;
+    }
+    const std::vector<double> all = class_log_probabilities(*machine_of(*stage().model), asked);
+    for (std::size_t row = 0; row < classes.size(); ++row) {
+        log_weights[row] += classes[row] < 0 ? 0 : all[row * model.classes.size() + classes[row]];
     }
 }
 

@@ -49,7 +49,7 @@ std::vector<Mutation> mutations_of(const std::vector<Group>& groups) {
 }
 
 /// For any model and row: by the weights of all mutants.
-std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector<float>& row,
+std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector<float>& row, int label,
                                        const std::vector<Mutation>& mutations) {
     Split mutants{"the mutants", Rows(view_of(row))};
     for (const Mutation& mutation : mutations) {
@@ -59,7 +59,8 @@ std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector
     }
     BatchLoader loader(inquiry.session.backend(), mutants);
     loader.gap_effort = Inquiry::gap_effort;
-    const std::vector<double> weights = log_weights(inquiry.session, inquiry.stage(), loader);
+    std::vector<double> weights = log_weights(inquiry.session, inquiry.stage(), loader);
+    inquiry.add_given_labels(weights, loader, std::vector(weights.size(), label));
     std::vector<double> changes;
     std::transform(weights.begin() + 1, weights.end(), std::back_inserter(changes),
                    [&](double weight) { return weight - weights.front(); });
@@ -116,7 +117,8 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
                 return row[mutation.column] == mutation.value ? 0 : found[mutation.unit];
             });
         } else {
-            changes = changes_by_weights(inquiry, row, mutations);
+            const std::vector<int>& classes = inquiry.rows.given_classes();
+            changes = changes_by_weights(inquiry, row, classes.empty() ? -1 : classes[position], mutations);
         }
         const std::string number = text(input.row_number(position));
         for (std::size_t index = 0; index < mutations.size(); ++index) {

@@ -1,3 +1,4 @@
+#include "engine/data/rare_words.hpp"
 #include "engine/model/densities.hpp"
 #include "engine/run/summary.hpp"
 #include "host/defaults.hpp"
@@ -63,6 +64,10 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
     }
     Scores scores{log_z ? *log_z : log_z_by(inquiry, estimator ? *estimator : usual_estimator(inquiry)),
                   log_weights(inquiry.session, inquiry.stage(), inquiry.loader())};
+    inquiry.add_given_labels(scores.log_probabilities, inquiry.loader(), inquiry.rows.given_classes());
+    std::ranges::transform(scores.log_probabilities,
+                           log_chances_of_unseen(inquiry.rows.input(), part.split.rows.count(), inquiry.model.intake),
+                           scores.log_probabilities.begin(), std::plus());
     inquiry.warn_of_approximations();
 
     const Pipeline& pipeline = inquiry.model.preprocess;

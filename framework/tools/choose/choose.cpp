@@ -70,17 +70,21 @@ bool is_plain(const Plan& plan) {
            layer.train.estimator.name() == defaults::objective;
 }
 
+/// Whether the visible units and the preprocessors are left to be chosen.
+bool leaves_coding_open(const Plan& plan, const Node& settings) {
+    return plan.layers.front().model.parts.contains("visible") && settings.find("preprocess") == nullptr &&
+           settings.find("layers") == nullptr && settings.at("model.visible").empty() &&
+           settings.at("model.columns").empty();
+}
+
 } // namespace
 
-Setup choose_run(Session& session, const Node& settings, const GivenRows& given) {
-    Plan plan = Plan::read(session, settings, given);
-    if (plan.layers.size() != 1 || plan.layers.front().model.options.has("from")) {
-        return prepare_run(session, settings, given);
-    }
-    const bool searches = is_plain(plan) && settings.find("layers") == nullptr && settings.at("train.seconds").empty();
-    const bool codes = plan.layers.front().model.parts.contains("visible") && settings.find("preprocess") == nullptr &&
-                       settings.find("layers") == nullptr && settings.at("model.visible").empty() &&
-                       settings.at("model.columns").empty();
+bool leaves_choices(const Plan& plan) {
+    return plan.layers.size() == 1 && !plan.layers.front().model.options.has("from");
+}
+
+std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings, Plan& plan) {
+    const bool codes = leaves_coding_open(plan, settings);
     const Abilities abilities = session.make<Model>(plan.layers.front().model)->plugin_abilities();
     if (abilities.masks && plan.layers.front().train.estimator.name() == defaults::objective) {
         keep_gaps(settings, plan.data);
@@ -98,10 +102,20 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given)
         (!abilities.groups || takes_means || !wants_own_types(datasets))) {
         plan.layers.front().columns.reset();
     }
-    settle_columns(session, plan, datasets);
+    return datasets;
+}
+
+Setup choose_run(Session& session, const Node& settings, const GivenRows& given) {
+    Plan plan = Plan::read(session, settings, given);
+    if (!leaves_choices(plan)) {
+        return prepare_run(session, settings, given);
+    }
+    const bool searches = is_plain(plan) && settings.find("layers") == nullptr && settings.at("train.seconds").empty();
+    const bool codes = leaves_coding_open(plan, settings);
+    std::vector<NamedDataset> datasets = read_as_chosen(session, settings, plan);
     const int aside =
         searches ? choose_validation(session, settings, plan.data, datasets.front().data.rows.count()) : 0;
-    divide_rows(session, plan.data, plan.seed, datasets);
+    settle_rows(session, plan, datasets);
 
     Node config = settings;
     if (codes && !plan.layers.front().columns) {

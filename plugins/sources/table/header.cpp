@@ -1,7 +1,9 @@
 #include "header.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
+#include <map>
 #include <set>
 
 namespace harmonium::table {
@@ -86,7 +88,56 @@ bool heads_classes(const Line& line, std::span<const Line> rows) {
     return false;
 }
 
+std::string folded(std::string_view name) {
+    std::string plain(name.substr(std::min(name.find_first_not_of("'#% "), name.size())));
+    std::ranges::transform(plain, plain.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return plain;
+}
+
 } // namespace
+
+std::vector<std::string> as_known(std::vector<std::string> names, std::span<const std::string> known) {
+    const std::set<std::string> given(names.begin(), names.end());
+    const std::set<std::string_view> exact(known.begin(), known.end());
+    std::multimap<std::string, std::string_view> absent;
+    for (const std::string& name : known) {
+        if (!given.contains(name) && !name.empty()) {
+            absent.emplace(folded(name), name);
+        }
+    }
+    for (std::string& name : names) {
+        if (!absent.empty() && !name.empty() && !exact.contains(name) && absent.count(folded(name)) == 1) {
+            name = absent.find(folded(name))->second;
+        }
+    }
+    return names;
+}
+
+std::optional<std::size_t> find_known_header(std::span<const Line> lines, std::span<const std::string> known) {
+    for (std::size_t index = 0; index < lines.size() && std::ranges::any_of(known, is_word); ++index) {
+        const Line& line = lines[index];
+        if (line.fields.size() >= known.size() && std::ranges::any_of(line.fields, is_word) &&
+            holds_all({line.number, as_known(line.fields, known), {}}, known)) {
+            return index;
+        }
+    }
+    return std::nullopt;
+}
+
+bool heads_numbers(const Line& line, std::span<const Line> rows) {
+    for (int col = 0; col < line.size(); ++col) {
+        int lead = 0;
+        for (const Line& row : is_word(line.fields[col]) ? rows : rows.first(0)) {
+            if (col < row.size()) {
+                lead += is_number(row.fields[col]) ? 1 : -static_cast<int>(is_word(row.fields[col]));
+            }
+        }
+        if (lead > 0) {
+            return true;
+        }
+    }
+    return false;
+}
 
 bool holds_all(const Line& line, std::span<const std::string> names) {
     const std::set<std::string_view> fields(line.fields.begin(), line.fields.end());

@@ -13,6 +13,16 @@ Evidence names_columns(std::span<const Line> lines, std::span<const std::string>
 /// Whether there are names, and the line holds each of them.
 bool holds_all(const Line& line, std::span<const std::string> names);
 
+/// The names, with each that is unknown in the spelling of the known one that it stands for, if there is one. Case does
+/// not count, and neither does a comment mark or the apostrophe that guards a formula.
+std::vector<std::string> as_known(std::vector<std::string> names, std::span<const std::string> known);
+
+/// The place of the first line that holds all the known names, unless those are just numbers.
+std::optional<std::size_t> find_known_header(std::span<const Line> lines, std::span<const std::string> known);
+
+/// Whether a line has a word above a column in which the rows have mostly numbers.
+bool heads_numbers(const Line& line, std::span<const Line> rows);
+
 /// Whether a line of words gives units for the names in the line above it.
 bool gives_units(const Line& line, const Line& above);
 

@@ -12,8 +12,9 @@ namespace {
 class Surveyor {
   public:
     Surveyor(TextFile& file, const Options& options, const ReadRequest& request)
-        : path_(file.path()), options_(options), request_(request) {
-        const std::optional<Separator> separator = find_separator(file, options, request.labels_only);
+        : file_(file), path_(file.path()), options_(options), request_(request),
+          is_current_(!has_former_rules(options)) {
+        const std::optional<Separator> separator = find_separator(file, options, request);
         layout_.separator = separator ? separator->letter : '\t';
         layout_.decisions.push_back(text("separator: ", separator ? separator->name : "none"));
         sample_ = take_sample(file, layout_.separator, options);
@@ -23,7 +24,11 @@ class Surveyor {
         }
     }
 
-    Layout survey() {
+    Layout survey(bool thorough) {
+        layout_.shape = sample_.shape;
+        if (options_.text("header") != "false") {
+            known_header_ = find_known_header(sample_.lines, request_.columns.names);
+        }
         measure_columns(sample_.lines);
         find_rows();
         measure_columns(rows_);
@@ -34,14 +39,18 @@ class Surveyor {
         if (options_.text("missing") == "keep" && layout_.names.empty()) {
             width_ = std::max(width_, std::min(request_.width, usual_size_));
         }
+        std::vector<Content> contents = count_contents(thorough);
+        for (int col = width_; col < usual_size_; ++col) {
+            width_ = contents[col].numbers + contents[col].words > 0 ? col + 1 : width_;
+        }
+        contents.resize(width_);
         layout_.names.resize(layout_.names.empty() ? 0 : width_);
+        layout_.given_names = layout_.names;
+        std::vector<std::string> known = request_.columns.names;
+        std::ranges::transform(request_.columns.others, std::back_inserter(known), &Columns::Other::name);
+        layout_.names = as_known(layout_.names, known);
         if (width_ < usual_size_) {
             layout_.tell(text("skipped the empty fields after column ", width_, ", as trailing separators"));
-        }
-        std::vector<Content> contents;
-        contents.reserve(width_);
-        for (int col = 0; col < width_; ++col) {
-            contents.push_back({numbers_[col], words_[col]});
         }
         assign_roles(layout_, rows_, contents, options_, request_);
         for (const Line& row : rows_) {
@@ -53,6 +62,20 @@ class Surveyor {
     }
 
   private:
+    std::vector<Content> count_contents(bool thorough) {
+        std::vector<Content> contents;
+        std::vector<int> doubtful;
+        for (int col = 0; col < usual_size_; ++col) {
+            contents.push_back({.numbers = numbers_[col], .words = words_[col]});
+            if (is_current_ && (thorough || words_[col] > 0 || numbers_[col] == 0)) {
+                doubtful.push_back(col);
+            }
+        }
+        take_census({file_, layout_.separator, options_.text("comments"), layout_.shape}, layout_.first_line, options_,
+                    doubtful, contents);
+        return contents;
+    }
+
     /// Finds the usual number of fields, how many of them are in use, and which hold numbers.
     void measure_columns(std::span<const Line> lines) {
         std::map<int, int> votes;
@@ -60,6 +83,9 @@ class Surveyor {
         for (const Line& line : lines) {
             const int weight = std::ranges::any_of(line.fields, is_number) ? 1000 : 1;
             usual_size_ = (votes[line.size()] += weight) > votes[usual_size_] ? line.size() : usual_size_;
+        }
+        if (known_header_) {
+            usual_size_ = std::max(usual_size_, extent(sample_.lines[*known_header_].fields));
         }
         width_ = 0;
         numbers_.assign(usual_size_, 0);
@@ -88,7 +114,7 @@ class Surveyor {
         if (extent(line.fields) != width_ && words >= numbers && (stray_word || words > width_)) {
             return false;
         }
-        if (numbers == 0 && words > 0 && request_.takes_words) {
+        if (numbers == 0 && words > 0 && (request_.takes_words || (is_current_ && std::ranges::max(numbers_) > 0))) {
             return is_row_of_words(line);
         }
         return numbers > 0 || words == 0 || std::ranges::max(numbers_) == 0;
@@ -122,19 +148,18 @@ class Surveyor {
         return recurs || (std::ranges::max(numbers_) == 0 && is_full(line) && above >= header_lines);
     }
 
-    /// The line after the one with the training rows' names, if they are words; for rows that may be mostly gaps.
-    std::optional<std::size_t> after_known_names() const {
-        const std::vector<std::string>& known = request_.columns.names;
-        if (!request_.takes_words || known.empty() || !std::ranges::any_of(known, is_word)) {
-            return std::nullopt;
-        }
-        const auto has_gap = [](const Line& line) { return std::ranges::any_of(line.fields, marks_missing); };
-        for (std::size_t index = 0; index + 1 < sample_.lines.size(); ++index) {
-            if (holds_all(sample_.lines[index], known) && has_gap(sample_.lines[index + 1])) {
-                return index + 1;
+    /// Whether the line gives units for the columns of the rows below it, and so is a part of the header.
+    bool is_line_of_units(std::span<const Line> lines) const {
+        const Line& line = lines.front();
+        for (int col = 0; col < line.size(); ++col) {
+            const std::string& field = line.fields[col];
+            const auto has_it = [&](const Line& row) { return col < row.size() && row.fields[col] == field; };
+            if (is_number(field) ||
+                (is_word(field) && (is_category(field) || std::ranges::any_of(lines.subspan(1), has_it)))) {
+                return false;
             }
         }
-        return std::nullopt;
+        return heads_numbers(line, lines.subspan(1));
     }
 
     /// Whether the names are 0, 1, 2 and so on, as pandas gives them, after an index and before a label.
@@ -197,16 +222,22 @@ class Surveyor {
     void find_rows() {
         const std::span<const Line> lines = sample_.lines;
         const std::string& wanted = options_.text("header");
-        auto first = std::ranges::find_if(lines, [&](const Line& line) { return is_row(line); });
-        first = lines.begin() + static_cast<std::ptrdiff_t>(after_known_names().value_or(first - lines.begin()));
+        auto first = known_header_ ? lines.begin() + static_cast<std::ptrdiff_t>(*known_header_) + 1
+                                   : std::ranges::find_if(lines, [&](const Line& line) { return is_row(line); });
         const auto before = std::span(lines.begin(), first);
         const auto fits = [&](const Line& line) { return fits_as_header(line); };
         rows_ = {first, lines.end()};
+        // A line whose words all stand above words may be a row that lacks its numbers.
+        const auto heads = [&](const Line& line) { return is_current_ && fits(line) && heads_numbers(line, rows_); };
+        auto named = std::ranges::find_if(before.rbegin(), before.rend(), heads);
+        named = named != before.rend() ? named : std::ranges::find_if(before.rbegin(), before.rend(), fits);
         const Line* header = nullptr;
         if (wanted == "false") {
             first = std::ranges::find_if(before, fits);
-        } else if (const auto named = std::ranges::find_if(before.rbegin(), before.rend(), fits);
-                   named != before.rend()) {
+        } else if (known_header_) {
+            header = &before.back();
+            layout_.names.resize(lacks_index_name(*header) ? 1 : 0);
+        } else if (named != before.rend()) {
             const auto above = std::next(named);
             header = above != before.rend() && gives_units(*named, *above) ? &*above : &*named;
         } else if (!before.empty() && lacks_index_name(before.back())) {
@@ -218,12 +249,16 @@ class Surveyor {
                 layout_.names.emplace_back();
             }
         }
+        if (header != nullptr && (is_current_ || known_header_)) {
+            first = lines.begin() + (header - lines.data()) + 1;
+            first += first != lines.end() && is_line_of_units({first, lines.end()}) ? 1 : 0;
+        }
         rows_ = {first, lines.end()};
         if (rows_.empty()) {
             throw InputError(path_, ": no rows of numbers follow line ", lines.back().number, "; check the file, and ",
                              options_.path("header"));
         }
-        if (!request_.labels_only && !request_.takes_words && std::ranges::max(numbers_) == 0 &&
+        if (!request_.labels_only && !request_.takes_words && !known_header_ && std::ranges::max(numbers_) == 0 &&
             std::ranges::max(words_) > 0) {
             throw InputError(path_, ": the first lines hold no number, and row ", rows_.front().number,
                              ", column 1 is ", in_quotes(rows_.front().fields[0]),
@@ -271,10 +306,14 @@ class Surveyor {
         }
     }
 
+    TextFile& file_;
     std::string path_;
     const Options& options_;
     const ReadRequest& request_;
+    bool is_current_;
     Sample sample_;
+    /// The place among the sample's lines of the one with the training rows' names.
+    std::optional<std::size_t> known_header_;
     std::span<const Line> rows_;
     int usual_size_ = 0;
     int width_ = 0;
@@ -286,8 +325,8 @@ class Surveyor {
 
 } // namespace
 
-Layout find_layout(TextFile& file, const Options& options, const ReadRequest& request) {
-    return Surveyor(file, options, request).survey();
+Layout find_layout(TextFile& file, const Options& options, const ReadRequest& request, bool thorough) {
+    return Surveyor(file, options, request).survey(thorough);
 }
 
 } // namespace harmonium::table

@@ -8,17 +8,21 @@ namespace harmonium::table {
 
 enum class Role : std::uint8_t { number, word, label, skipped, empty };
 
-/// How a table is laid out, as the options say or else as its first lines show.
+/// How a table is laid out, as the options say or else as the file shows.
 struct Layout {
     char separator = ',';
+    Shape shape;
     /// The line on which the rows begin.
     std::int64_t first_line = 0;
     /// 0 if there is no header.
     std::int64_t header_line = 0;
-    /// The header's, or none.
+    /// The header's as the training rows spell them, or none; and as the header does.
     std::vector<std::string> names;
+    std::vector<std::string> given_names;
     /// One for each column of the file.
     std::vector<Role> roles;
+    /// The same: whether NA is a word there.
+    std::vector<bool> spells_na;
     Columns columns;
     /// The mean length of the first rows, in bytes.
     double row_bytes = 1;
@@ -34,6 +38,7 @@ struct Layout {
     }
 };
 
-Layout find_layout(TextFile& file, const Options& options, const ReadRequest& request);
+/// A column that begins with numbers alone is taken to go on so, unless the survey is `thorough`.
+Layout find_layout(TextFile& file, const Options& options, const ReadRequest& request, bool thorough);
 
 } // namespace harmonium::table

@@ -1,5 +1,7 @@
 #include "records.hpp"
 
+#include "numbers.hpp"
+
 #include <algorithm>
 #include <harmonium/core/error.hpp>
 
@@ -25,30 +27,66 @@ std::vector<std::string> pieces(std::string_view list, std::string_view separato
     return result;
 }
 
-Records::Records(TextFile& file, char separator, std::string_view comment_marks)
-    : file_(file), separator_(separator), comment_marks_(pieces(comment_marks, " ")) {
+Records::Records(TextFile& file, char separator, std::string_view comment_marks, Shape shape)
+    : file_(file), separator_(separator), comment_marks_(pieces(comment_marks, " ")), shape_(std::move(shape)) {
     file_.rewind();
 }
 
 bool Records::next() {
-    const std::optional<std::string_view> whole = file_.next();
-    if (!whole) {
+    const std::optional<std::string_view> line = file_.next();
+    if (!line) {
         return false;
     }
     line_ = file_.line_number();
-    count_ = 0;
-    quoted_.clear();
-    is_broken_ = false;
-    const std::string_view line = without_comment_mark(*whole);
-    line.find('"') == std::string_view::npos ? split_plain(line) : split_quoted(line);
+    const std::string_view start = line->substr(std::min(line->find_first_not_of(' '), line->size()));
+    const auto mark = std::ranges::find_if(comment_marks_, [&](const auto& other) { return start.starts_with(other); });
+    is_comment_ = mark != comment_marks_.end() && !begins_with_error_value(start);
+    if (is_comment_) {
+        split(*line);
+        is_comment_ = !has_shape(*mark, start.substr(mark->size()));
+    }
+    split(is_comment_ ? start.substr(mark->size()) : *line);
+    is_broken_ = is_broken_ && !is_comment_;
     return true;
 }
 
-std::string_view Records::without_comment_mark(std::string_view line) {
-    const std::string_view start = line.substr(std::min(line.find_first_not_of(' '), line.size()));
-    const auto mark = std::ranges::find_if(comment_marks_, [&](const auto& other) { return start.starts_with(other); });
-    is_comment_ = mark != comment_marks_.end() && !begins_with_error_value(start);
-    return is_comment_ ? start.substr(mark->size()) : line;
+void Records::split(std::string_view line) {
+    count_ = 0;
+    quoted_.clear();
+    given_.clear();
+    is_broken_ = false;
+    line.find('"') == std::string_view::npos ? split_plain(line) : split_quoted(line);
+}
+
+/// Of a line that is split with its mark, as far as its own end. `rest` follows the mark.
+bool Records::has_shape(std::string_view mark, std::string_view rest) const {
+    const std::size_t size = shape_.numeric.size();
+    if (size == 0 || (count_ != size && !(is_broken_ && count_ > 1 && count_ < size))) {
+        return false;
+    }
+    const bool is_above = line_ < shape_.first_line;
+    if (fields_[0] == mark && (separator_ == spaces || is_above || extent(fields()) == 1)) {
+        return separator_ != spaces && extent(fields()) > 1; // The name of a column of row numbers
+    }
+    bool has_number = false;
+    for (std::size_t col = 0; col < count_; ++col) {
+        if (shape_.numeric[col] && !marks_missing(fields_[col])) {
+            if (!looks_numeric(fields_[col])) {
+                return false;
+            }
+            has_number = true;
+        }
+    }
+    const bool is_prose = is_blank(rest.empty() ? ' ' : rest[0]) && fields_[0] != mark;
+    return has_number || (is_prose ? !is_above && extent(fields()) > 1 : size > 1 || !is_above);
+}
+
+void Records::pad(std::size_t size) {
+    fields_.resize(std::max(fields_.size(), size));
+    std::fill(fields_.begin() + std::ssize(fields()), fields_.end(), std::string_view());
+    count_ = size;
+    quoted_.resize(quoted_.empty() ? 0 : size);
+    given_.resize(keeps_given_ ? size : 0);
 }
 
 template <class T> void Records::grow(std::vector<T>& list, std::size_t size) const {
@@ -63,6 +101,9 @@ inline void Records::add(const char* begin, const char* end) {
     }
     const auto plain = [](char letter) { return letter > ' ' && letter <= '~'; };
     const std::string_view field(begin, end - begin);
+    if (keeps_given_ && quoted_.empty()) {
+        given_.emplace_back(field);
+    }
     fields_[count_++] = field.empty() || (plain(*begin) && plain(end[-1])) ? field : trimmed(field);
 }
 
@@ -96,20 +137,26 @@ void Records::split_plain(std::string_view line) {
 
 /// Takes the text from the opening quote to the closing one off `line`, which may move on to later lines.
 void Records::read_quoted(std::string_view& line) {
-    constexpr int most_lines = 100;
+    constexpr int most_lines = 1000;
+    const auto append = [this](std::string_view part, std::string_view as_given) {
+        unquoted_ += part;
+        if (keeps_given_) {
+            given_.back() += as_given;
+        }
+    };
     for (line.remove_prefix(1);;) {
         const std::size_t quote = line.find('"');
-        unquoted_ += line.substr(0, quote);
+        append(line.substr(0, quote), line.substr(0, quote));
         if (quote == std::string_view::npos) {
+            append(" ", "\n");
             const auto more = is_comment_ || file_.line_number() - line_ == most_lines ? std::nullopt : file_.next();
             line = more.value_or("");
             if (!more) {
-                is_broken_ = !is_comment_;
+                is_broken_ = true;
                 return;
             }
-            unquoted_ += ' ';
         } else if (line.remove_prefix(quote + 1); line.starts_with('"')) {
-            unquoted_ += '"';
+            append("\"", "\"");
             line.remove_prefix(1);
         } else {
             return;
@@ -122,16 +169,23 @@ void Records::split_quoted(std::string_view line) {
     unquoted_.clear();
     ends_.clear();
     for (bool more = true; more;) {
-        line.remove_prefix(std::min(line.find_first_not_of(separator_ == '\t' ? " " : " \t"), line.size()));
+        const std::size_t blanks = std::min(line.find_first_not_of(separator_ == '\t' ? " " : " \t"), line.size());
+        const bool is_quoted = line.substr(blanks).starts_with('"');
+        line.remove_prefix(is_quoted || separator_ == spaces ? blanks : 0);
         if (separator_ == spaces && line.empty()) {
             break;
         }
-        quoted_.push_back(line.starts_with('"'));
-        if (quoted_.back()) {
+        quoted_.push_back(is_quoted);
+        given_.resize(keeps_given_ ? quoted_.size() : 0);
+        if (is_quoted) {
             read_quoted(line);
         }
         const std::size_t stop = line.find_first_of(separators);
-        unquoted_ += line.substr(0, stop);
+        const std::string_view bare = line.substr(0, stop);
+        unquoted_ += bare;
+        if (keeps_given_ && !(is_quoted && trimmed(bare).empty())) {
+            given_.back() += bare;
+        }
         ends_.push_back(unquoted_.size());
         more = stop != std::string_view::npos;
         line.remove_prefix(more ? stop + 1 : 0);

@@ -9,11 +9,19 @@ namespace harmonium::table {
 /// The separator that stands for any run of spaces and tabs.
 inline constexpr char spaces = ' ';
 
+/// What a table's rows look like, which tells one that begins with a comment mark from a comment.
+struct Shape {
+    /// For each field, whether it holds numbers; empty if every such line is a comment.
+    std::vector<bool> numeric{};
+    /// The first line that has no mark.
+    std::int64_t first_line = 0;
+};
+
 /// A text file as records of fields. A record is a line, or several where a quoted field holds line ends.
 class Records {
   public:
     /// `comment_marks` are separated by spaces.
-    Records(TextFile& file, char separator, std::string_view comment_marks);
+    Records(TextFile& file, char separator, std::string_view comment_marks, Shape shape = {});
 
     /// Moves to the next record; false at the end of the file.
     bool next();
@@ -27,9 +35,15 @@ class Records {
     std::span<const std::string_view> fields() const { return {fields_.data(), count_}; }
     /// For each field, whether it stood in quotes; empty if none can have.
     const std::vector<bool>& quoted() const { return quoted_; }
+    /// From the next record on, `given` has the fields with their blanks and line breaks.
+    void keep_given() { keeps_given_ = true; }
+    const std::vector<std::string>& given() const { return given_; }
+    /// Adds empty fields until there are this many.
+    void pad(std::size_t size);
 
   private:
-    std::string_view without_comment_mark(std::string_view line);
+    void split(std::string_view line);
+    bool has_shape(std::string_view mark, std::string_view rest) const;
     void split_plain(std::string_view line);
     void split_quoted(std::string_view line);
     void read_quoted(std::string_view& line);
@@ -39,6 +53,7 @@ class Records {
     TextFile& file_;
     char separator_;
     std::vector<std::string> comment_marks_;
+    Shape shape_;
     std::int64_t line_ = 0;
     bool is_comment_ = false;
     bool is_broken_ = false;
@@ -47,6 +62,8 @@ class Records {
     std::vector<bool> quoted_;
     std::string unquoted_;
     std::vector<std::size_t> ends_;
+    bool keeps_given_ = false;
+    std::vector<std::string> given_;
 };
 
 /// The number of fields up to the last one that is not empty.

@@ -12,7 +12,7 @@ class Assigner {
     Assigner(Layout& layout, std::span<const Line> rows, const std::vector<Content>& contents, const Options& options,
              const ReadRequest& request)
         : layout_(layout), rows_(rows), contents_(contents), options_(options), request_(request),
-          width_(static_cast<int>(contents.size())) {}
+          width_(static_cast<int>(contents.size())), is_current_(!has_former_rules(options)) {}
 
     void assign() {
         std::vector<Role>& roles = layout_.roles;
@@ -29,21 +29,21 @@ class Assigner {
         }
         follow_training(first);
         request_.width > 0 ? follow_words() : take_listed_words();
-        skip_identifiers();
-        if (const std::optional<int> col = column_of_words(); col && seeks_label() && !has_listed_words()) {
+        is_current_ ? offer_names() : skip_names_formerly();
+        if (const std::optional<int> col = column_of_words();
+            col && seeks_label() && (request_.seeks_label || !is_current_) && !has_listed_words()) {
             roles[*col] = Role::label;
             layout_.tell(
                 text("labels: column ", *col + 1, ", since it holds words (see ", options_.path("label"), ")"));
         }
-        if (request_.takes_words) {
-            request_.width == 0 ? find_words() : take_unknown_words();
+        if (request_.width > 0) {
+            take_unknown_words();
+        } else if (request_.takes_words) {
+            find_words();
         }
-        if (roles[first] == Role::number && counts_rows(rows_, first, 10)) {
-            layout_.notices.push_back(text("column ", first + 1, " seems to count the rows; to leave it out, set ",
-                                           options_.path("ignore"), " to ", first + 1));
-        }
+        settle_na();
         describe_columns(first);
-        if (!request_.labels_wanted) {
+        if (!request_.labels_wanted && !request_.labels_welcome) {
             std::ranges::replace(roles, Role::label, Role::skipped);
         }
     }
@@ -102,8 +102,10 @@ class Assigner {
         const bool by_name = !layout_.names.empty() && !known.names.empty();
         const bool lacks_one = !known.words.empty() && std::ranges::count(layout_.roles, Role::word) == 0 &&
                                std::ranges::count(layout_.roles, Role::number) + 1 == request_.width;
-        for (const int col : wordy_columns()) {
-            if (by_name ? std::ranges::count(known.names, layout_.names[col]) == 0 : lacks_one) {
+        for (int col = 0; col < width_; ++col) {
+            if (layout_.roles[col] == Role::number && contents_[col].words > 0 &&
+                (by_name ? std::ranges::count(known.names, layout_.names[col]) == 0
+                         : lacks_one && contents_[col].numbers == 0)) {
                 layout_.roles[col] = Role::word;
             }
         }
@@ -118,14 +120,16 @@ class Assigner {
         }
     }
 
-    /// A column without any value so far may turn out to hold either, and words can spell both.
+    /// Words can spell numbers too.
     void find_words() {
         constexpr int fewest_names = 20;
         for (int col = 0; col < width_; ++col) {
-            if (layout_.roles[col] != Role::number || contents_[col].numbers > contents_[col].words) {
+            const Content& content = contents_[col];
+            if (layout_.roles[col] != Role::number ||
+                (content.numbers > content.words && !content.mixes_on_purpose())) {
                 continue;
             }
-            const bool names_rows = contents_[col].words >= fewest_names && !has_repeats(col);
+            const bool names_rows = !is_current_ && content.words >= fewest_names && !has_repeats(col);
             layout_.roles[col] = names_rows ? Role::skipped : Role::word;
             if (names_rows) {
                 layout_.tell(text("left out: column ", col + 1,
@@ -140,6 +144,40 @@ class Assigner {
             };
             if (layout_.roles[col] == Role::number && std::ranges::all_of(rows_, spells_truth)) {
                 layout_.roles[col] = Role::word;
+            }
+        }
+    }
+
+    /// NA is a word where training had it as one, or else among other abbreviations, unless the table has it for gaps.
+    void settle_na() {
+        layout_.spells_na.resize(width_);
+        const Columns& known = request_.columns;
+        const bool by_name = !layout_.names.empty() && !known.names.empty();
+        bool marks_gaps = false;
+        for (int col = 0; col < width_; ++col) {
+            const auto has_na = [col](const Line& row) { return col < row.size() && row.fields[col] == "NA"; };
+            marks_gaps = marks_gaps || (!contents_[col].has_doubtful_na() &&
+                                        (contents_[col].bare_na > 0 || std::ranges::any_of(rows_, has_na)));
+        }
+        std::size_t next = 0;
+        for (int col = 0; is_current_ && col < width_; ++col) {
+            const Role role = layout_.roles[col];
+            if (request_.width > 0 && role != Role::label) {
+                const std::size_t place = by_name && role == Role::word
+                                              ? std::ranges::find(known.names, layout_.names[col]) - known.names.begin()
+                                              : next;
+                next += role == Role::word || role == Role::number ? 1 : 0;
+                layout_.spells_na[col] = role == Role::word && 2 * contents_[col].quoted <= contents_[col].words &&
+                                         place < known.words.size() && std::ranges::count(known.words[place], "NA") > 0;
+            } else if ((role == Role::word || role == Role::label) && contents_[col].has_doubtful_na() &&
+                       !lists_words(options_)) {
+                layout_.spells_na[col] = !marks_gaps;
+                layout_.warnings.push_back(text(
+                    "the NA in ", contents_[col].bare_na, " cells of column ",
+                    layout_.names.empty() ? text(col + 1) : in_quotes(layout_.names[col]),
+                    marks_gaps ? " is read as missing, as in other columns; if it is a word like the others there, set "
+                               : " is read as a word, like the others there; if it is missing, set ",
+                    options_.path("missing_values"), marks_gaps ? " to \"?\"" : " to NA"));
             }
         }
     }
@@ -212,9 +250,10 @@ class Assigner {
     int skip_margin_and_index() {
         const auto unnamed = [&](int col) { return layout_.names.empty() || layout_.names[col].empty(); };
         int col = 0;
-        while (
-            col + std::max(request_.width, 1) < width_ && rows_.size() > 1 && unnamed(col) &&
-            std::ranges::all_of(rows_, [&](const Line& row) { return col < row.size() && row.fields[col].empty(); })) {
+        while (col + std::max(request_.width, 1) < width_ && rows_.size() > 1 && unnamed(col) &&
+               contents_[col].numbers + contents_[col].words == 0 && std::ranges::all_of(rows_, [&](const Line& row) {
+                   return col < row.size() && row.fields[col].empty();
+               })) {
             layout_.roles[col++] = Role::empty;
             layout_.tell(text("skipped column ", col, ", which is empty"));
         }
@@ -227,8 +266,19 @@ class Assigner {
         return col;
     }
 
-    /// Beside another column of words, one whose words never repeat names the rows.
-    void skip_identifiers() {
+    /// Such a column is no label, and does not stop a model that takes no words.
+    void offer_names() {
+        for (int col = 0; request_.width == 0 && !request_.labels_only && col < width_; ++col) {
+            const Content& content = contents_[col];
+            if (layout_.roles[col] == Role::number && content.names_rows() &&
+                (content.numbers == 0 || content.mixes_on_purpose())) {
+                layout_.roles[col] = Role::word;
+            }
+        }
+    }
+
+    /// Beside another column of words, one whose first words never repeat names the rows.
+    void skip_names_formerly() {
         constexpr int fewest_rows = 10;
         std::vector<int> columns = wordy_columns();
         if (columns.size() != 2 || std::ssize(rows_) < fewest_rows || !seeks_label()) {
@@ -254,7 +304,8 @@ class Assigner {
     /// Beside those, another column of words is not alone.
     bool has_listed_words() const {
         for (int col = 0; request_.width == 0 && col < width_; ++col) {
-            if (layout_.roles[col] == Role::word && contents_[col].words > 0) {
+            if (layout_.roles[col] == Role::word && contents_[col].words > 0 &&
+                !(is_current_ && contents_[col].names_rows())) {
                 return true;
             }
         }
@@ -262,6 +313,9 @@ class Assigner {
     }
 
     bool has_repeats(int col) const {
+        if (is_current_) {
+            return std::ssize(contents_[col].distinct_words) < contents_[col].words;
+        }
         std::set<std::string_view> seen;
         return std::ranges::any_of(
             rows_, [&](const Line& row) { return row.size() >= width_ && !seen.insert(row.fields[col]).second; });
@@ -279,9 +333,15 @@ class Assigner {
     const Options& options_;
     const ReadRequest& request_;
     int width_;
+    bool is_current_;
 };
 
 } // namespace
+
+bool lists_words(const Options& options) {
+    const std::vector<std::string> listed = missing_values(options);
+    return options.has("missing_values") && (listed.empty() || !std::ranges::all_of(listed, is_number));
+}
 
 void assign_roles(Layout& layout, std::span<const Line> rows, const std::vector<Content>& contents,
                   const Options& options, const ReadRequest& request) {

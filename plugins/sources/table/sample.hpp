@@ -3,7 +3,7 @@
 #include "numbers.hpp"
 #include "records.hpp"
 
-#include <harmonium/core/options.hpp>
+#include <harmonium/source.hpp>
 #include <optional>
 
 // The first lines of a table, and the separator that they show.
@@ -27,6 +27,7 @@ struct Line {
 struct Sample {
     std::vector<Line> lines;
     std::vector<Line> comments;
+    Shape shape;
 };
 
 inline bool is_number(const std::string& field) { return looks_numeric(field); }
@@ -37,7 +38,8 @@ bool counts_rows(std::span<const Line> rows, int col, int fewest_rows);
 
 Sample take_sample(TextFile& file, char separator, const Options& options);
 
-/// The right separator leaves the most digits in fields that are numbers. A file of one column has none.
-std::optional<Separator> find_separator(TextFile& file, const Options& options, bool labels_only);
+/// The right separator shows the training rows' names, or else leaves the most digits in fields that are numbers. A
+/// file of one column has none.
+std::optional<Separator> find_separator(TextFile& file, const Options& options, const ReadRequest& request);
 
 } // namespace harmonium::table

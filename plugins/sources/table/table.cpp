@@ -1,6 +1,6 @@
 #include "labels.hpp"
-#include "layout.hpp"
 #include "numbers.hpp"
+#include "roles.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -28,6 +28,25 @@ struct Skipped {
     void add(std::int64_t line) { first = count++ == 0 ? line : first; }
 };
 
+/// A field as a cell of a CSV file with commas. It keeps its quotes where they may tell text from a number or a gap.
+std::string csv_cell(std::string_view field, bool is_quoted_text) {
+    if (!(is_quoted_text && !field.empty() && (marks_missing(field) || looks_numeric(field))) &&
+        field.find_first_of(",\"\r\n") == std::string_view::npos) {
+        return std::string(field);
+    }
+    std::string cell = "\"";
+    for (const char letter : field) {
+        cell.append(letter == '"' ? 2 : 1, letter);
+    }
+    return cell + '"';
+}
+
+/// A word in a column that was taken for numbers.
+class StrayWord : public InputError {
+  public:
+    explicit StrayWord(const InputError& error) : InputError(error) {}
+};
+
 /// The distinct words of a column, each with its index.
 struct Words {
     Labels spellings{true};
@@ -36,15 +55,20 @@ struct Words {
 
 class Reader {
   public:
-    Reader(const Options& options, const ReadRequest& request)
-        : options_(options), file_(options), layout_(find_layout(file_, options, request)),
-          records_(file_, layout_.separator, options.text("comments")), numbers_(given_mark(options)),
+    Reader(const Options& options, const ReadRequest& request, bool thorough)
+        : options_(options), file_(options), layout_(find_layout(file_, options, request, thorough)),
+          records_(file_, layout_.separator, options.text("comments"), layout_.shape), numbers_(given_mark(options)),
           labels_(options.text("missing") == "drop" || options.text("missing") == "keep"),
-          width_(static_cast<int>(layout_.columns.numbers.size())), data_{Rows(width_)},
-          keeps_empty_rows_(options.text("missing") == "keep" && !request.labels_wanted) {
+          width_(static_cast<int>(layout_.columns.numbers.size())), data_{Rows(width_)}, gaps_(missing_values(options)),
+          lists_words_(lists_words(options)), answers_rows_(!request.labels_wanted),
+          keeps_empty_rows_(options.text("missing") == "keep" && answers_rows_) {
         if (request.fields_wanted) {
-            data_.fields.push_back(layout_.names);
+            records_.keep_given();
+            std::ranges::transform(layout_.given_names, std::back_inserter(data_.fields.emplace_back()),
+                                   [](const std::string& name) { return csv_cell(name, false); });
         }
+        const auto label = std::ranges::find(layout_.roles, Role::label);
+        data_.label_field = label == layout_.roles.end() ? 0 : static_cast<int>(label - layout_.roles.begin()) + 1;
         words_.resize(std::ranges::count(layout_.roles, Role::word) > 0 ? width_ : 0);
     }
 
@@ -59,6 +83,8 @@ class Reader {
                 comments_.add(records_.line());
             } else if (extent(records_.fields()) == 0 && !records_.is_broken() && !is_row_of_gaps()) {
                 skip_empty(data_.rows.count() + filled);
+            } else if (records_.line() >= layout_.first_line && is_summary()) {
+                skip_summary(data_.rows.count() + filled);
             } else if (records_.line() >= layout_.first_line || is_row_of_gaps()) {
                 read_row(block.row(filled++).data);
                 sure_empty_rows_ = data_.empty_rows.size();
@@ -111,7 +137,48 @@ class Reader {
         }
     }
 
+    /// Such a row among words has to be told by its sums, which the host does.
+    bool is_summary() const {
+        const std::span<const std::string_view> fields = records_.fields();
+        const auto first = std::ranges::find_if(fields, [](std::string_view field) { return !field.empty(); });
+        return first != fields.end() && first->front() >= 'A' && fields.size() == layout_.roles.size() &&
+               layout_.roles[first - fields.begin()] == Role::number && names_summary(*first);
+    }
+
+    void skip_summary(int rows_before) {
+        const int place = rows_before + static_cast<int>(data_.empty_rows.size());
+        data_.empty_rows.push_back(place);
+        sure_empty_rows_ = data_.empty_rows.size();
+        if (!data_.fields.empty()) {
+            data_.other_fields[place] = given_cells();
+        }
+        layout_.tell(text("left out: line ", records_.line(), ", which holds totals or means"));
+    }
+
+    /// A row that is to be answered may lack its last cells. Between spaces there is no telling which it lacks.
+    void pad_short_row() {
+        if (keeps_empty_rows_ && records_.fields().size() < layout_.roles.size() && records_.fields().size() > 1 &&
+            layout_.header_line > 0 && layout_.separator != spaces && !records_.is_broken()) {
+            short_.add(records_.line());
+            records_.pad(layout_.roles.size());
+        }
+    }
+
+    bool is_listed_gap(std::string_view field) const { return std::ranges::count(gaps_, field) > 0; }
+
+    /// A label or a word; nothing if it is missing.
+    std::optional<std::string> read_text(int col, Labels& spellings) const {
+        const std::string_view field = records_.fields()[col];
+        if (is_listed_gap(field)) {
+            return std::nullopt;
+        }
+        const bool is_word =
+            lists_words_ ? !field.empty() && marks_missing(field) : layout_.spells_na[col] && field == "NA";
+        return is_word ? std::string(field) : spellings.read(records_, col);
+    }
+
     void read_row(float* out) {
+        pad_short_row();
         const std::span<const std::string_view> fields = records_.fields();
         const int columns = static_cast<int>(layout_.roles.size());
         if (records_.is_broken()) {
@@ -141,7 +208,7 @@ class Reader {
             *out = NAN;
         }
         if (!data_.fields.empty()) {
-            keep_fields();
+            data_.fields.push_back(given_cells());
         }
     }
 
@@ -149,7 +216,7 @@ class Reader {
         // A code such as 01234 keeps its zeros.
         const std::string_view field = records_.fields()[col];
         const bool is_code = field.starts_with('0') && field.find_first_not_of("0123456789") == std::string_view::npos;
-        const std::optional<std::string> word = is_code ? std::string(field) : words.spellings.read(records_, col);
+        const std::optional<std::string> word = is_code ? std::string(field) : read_text(col, words.spellings);
         if (!word) {
             return irregular(col, NAN);
         }
@@ -157,22 +224,25 @@ class Reader {
     }
 
     /// Numbers get a decimal point, as every number that is written beside them has.
-    void keep_fields() {
-        const std::span<const std::string_view> fields = records_.fields().first(layout_.roles.size());
-        std::vector<std::string>& kept = data_.fields.emplace_back(fields.begin(), fields.end());
-        for (std::size_t col = 0; col < kept.size(); ++col) {
-            if (layout_.roles[col] == Role::number && !marks_missing(kept[col]) && !parse_number(kept[col]) &&
-                kept[col].find_first_of("0123456789") != std::string::npos) {
-                kept[col] = number_text(numbers_.read(fields[col]));
-            }
+    std::vector<std::string> given_cells() {
+        std::vector<std::string> cells;
+        for (std::size_t col = 0; col < layout_.roles.size(); ++col) {
+            const std::string_view field = records_.fields()[col];
+            const bool is_number = layout_.roles[col] == Role::number;
+            const bool is_respelled = is_number && !parse_number(field) && std::isfinite(numbers_.read(field)) &&
+                                      field.find_first_of("0123456789") != std::string::npos;
+            const bool is_quoted = col < records_.quoted().size() && records_.quoted()[col];
+            cells.push_back(is_respelled ? number_text(numbers_.read(field))
+                                         : csv_cell(records_.given()[col], is_quoted && !is_number));
         }
+        return cells;
     }
 
     /// False if there is none, and the row is to be dropped.
     bool read_label(int col) {
         const std::string_view field = records_.fields()[col];
-        const std::optional<std::string> label = labels_.read(records_, col);
-        const std::string& missing = options_.text("missing");
+        const std::optional<std::string> label = read_text(col, labels_);
+        const std::string missing = answers_rows_ ? "keep" : options_.text("missing");
         if (!label && ((missing != "drop" && missing != "keep") || width_ == 0)) {
             throw error(col, ": the label is missing (", in_quotes(field), "); fill it in",
                         width_ == 0 ? "" : text(", or set ", options_.path("missing"), " to drop"));
@@ -184,7 +254,7 @@ class Reader {
     /// NaN for a missing value that is allowed; everything else is an error.
     float irregular(int col, float value) const {
         const std::string_view field = records_.fields()[col];
-        if (marks_missing(field)) {
+        if (marks_missing(field) || is_listed_gap(field)) {
             if (options_.text("missing") != "error") {
                 return NAN;
             }
@@ -200,12 +270,13 @@ class Reader {
                         "thousands; set ",
                         options_.path("decimal"), " to point or comma, or mend it");
         }
-        throw error(
-            col, ": ", in_quotes(field), " is not a number; mend it, or name the column in ", options_.path("label"),
-            " or ", options_.path("ignore"), ", or as categorical under model.columns",
-            records_.line() > layout_.first_line
-                ? ""
-                : text("; if the line is no row, set ", options_.path("header"), " or ", options_.path("skip")));
+        throw StrayWord(
+            error(col, ": ", in_quotes(field), " is not a number; mend it, list it in ",
+                  options_.path("missing_values"), ", or name the column in ", options_.path("label"), " or ",
+                  options_.path("ignore"), ", or as categorical under model.columns",
+                  records_.line() > layout_.first_line
+                      ? ""
+                      : text("; if the line is no row, set ", options_.path("header"), " or ", options_.path("skip"))));
     }
 
     /// Semicolons are the custom where commas mark decimals, and so leave no doubt.
@@ -231,6 +302,11 @@ class Reader {
                 layout_.tell(text("skipped ", skipped.count, kind,
                                   skipped.count == 1 ? " line: line " : " lines, from line ", skipped.first));
             }
+        }
+        if (short_.count > 0) {
+            layout_.warnings.push_back(text(short_.count, short_.count == 1 ? " row has" : " rows have",
+                                            " fewer fields than the header, from line ", short_.first,
+                                            "; the last cells are taken as missing, so check that no other is"));
         }
         if (numbers_.saw_truth_values()) {
             layout_.tell("true and false are read as 1 and 0");
@@ -267,11 +343,15 @@ class Reader {
     Rounding rounding_;
     int width_;
     Dataset data_;
+    std::vector<std::string> gaps_;
+    bool lists_words_;
+    bool answers_rows_;
     bool keeps_empty_rows_;
     /// One for each value of a row, or none.
     std::vector<Words> words_;
     Skipped comments_;
     Skipped empty_;
+    Skipped short_;
     /// Blank lines at the end are no rows.
     std::size_t sure_empty_rows_ = 0;
 };
@@ -284,7 +364,7 @@ class Table final : public Source {
         file_option,
         Option::text("label", "auto",
                      "the column of labels: first, last, a number from 1, a name in the header, or none; auto "
-                     "takes the only column of words"),
+                     "takes the only column of words, if the run learns labels or its model takes no words"),
         Option::text("ignore", "", "columns to leave out, as numbers, ranges or names, such as \"1 4-6 id\""),
         Option::choice("separator", "auto", "auto comma semicolon tab bar spaces none", "what stands between fields"),
         Option::choice("decimal", "auto", "auto point comma",
@@ -292,7 +372,7 @@ class Table final : public Source {
         Option::choice("header", "auto", "auto true false", "whether a line of names comes before the rows"),
         Option::flag("index", true, "leave out a first column that has no name in the header, as pandas and R write"),
         Option::integer("skip", 0, "how many lines to pass over at the top").at_least(0),
-        Option::text("comments", "# % //", "the marks that begin a comment line"),
+        Option::text("comments", "# % //", "the marks that begin a comment line, unless it has the shape of a row"),
     };
 
     explicit Table(const Context& context) : options_(context.options), host_(context.host) {}
@@ -301,7 +381,13 @@ class Table final : public Source {
         return TextFile::is_text(head) ? Match::last_resort : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override { return Reader(options_, request).read(host_); }
+    Dataset read(ReadRequest& request) override {
+        try {
+            return Reader(options_, request, false).read(host_);
+        } catch (const StrayWord&) {
+            return Reader(options_, request, true).read(host_);
+        }
+    }
 
   private:
     Options options_;

@@ -118,8 +118,8 @@ class Source : public Plugin {
                        "for a missing value: stop, drop its row, use the mean of its column in the training rows, or "
                        "sum it out"),
         Option::text("missing_values", nullptr,
-                     "numbers or words that stand for a missing value, such as \"9 -999\"; among words, NA is then a "
-                     "word unless it is listed"),
+                     "what else stands for a missing value, such as \"9 -999\"; unless it lists just numbers, NA and "
+                     "its like are words in columns of words"),
         Option::choice("identifiers", "drop", "drop keep", "for a table's columns that name its rows, as IDs do"),
         Option::choice(
             "rules", "current", "current 0.2",
@@ -146,6 +146,12 @@ std::vector<int> listed_columns(std::string_view list, const std::function<bool(
 
 /// Whether a source reads for a run that release 0.1 or 0.2 began, which must get the rows that it had then.
 inline bool has_former_rules(const Options& source) { return source.has("rules") && source.text("rules") == "0.2"; }
+
+/// The items of a source's `missing_values`. Commas separate them, or else spaces.
+std::vector<std::string> missing_values(const Options& source);
+
+/// Whether a cell announces a row of sums or means, as "Total" and "Grand total:" do.
+bool names_summary(std::string_view cell);
 
 /// The same rows with these columns, in this order.
 Rows select_columns(const Rows& rows, std::span<const int> columns);

@@ -80,6 +80,43 @@ void for_each_row_with_gaps(const Rbm& rbm, const BatchLoader& rows, Label label
     }
 }
 
+/// Annealing misses a mode that gains its weight late, which weighted draws from the base find if the gaps are few. If
+/// they give a log Z that is clearly above `annealed`, they take the place of the chains, with equal weights.
+std::optional<double> try_plain_draws(const Rbm& machine, Batch& chains, int count, double annealed, Random& random) {
+    constexpr int most_variables = 6;
+    constexpr double clear_gain = 0.3;
+    constexpr int sweeps = 5;
+    int variables = 0;
+    for (const Group& group : machine.visible().groups()) {
+        variables += group.size / group.unit->block(group.size);
+    }
+    if (variables > most_variables) {
+        return std::nullopt;
+    }
+    Batch draws(machine, count);
+    Array<double> sums(machine.backend(), draws.rows());
+    machine.draw_base(draws, random);
+    machine.free_energy(draws, {.out = sums}, 0.0F);
+    machine.free_energy(draws, {.out = sums, .scale = -1, .add = true});
+    const std::vector<double> log_weights = sums.to_host();
+    const double log_total = log_sum_exp(log_weights);
+    // Both estimates tend to be low, so the higher is the nearer.
+    const double log_z = machine.base_log_z() + log_total - std::log(draws.rows());
+    if (!(log_z > annealed + clear_gain)) {
+        return std::nullopt;
+    }
+    double below = 0;
+    for (int draw = 0, chain = 0; draw < draws.rows(); ++draw) {
+        below += std::exp(log_weights[draw] - log_total);
+        for (; chain < chains.rows() && chain + 0.5 < below * chains.rows(); ++chain) {
+            chains.copy_rows(chain, draws, draw, 1);
+        }
+    }
+    machine.update_inputs(chains);
+    draw_gaps(machine, chains, sweeps, random);
+    return log_z;
+}
+
 } // namespace
 
 void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
@@ -142,6 +179,10 @@ void RowPosterior::anneal(const GapEffort& effort, Random random) {
     log_z_ = machine_.base_log_z() + log_total - std::log(effort.chains);
     for (double& weight : annealed_weights_) {
         weight = std::exp(weight - log_total);
+    }
+    if (const auto higher = try_plain_draws(machine_, chains, effort.chains * effort.steps, log_z_, random)) {
+        log_z_ = *higher;
+        annealed_weights_.assign(effort.chains, 1.0 / effort.chains);
     }
     // Hidden states give each free unit's whole distribution, and not just a draw of it.
     machine_.draw_hidden(chains, random);

@@ -1,0 +1,240 @@
+#include "engine/data/identifiers.hpp"
+
+#include "engine/data/words.hpp"
+#include "host/config/node.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <set>
+
+namespace harmonium {
+namespace {
+
+/// What a column's name says of it.
+enum class Hint : std::uint8_t {
+    none,
+    /// Such as "year": its values mean something even if they count the rows.
+    quantity,
+    /// Such as "patient" or "order no": an ID if its values hardly repeat.
+    label,
+    /// Such as "patient_id": an ID even if each has a few rows.
+    id,
+};
+
+/// In lower case: "PassengerId" and "passenger_id" have the same two.
+std::vector<std::string> parts_of_name(std::string_view name) {
+    std::string spaced;
+    unsigned char before = ' ';
+    for (const unsigned char letter : name) {
+        spaced += std::islower(before) != 0 && std::isupper(letter) != 0 ? " " : "";
+        spaced += std::isalpha(letter) != 0 || letter >= 0x80 ? static_cast<char>(std::tolower(letter)) : ' ';
+        before = letter;
+    }
+    return words_of(spaced);
+}
+
+Hint hint_of(const Columns& columns, int col) {
+    static const auto ids = words_of("id uid uuid guid identifier userid iid eid seqn ssn mrn");
+    static const auto endings = words_of("no nr num number code key phone telephone account serial ticket invoice");
+    static const auto things = words_of("index idx row record case subject patient participant respondent person "
+                                        "customer client user member employee student order sample");
+    static const auto quantities =
+        words_of("year yr month week day date hour minute second time timestamp t age step epoch x y z rank count n "
+                 "dose size length width height depth distance weight mass temperature wavelength frequency angle "
+                 "position score price cost income amount years months weeks days hours minutes seconds "
+                 "ms mm cm m km mg g kg nm hz");
+    const std::string name = columns.names.empty() ? "" : columns.names[col];
+    const std::vector<std::string> parts = parts_of_name(name);
+    const auto has_any = [&](const auto& list) { return std::ranges::find_first_of(parts, list) != parts.end(); };
+    if (has_any(ids)) {
+        return Hint::id;
+    }
+    if (has_any(quantities)) {
+        return Hint::quantity;
+    }
+    const bool is_label =
+        !parts.empty() && (std::ranges::count(endings, parts.back()) > 0 || (parts.size() == 1 && has_any(things)));
+    return is_label || name == "#" ? Hint::label : Hint::none;
+}
+
+/// How often each value of a column occurs.
+struct Tally {
+    std::map<float, int> counts;
+    double cells = 0;
+
+    void add(float value) {
+        if (!std::isnan(value)) {
+            ++counts[value];
+            ++cells;
+        }
+    }
+    double distinct() const { return static_cast<double>(counts.size()); }
+    bool is_whole() const {
+        return std::ranges::all_of(counts, [](const auto& entry) { return entry.first == std::floor(entry.first); });
+    }
+    /// The chance that two of its cells are equal.
+    double collision_rate() const {
+        double rate = 0;
+        for (const auto& [value, count] : counts) {
+            rate += (count / cells) * (count / cells);
+        }
+        return rate;
+    }
+    bool has_few_rows_each() const { return distinct() >= 20 && 10 * distinct() >= cells; }
+};
+
+std::vector<Tally> tallies_of(const Rows& rows, const std::vector<int>& columns) {
+    std::vector<Tally> tallies(rows.width());
+    rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (const int col : columns) {
+            for (int row = 0; row < block.rows; ++row) {
+                tallies[col].add(block(row, col));
+            }
+        }
+    });
+    return tallies;
+}
+
+/// Whether values that would meet this often by chance are kept apart on purpose. A few slips are allowed.
+bool avoids_repeats(double repeats, double expected) { return expected >= 10 + 5 * repeats; }
+
+bool is_mail_address(std::string_view word) {
+    const std::size_t at = word.find('@');
+    return at > 0 && at != std::string_view::npos && word.find('.', at) != std::string_view::npos;
+}
+
+bool words_name_rows(const Tally& tally, const std::vector<std::string>& words, Hint hint, bool has_weights) {
+    double single = 0;
+    double addresses = 0;
+    for (const auto& [value, count] : tally.counts) {
+        single += count == 1 ? 1 : 0;
+        addresses += is_mail_address(words.at(std::lround(value))) ? count : 0;
+    }
+    // A few distinct words with weights are a table of frequencies.
+    const bool hardly_repeat =
+        tally.distinct() >= 10 ? 2 * single > tally.cells : single == tally.cells && !has_weights;
+    return hardly_repeat || 2 * addresses > tally.cells || (hint == Hint::id && tally.has_few_rows_each());
+}
+
+/// Beyond this, float32 makes neighbouring whole numbers one.
+constexpr double largest_exact = 1 << 24;
+
+/// How many times wider than the rows are many a counter's range may be. IDs mostly come first, and may have holes.
+double widest_counter(int col) { return col == 0 ? 3 : 1.25; }
+
+/// Whole numbers that fill their range and yet do not repeat, as no measurements or counts do.
+bool is_counter(const Tally& tally, int col) {
+    const double last = tally.counts.rbegin()->first;
+    const double range = last - tally.counts.begin()->first + 1;
+    if (range > widest_counter(col) * tally.cells) {
+        return false;
+    }
+    const auto are_neighbours = [](const auto& low, const auto& high) { return high.first == low.first + 1; };
+    if (last > largest_exact) {
+        return tally.cells >= 20 && 2 * range > tally.cells;
+    }
+    return std::ranges::adjacent_find(tally.counts, are_neighbours) != tally.counts.end() &&
+           tally.distinct() >= 0.9 * tally.cells &&
+           avoids_repeats(tally.cells - tally.distinct(), tally.cells * tally.cells / (2 * range));
+}
+
+bool is_named_number(const Tally& tally, Hint hint) {
+    const bool hardly_repeat = tally.distinct() >= 0.9 * tally.cells || tally.counts.rbegin()->first > largest_exact;
+    return hint == Hint::id ? (hardly_repeat && tally.cells >= 5) || tally.has_few_rows_each()
+                            : hint == Hint::label && hardly_repeat && tally.cells >= 20;
+}
+
+std::vector<int> find_identifiers(const Dataset& data, const std::vector<bool>& kept) {
+    const Columns& columns = data.columns;
+    const auto has_text = [&](int col) { return holds_words(columns, col) && !are_numbers(columns.words[col]); };
+    const bool has_codes = std::ranges::any_of(columns.words, are_numbers);
+    const Rows decoded = has_codes ? as_numbers(data.rows, columns) : Rows();
+    const Rows& rows = has_codes ? decoded : data.rows;
+    const Moments moments(rows);
+    std::vector<int> candidates;
+    for (int col = 0; col < rows.width(); ++col) {
+        const double range = (moments.maximum[col] - moments.minimum[col] + 1.0) / rows.count();
+        const bool may_count = range > 0.5 && range <= widest_counter(col);
+        if (const Hint hint = hint_of(columns, col);
+            !kept[col] && (has_text(col) || hint >= Hint::label || (hint == Hint::none && may_count))) {
+            candidates.push_back(col);
+        }
+    }
+    const std::vector<Tally> tallies = tallies_of(rows, candidates);
+    std::vector<int> found;
+    std::vector<int> counters;
+    for (const int col : candidates) {
+        const Tally& tally = tallies[col];
+        const Hint hint = hint_of(columns, col);
+        if (tally.cells == 0 || !tally.is_whole()) {
+            continue;
+        }
+        if (has_text(col) ? words_name_rows(tally, columns.words[col], hint, !data.weights.empty())
+                          : is_named_number(tally, hint)) {
+            found.push_back(col);
+        } else if (!has_text(col) && is_counter(tally, col)) {
+            counters.push_back(col);
+        }
+    }
+    // Many such columns are ranks, and a table's only column is what it is about.
+    if (counters.size() <= 2 && std::ssize(found) + std::ssize(counters) < rows.width()) {
+        found.insert(found.end(), counters.begin(), counters.end());
+    }
+    std::ranges::sort(found);
+    return found;
+}
+
+} // namespace
+
+void leave_out_identifiers(Host& host, NamedDataset& named, const Options& options, std::string_view kept) {
+    const std::vector<int> found = find_identifiers(named.data, columns_in(named.data, kept));
+    if (std::ssize(found) == named.data.rows.width()) {
+        throw InputError(named.origin,
+                         ": its values hardly repeat in any column, as those of an ID, so nothing can be "
+                         "learned; check that it is a table, and ",
+                         options.path("separator"), ", or set ", options.path("identifiers"), " to keep");
+    }
+    for (const int col : found) {
+        const std::string& decision = named.data.decisions.emplace_back(
+            text("left out: ", column_text(named.data.columns, col), ", which seems to be an ID"));
+        host.notice(text(named.origin, ": ", decision, "; to model it, list it under model.columns, or set ",
+                         options.path("identifiers"), " to keep"));
+    }
+    leave_out_columns(named.data, found);
+}
+
+void remark_on_long_layout(Host& host, const NamedDataset& named) {
+    const Dataset& data = named.data;
+    if (data.rows.width() < 3 || data.rows.width() > 4) {
+        return;
+    }
+    const std::vector<Tally> tallies = tallies_of(data.rows, {0, 1});
+    for (const int col : {0, 1}) {
+        const Tally& tally = tallies[col];
+        if (!tally.is_whole() || tally.distinct() < 10 || tally.cells < data.rows.count() ||
+            2 * tally.distinct() > tally.cells || hint_of(data.columns, col) == Hint::quantity) {
+            return;
+        }
+    }
+    std::set<std::pair<float, float>> pairs;
+    data.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            pairs.emplace(block(row, 0), block(row, 1));
+        }
+    });
+    const double rows = data.rows.count();
+    const double repeats = rows - static_cast<double>(pairs.size());
+    if (repeats <= 0.02 * rows &&
+        avoids_repeats(repeats, rows * rows / 2 * tallies[0].collision_rate() * tallies[1].collision_rate())) {
+        host.warn(text(named.origin,
+                       ": it seems to be in the long layout, such as user, item, rating: each line is one "
+                       "cell of a table of ",
+                       tallies[0].distinct(), " x ", tallies[1].distinct(), ", which ", column_text(data.columns, 0),
+                       " and ", column_text(data.columns, 1),
+                       " name. A model needs a row for each user and a column for each item; pivot the file first, as "
+                       "pandas' DataFrame.pivot or R's pivot_wider does"));
+    }
+}
+
+} // namespace harmonium

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/data/named_dataset.hpp"
+
+/// Columns that name a table's rows. A model could only learn them by heart, and would give them away.
+namespace harmonium {
+
+/// Leaves such columns out of the training rows, unless they are `kept`: a list in the syntax of `ignore`.
+void leave_out_identifiers(Host& host, NamedDataset& named, const Options& options, std::string_view kept);
+
+/// Warns if two columns together name the rows, as users and items do in a list of ratings.
+void remark_on_long_layout(Host& host, const NamedDataset& named);
+
+} // namespace harmonium

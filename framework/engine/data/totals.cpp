@@ -1,0 +1,160 @@
+#include "engine/data/totals.hpp"
+
+#include "engine/data/words.hpp"
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <cmath>
+#include <set>
+
+namespace harmonium {
+namespace {
+
+/// Of some rows' values in one column.
+struct ColumnSum {
+    double sum = 0;
+    double largest = 0;
+    int cells = 0;
+    int terms = 0;
+
+    void add(float value) {
+        if (!std::isnan(value)) {
+            sum += value;
+            largest = std::max<double>(largest, std::abs(value));
+            ++cells;
+            terms += value != 0 ? 1 : 0;
+        }
+    }
+    /// The terms may have been rounded after they were added.
+    bool is_sum(float value) const { return std::abs(value - sum) <= 1e-3 * std::abs(sum) + 1e-5 * largest; }
+    bool is_mean(float value) const {
+        return std::abs(value * static_cast<double>(cells) - sum) <= 0.02 * std::abs(sum);
+    }
+};
+
+using ColumnSums = std::vector<ColumnSum>;
+
+/// The rows with a word that announces a summary. One such as "average" that repeats is a category.
+std::set<int> announced_rows(const Dataset& data) {
+    std::map<std::pair<int, std::string_view>, std::vector<int>> rows_of;
+    for (int row = 0; row < std::ssize(data.labels); ++row) {
+        if (names_summary(data.labels[row])) {
+            rows_of[{-1, data.labels[row]}].push_back(row);
+        }
+    }
+    for (int col = 0; col < std::ssize(data.columns.words); ++col) {
+        const std::vector<std::string>& words = data.columns.words[col];
+        if (std::ranges::none_of(words, names_summary)) {
+            continue;
+        }
+        data.rows.for_each_block([&](int first, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                if (!std::isnan(block(row, col)) && names_summary(words.at(std::lround(block(row, col))))) {
+                    rows_of[{col, words[std::lround(block(row, col))]}].push_back(first + row);
+                }
+            }
+        });
+    }
+    std::set<int> all;
+    for (const auto& [place, rows] : rows_of) {
+        if (rows.size() == 1 || boost::icontains(place.second, "total")) {
+            all.insert(rows.begin(), rows.end());
+        }
+    }
+    return all;
+}
+
+class Auditor {
+  public:
+    explicit Auditor(const Dataset& data) : data_(data), values_(data.rows.width()) {}
+
+    std::set<int> summaries() {
+        const std::set<int> announced = announced_rows(data_);
+        const std::set<int> ends{0, data_.rows.count() - 1};
+        std::set<int> found;
+        ColumnSums inner(values_.size());
+        ColumnSums section(values_.size());
+        data_.rows.for_each_block([&](int first, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                if (announced.contains(first + row)) {
+                    if (sums_up(first + row, section, true)) {
+                        found.insert(first + row);
+                    }
+                    section.assign(values_.size(), {});
+                    continue;
+                }
+                if (!announced.empty()) {
+                    add(section, block.row(row).data);
+                }
+                if (!ends.contains(first + row)) {
+                    add(inner, block.row(row).data);
+                }
+            }
+        });
+        std::set<int> candidates = announced;
+        candidates.insert(ends.begin(), ends.end());
+        for (const int row : candidates) {
+            ColumnSums others = inner;
+            for (const int end : ends) {
+                if (end != row && !announced.contains(end)) {
+                    data_.rows.read(end, view_of(values_));
+                    add(others, values_.data());
+                }
+            }
+            if (sums_up(row, others, announced.contains(row))) {
+                found.insert(row);
+            }
+        }
+        return found;
+    }
+
+  private:
+    static void add(ColumnSums& sums, const float* values) {
+        for (std::size_t col = 0; col < sums.size(); ++col) {
+            sums[col].add(values[col]);
+        }
+    }
+
+    /// At least half of its numbers must agree. Without a word, one of them must be a sum that is no chance.
+    bool sums_up(int row, const ColumnSums& others, bool is_announced) {
+        data_.rows.read(row, view_of(values_));
+        int lead = 0;
+        bool is_telling = false;
+        for (int col = 0; col < std::ssize(values_); ++col) {
+            const ColumnSum& own = others[col];
+            if (const float value = values_[col]; !std::isnan(value) && !holds_words(data_.columns, col)) {
+                const bool agrees = own.is_sum(value) || (is_announced && own.is_mean(value));
+                lead += agrees ? 1 : -1;
+                is_telling =
+                    is_telling ||
+                    (agrees && (is_announced ? own.terms >= 2 : own.terms >= 5 && std::abs(value) > 2 * own.largest));
+            }
+        }
+        return is_telling && lead >= 0;
+    }
+
+    const Dataset& data_;
+    std::vector<float> values_;
+};
+
+} // namespace
+
+void leave_out_totals(Host& host, NamedDataset& named) {
+    const std::set<int> found = named.data.rows.count() > 2 ? Auditor(named.data).summaries() : std::set<int>();
+    if (found.empty()) {
+        return;
+    }
+    host.notice(text(named.origin, ": ",
+                     named.data.decisions.emplace_back(text(
+                         "left out: row ", named.row_number(*found.begin()), ", which holds totals or means of others",
+                         found.size() > 1 ? text(" (", found.size(), " rows in all)") : ""))));
+    std::vector<int> kept;
+    for (int row = 0; row < named.data.rows.count(); ++row) {
+        if (!found.contains(row)) {
+            kept.push_back(row);
+        }
+    }
+    named.keep(kept);
+}
+
+} // namespace harmonium

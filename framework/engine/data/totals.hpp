@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/data/named_dataset.hpp"
+
+namespace harmonium {
+
+/// Leaves out the rows that sum up others: a first or last row of sums, and sums or means beside a word such as
+/// "Total".
+void leave_out_totals(Host& host, NamedDataset& named);
+
+} // namespace harmonium

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "sample.hpp"
+
+#include <unordered_set>
+
+// What a table's columns hold, over all its rows.
+namespace harmonium::table {
+
+struct Content {
+    /// How many cells hold one.
+    int numbers = 0;
+    int words = 0;
+    /// Hashes of the distinct words, and of the first few distinct numbers.
+    std::unordered_set<std::size_t> distinct_words{};
+    std::unordered_set<std::size_t> distinct_numbers{};
+    int fractions = 0;
+    /// How many words begin with a letter, are signs or a spreadsheet's errors, are like EU or APAC, and stand in
+    /// quotes.
+    int lettered = 0;
+    int signs = 0;
+    int abbreviations = 0;
+    int quoted = 0;
+    /// How many cells are NA without quotes.
+    int bare_na = 0;
+
+    void add(std::string_view field, bool is_quoted);
+
+    /// Whether the words hardly repeat.
+    bool names_rows() const;
+    /// Whether the words among its numbers are no slips: the column holds a few grades such as 1, 2 and 3+, or codes
+    /// such as 1001 and PC 1002.
+    bool mixes_on_purpose() const;
+    /// Whether its NA may well be one more abbreviation, as for North America.
+    bool has_doubtful_na() const { return bare_na > 0 && numbers == 0 && quoted == 0 && abbreviations * 2 > words; }
+};
+
+/// Counts the `wanted` columns anew, over all rows from `first_line` on.
+void take_census(Records records, std::int64_t first_line, const Options& options, const std::vector<int>& wanted,
+                 std::vector<Content>& contents);
+
+} // namespace harmonium::table
