@@ -37,7 +37,8 @@ class Surveyor {
         }
         width_ = std::max(width_, std::min(extent(layout_.names), usual_size_));
         if (options_.text("missing") == "keep" && layout_.names.empty()) {
-            width_ = std::max(width_, std::min(request_.width, usual_size_));
+            const bool has_all = is_current_ && usual_size_ == request_.width + std::ssize(request_.columns.others);
+            width_ = has_all ? usual_size_ : std::max(width_, std::min(request_.width, usual_size_));
         }
         std::vector<Content> contents = count_contents(thorough);
         for (int col = width_; col < usual_size_; ++col) {

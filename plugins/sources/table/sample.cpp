@@ -52,7 +52,8 @@ struct Trial {
     explicit Trial(const Sample& sample) : lines(static_cast<int>(sample.lines.size())) {
         std::map<int, int> sizes;
         for (const Line& line : sample.lines) {
-            is_regular = is_regular || (line.size() > 1 && 4 * ++sizes[line.size()] >= 3 * std::max(lines, 3));
+            const int alike = ++sizes[line.size()];
+            is_regular = is_regular || (line.size() > 1 && 4 * alike >= 3 * std::max(lines, 3));
             split_lines += line.size() > 1 ? 1 : 0;
             whole_numbers += line.size() == 1 && is_number(line.fields[0]) ? 1 : 0;
             words = words || !std::ranges::all_of(line.fields, is_number);
@@ -60,7 +61,7 @@ struct Trial {
             leaves_runs = leaves_runs || std::ranges::any_of(line.fields, is_run_of_numbers);
             decimal_commas = decimal_commas || std::ranges::any_of(line.fields, has_decimal_comma);
         }
-        is_uniform = is_regular && sizes.size() == 1 && split_lines == lines;
+        is_uniform = is_regular && sizes.size() == 1;
     }
 
     bool splits_most() const { return 2 * split_lines > lines; }
@@ -107,7 +108,8 @@ Shape shape_of(const Sample& sample) {
     }
     std::vector<int> leads(size);
     for (const Line& line : sample.lines) {
-        const bool is_row = line.size() == size && std::ranges::any_of(line.fields, is_number);
+        const bool is_row =
+            line.size() == size && (&line != sample.lines.data() || std::ranges::any_of(line.fields, is_number));
         for (int col = 0; is_row && col < size; ++col) {
             leads[col] += is_number(line.fields[col]) ? 1 : -static_cast<int>(is_word(line.fields[col]));
         }

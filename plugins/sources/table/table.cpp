@@ -223,6 +223,12 @@ class Reader {
         return static_cast<float>(words.indices.try_emplace(*word, words.indices.size()).first->second);
     }
 
+    std::string with_point(std::string_view field) {
+        std::string digits(field);
+        std::ranges::replace(digits, ',', '.');
+        return parse_number(digits) == numbers_.read(field) ? digits : number_text(numbers_.read(field));
+    }
+
     /// Numbers get a decimal point, as every number that is written beside them has.
     std::vector<std::string> given_cells() {
         std::vector<std::string> cells;
@@ -232,7 +238,7 @@ class Reader {
             const bool is_respelled = is_number && !parse_number(field) && std::isfinite(numbers_.read(field)) &&
                                       field.find_first_of("0123456789") != std::string::npos;
             const bool is_quoted = col < records_.quoted().size() && records_.quoted()[col];
-            cells.push_back(is_respelled ? number_text(numbers_.read(field))
+            cells.push_back(is_respelled ? with_point(field)
                                          : csv_cell(records_.given()[col], is_quoted && !is_number));
         }
         return cells;
