@@ -145,7 +145,7 @@ def test_sparse_npz_entries_add_up_and_must_fit():
         ({"data": [1, np.nan, 3]}, "row 1, column 1 is NaN"),
     ]:
         np.savez("x.npz", **good | change)
-        refused("data --data x.npz", "x.npz", phrase)
+        refused("data --data x.npz --set data.missing=error", "x.npz", phrase)
 
 
 def save_sparse(name, matrix):

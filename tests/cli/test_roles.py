@@ -117,7 +117,12 @@ def test_rare_and_new_words_share_one_state():
 
 def test_a_model_without_that_state_answers_every_row():
     run(f"train --data {write_csv('x.csv', pets(), NAMES)} --out a {FIT}")
-    rows = [["dog", "brown", "20", "55"], ["dog", "grey", "20", "55"], ["dog", "", "20", "55"], ["Cat", "white", "4", ""]]
+    rows = [
+        ["dog", "brown", "20", "55"],
+        ["dog", "grey", "20", "55"],
+        ["dog", "", "20", "55"],
+        ["Cat", "white", "4", ""],
+    ]
     known, new, absent, _ = log_p("a", rows, header=NAMES)
     assert new == pytest.approx(absent - np.log(301), abs=1e-4) and new < known
     filled = completed("a", "asked.csv")[1:]

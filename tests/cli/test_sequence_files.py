@@ -106,7 +106,8 @@ def test_a_later_file_has_the_training_alphabet_in_any_format():
 
 def test_a_question_mark_is_a_missing_letter():
     content = fasta(["MKVE", "M?LE", "MKLE"])
-    refused(f"data --data {write('x.fasta', content)}", "line 3", '"s2"', "site 2", "missing")
+    strict = f"data --data {write('x.fasta', content)} --set data.missing=error"
+    refused(strict, "line 3", '"s2"', "site 2", "missing")
     assert read("x.fasta", content, settings="--set data.missing=drop")[0] == ["MKVE", "MKLE"]
 
 

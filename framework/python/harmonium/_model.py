@@ -157,7 +157,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         given = X if (frame := foreign_frame(X)) is None else frame.to_native()
         rows, config = self._checked(given), self._host({"seed": seed})
         table = self._columns.table(rows)
-        words, gaps = ask(core.complete, config, self._archive, table, core.Completion[how], count, verbose=self.verbose)
+        words, gaps = ask(
+            core.complete, config, self._archive, table, core.Completion[how], count, verbose=self.verbose
+        )
         return self._columns.fill(given, rows, words, gaps.astype(bool).repeat(count, axis=0), count)
 
     def evaluate(

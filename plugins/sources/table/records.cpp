@@ -65,7 +65,7 @@ bool Records::has_shape(std::string_view mark, std::string_view rest) const {
         return false;
     }
     const bool is_above = line_ < shape_.first_line;
-    if (fields_[0] == mark && (separator_ == spaces || is_above || extent(fields()) == 1)) {
+    if (fields_[0] == mark && (separator_ == spaces || is_above)) {
         return separator_ != spaces && extent(fields()) > 1; // The name of a column of row numbers
     }
     bool has_number = false;
