@@ -25,6 +25,9 @@ function(harmonium_compile_lightly target)
   target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:harmonium_light>)
 endfunction()
 
+include(sdk/cmake/HarmoniumAbi.cmake)
+harmonium_abi_number(HARMONIUM_ABI "${PROJECT_SOURCE_DIR}/sdk/include" "${PROJECT_SOURCE_DIR}/framework/include")
+
 if(HARMONIUM_PYTHON_PACKAGE)
   include(framework/python/SystemPackages.cmake)
 endif()
@@ -39,7 +42,7 @@ if(HARMONIUM_TESTS)
   add_subdirectory(tests)
 endif()
 install(DIRECTORY docs examples DESTINATION share/harmonium PATTERN build EXCLUDE)
-install(FILES README.md DESTINATION share/harmonium)
+install(FILES README.md CHANGELOG.md DESTINATION share/harmonium)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB TGZ)

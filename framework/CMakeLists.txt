@@ -37,7 +37,8 @@ add_library(Harmonium::engine ALIAS harmonium_engine)
 target_include_directories(harmonium_engine PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_link_libraries(harmonium_engine PUBLIC Harmonium::sdk PRIVATE harmonium_framework)
 harmonium_compile_lightly(harmonium_engine)
-set_target_properties(harmonium_engine PROPERTIES OUTPUT_NAME harmonium EXPORT_NAME engine SOVERSION 2 UNITY_BUILD ON 
+set_target_properties(harmonium_engine PROPERTIES OUTPUT_NAME harmonium EXPORT_NAME engine UNITY_BUILD ON
+                                                  SOVERSION ${HARMONIUM_ABI}
                                                   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
                                                   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 install(TARGETS harmonium_engine EXPORT Harmonium DESTINATION lib)

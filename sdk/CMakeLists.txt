@@ -25,20 +25,8 @@ foreach(source IN LISTS sources)
     target_sources(harmonium_sdk PRIVATE "${source}")
   endif()
 endforeach()
+set_property(SOURCE src/core/plugin.cpp APPEND PROPERTY COMPILE_DEFINITIONS HARMONIUM_ABI=${HARMONIUM_ABI})
 add_subdirectory(algebra)
-
-# The header names of earlier releases forward to today's.
-set(forwarding "${PROJECT_BINARY_DIR}/include")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS former-headers.txt)
-file(STRINGS former-headers.txt lines REGEX "^[^#]")
-foreach(line IN LISTS lines)
-  separate_arguments(headers UNIX_COMMAND "${line}")
-  list(POP_FRONT headers former)
-  list(TRANSFORM headers REPLACE "(.+)" "#include <harmonium/\\1>\n")
-  string(JOIN "" includes ${headers})
-  file(CONFIGURE OUTPUT "${forwarding}/harmonium/${former}" CONTENT "#pragma once\n\n${includes}")
-endforeach()
-target_include_directories(harmonium_sdk PUBLIC "$<BUILD_INTERFACE:${forwarding}>")
 
 # The build tree has the layout of an installed one, so that either serves find_package and `harmonium new`.
 include(CMakePackageConfigHelpers)
@@ -57,7 +45,7 @@ write_basic_package_version_file("${version_file}" COMPATIBILITY AnyNewerVersion
 
 set_target_properties(harmonium_sdk PROPERTIES EXPORT_NAME sdk)
 install(TARGETS harmonium_sdk EXPORT Harmonium DESTINATION lib INCLUDES DESTINATION include)
-install(DIRECTORY include/ "${forwarding}/" DESTINATION include)
+install(DIRECTORY include/ DESTINATION include)
 install(FILES ${package_files} "${version_file}" DESTINATION ${package_folder})
 install(FILES ${templates} DESTINATION ${HARMONIUM_TEMPLATE_FOLDER})
 install(EXPORT Harmonium NAMESPACE Harmonium:: FILE HarmoniumTargets.cmake DESTINATION ${package_folder})

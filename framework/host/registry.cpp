@@ -74,8 +74,7 @@ const char* kind_name(Kind kind) { return kind_names.at(static_cast<std::size_t>
 bool Registry::Library::may_hold(std::optional<Kind> kind, const std::string& name) const {
     const std::string stem = path.stem().string();
     const std::size_t dot = stem.find('.');
-    // Release 0.1 named a model's library for the kind baseline.
-    const std::string prefix = stem.starts_with("baseline.") ? kind_name(Kind::model) : stem.substr(0, dot);
+    const std::string prefix = stem.substr(0, dot);
     if (!kind || dot == std::string::npos || std::ranges::count(kind_names, prefix) == 0) {
         return true;
     }

@@ -102,7 +102,7 @@ def test_a_damaged_model_is_refused(clusters, model):
         refused("sample bad.safetensors --count 2 --out s.npy", "bad.safetensors")
 
 
-def test_a_baseline_of_the_first_release_is_a_model():
+def test_a_baseline_built_out_of_tree_is_a_model():
     path = f"--plugin-path {BUILD}/frozen/baseline"
     rows = np.random.default_rng(0).normal(5, 1, (50, 3))
     np.save("rows.npy", rows)

@@ -88,29 +88,25 @@ def test_a_comparison_is_reported_again_and_takes_more_seeds(release):
     assert {key: now[key] for key in before} == pytest.approx(before, rel=1e-6)
 
 
-@each_release
+@pytest.mark.parametrize("release", [path for path in RELEASES if (path / "sources").exists()], ids=lambda path: path.name)
 def test_plugin_sources_still_pass_their_checks(release):
     folder = BUILD / "frozen" / release.name
     names = [f"frozen_{source.stem}" for source in release.glob("sources/*.cpp") if source.stem != "program"]
     assert " 0 failed" in run(f"check {' '.join(names)} --plugin-path {folder}").stdout
 
 
-def test_the_plugins_of_0_1_train_together():
-    folder = BUILD / "frozen/0.1"
+def test_the_source_statistics_and_optimizer_of_0_2_train_together():
     write(
         "all.info",
         """data { train { type frozen_source } }
-        preprocess { frozen_preprocessor { } }
-        model { hidden frozen_unit { units 2 }  init { weights 0.5 } }
-        train { epochs 500  sampler frozen_sampler { skip 2  chains 20 }  statistics frozen_statistics
+        preprocess { rescale { } }
+        model { hidden { units 2 }  init { weights 0.5 } }
+        train { epochs 500  sampler { chains 20 }  statistics frozen_statistics
                 optimizer frozen_optimizer { rate 0.3 } }
-        evaluate { exact { }  frozen_estimator { } }""",
+        evaluate { exact { } }""",
     )
-    summary = result(f"train all.info --out run --plugin-path {folder}")
-    assert summary["sampler"]["frozen_sampler"] == {"sweeps": 1500, "updates": 500}
-    exact = summary["train"]["exact"]
-    assert exact["value"] > 2 * np.log(0.5)  # Independent bits give 4 log(1/2), and the truth log(1/2).
-    assert summary["train"]["frozen_estimator"]["value"] == pytest.approx(exact["value"] + exact["log_z"])
+    summary = result(f"train all.info --out run --plugin-path {BUILD / 'frozen/0.2'}")
+    assert summary["train"]["exact"]["value"] > 2 * np.log(0.5)  # Independent bits give 4 log(1/2), the truth log(1/2).
 
 
 @pytest.mark.parametrize(
@@ -135,15 +131,6 @@ def test_a_program_of_0_2_still_loads_and_fits_in_memory():
     assert counts == "500 3"
     entropy = -0.25 * np.log(0.25) - 0.75 * np.log(0.75)
     assert json.loads(measured)["exact"]["value"] == pytest.approx(-entropy, abs=0.1)
-
-
-def test_a_program_of_0_1_still_embeds_the_framework():
-    unpack(RELEASES[0])
-    words = subprocess.check_output([BUILD / "frozen/0.1/frozen_0.1", "runs/stack"], text=True).split()
-    np.save("ones.npy", np.ones((1, 4)))
-    run("transform runs/stack --data ones.npy --layer reals --out means.npy")
-    assert words[:3] == ["2", "left", "right"]
-    assert [float(word) for word in words[3:]] == pytest.approx(np.load("means.npy")[0], rel=1e-4)
 
 
 def test_files_of_a_newer_format_are_refused_by_name():

@@ -26,7 +26,6 @@ def sources(folder):
 def test_no_include_of_the_sdk_points_upward():
     for file, name in sources("sdk/include/harmonium") + sources("sdk/src"):
         for header in includes(file, r"<harmonium/(.+)>"):
-            assert (ROOT / "sdk/include/harmonium" / header).exists(), f"{name} includes the former header {header}"
             assert sdk_floor(header) <= sdk_floor(name), f"{name} includes {header}"
 
 

@@ -1,5 +1,3 @@
-import fcntl
-import os
 import resource
 import signal
 import subprocess
@@ -137,12 +135,7 @@ def test_a_run_is_replaced_only_by_force():
     assert model("a") != first
 
 
-def test_two_runs_cannot_share_a_folder():
-    Path("a").mkdir()
-    descriptor = os.open("a", os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    refused("train c.info --out a", "another run")
-    os.close(descriptor)
+def test_a_folder_that_cannot_be_made_is_refused():
     refused("train c.info --out c.info/a", "cannot be made")
 
 

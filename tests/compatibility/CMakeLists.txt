@@ -1,7 +1,7 @@
-# Each folder here is a release's, and never changes: its sources must still build, its configs run, and its
-# runs open. tests/cli/test_compatibility.py tries them, and `freeze` writes the runs of a new folder.
+# Each folder here is a release's: its runs must still open, its configs run, and its documented sources
+# build. tests/cli/test_compatibility.py tries them, and `freeze` writes the runs of a new folder.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/frozen/baseline")
-harmonium_add_plugin(baseline frozen_baseline HOST 0.1/baseline/baseline.cpp)
+harmonium_add_plugin(model frozen_baseline HOST 0.2/baseline/baseline.cpp)
 harmonium_compile_lightly(harmonium_frozen_baseline)
 
 file(GLOB programs CONFIGURE_DEPENDS */sources/program.cpp)

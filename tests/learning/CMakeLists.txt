@@ -1,7 +1,11 @@
 # What samplers, statistics, optimizers and the training controls compute, against independent answers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 harmonium_add_suite(learning ${sources})
-foreach(kind IN ITEMS sampler statistics estimator)
-  add_dependencies(learning_tests harmonium_frozen_${kind}_0.1)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bare-plugins")
+foreach(kind IN ITEMS sampler estimator)
+  harmonium_add_plugin(${kind} bare_${kind} HOST plugins/bare_${kind}.cpp)
+  harmonium_compile_lightly(harmonium_bare_${kind})
+  add_dependencies(learning_tests harmonium_bare_${kind})
 endforeach()
+add_dependencies(learning_tests harmonium_frozen_statistics_0.2)
 add_test(NAME learning COMMAND learning_tests)

@@ -297,26 +297,26 @@ TEST_CASE("a deep machine's likelihood is the enumerated one, and each step of m
                                                            "hidden3.bias"});
 }
 
-TEST_CASE("a plugin of 0.1 is refused by name for what it cannot honour") {
-    Session session({.plugin_path = {own_prefix() / "frozen" / "0.1"}, .threads = 1, .quiet = true});
+TEST_CASE("a plugin is refused by name for what it has not declared") {
+    Session session({.plugin_path = {own_prefix() / "bare-plugins", own_prefix() / "frozen" / "0.2"}, .threads = 1, .quiet = true});
     const Weighted rows;
     Rbm rbm = random_model(session, {3, 2});
     const auto train = [&](Rbm& model, const Split& split, const Method& method) {
         return refusal([&] { Trainer(session, model, split, method).train(1); });
     };
-    CHECK_MENTIONS(train(rbm, rows.weighted, {.sampler = {"frozen_sampler"}, .batch = 4}),
-                   "frozen_sampler cannot honour row weights");
+    CHECK_MENTIONS(train(rbm, rows.weighted, {.sampler = {"bare_sampler"}, .batch = 4}),
+                   "bare_sampler cannot honour row weights");
     CHECK_MENTIONS(train(rbm, rows.weighted, {.statistics = {"frozen_statistics"}, .batch = 4}),
                    "frozen_statistics cannot honour row weights");
-    CHECK_MENTIONS(train(rbm, rows.weighted, {.batch = 4, .estimator = {"frozen_estimator"}}),
-                   "frozen_estimator cannot honour row weights");
+    CHECK_MENTIONS(train(rbm, rows.weighted, {.batch = 4, .estimator = {"bare_estimator"}}),
+                   "bare_estimator cannot honour row weights");
     Rbm deep = deep_model(session);
-    CHECK_MENTIONS(train(deep, rows.copies, {.batch = 6, .estimator = {"frozen_estimator"}}),
-                   "frozen_estimator cannot honour the upper layers");
-    CHECK(train(deep, rows.copies, {.sampler = {"frozen_sampler"}, .batch = 6}) == "(no error)");
+    CHECK_MENTIONS(train(deep, rows.copies, {.batch = 6, .estimator = {"bare_estimator"}}),
+                   "bare_estimator cannot honour the upper layers");
+    CHECK(train(deep, rows.copies, {.sampler = {"bare_sampler"}, .batch = 6}) == "(no error)");
     Random random(1, "chains");
-    CHECK_MENTIONS(refusal([&] { session.create<Sampler>("frozen_sampler")->clamp(rbm, Batch(rbm, 1), random); }),
-                   "frozen_sampler cannot honour clamped units");
+    CHECK_MENTIONS(refusal([&] { session.create<Sampler>("bare_sampler")->clamp(rbm, Batch(rbm, 1), random); }),
+                   "bare_sampler cannot honour clamped units");
 }
 
 TEST_CASE("the SDK tells Gaussian units from all others") {

@@ -157,13 +157,7 @@ FolderLock::FolderLock(std::filesystem::path folder, bool shared)
                          "); choose another with --out");
     }
     require_writable(folder_);
-    const int operation = (shared ? LOCK_SH : LOCK_EX) | LOCK_NB;
-    // The folder's own lock is the only one that release 0.1 heeds.
-    folder_descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(folder_descriptor_, operation) != 0 && errno == EWOULDBLOCK) {
-        refuse();
-    }
-    lock_file(operation);
+    lock_file((shared ? LOCK_SH : LOCK_EX) | LOCK_NB);
 }
 
 // NFS locks only what is open for writing, which a folder cannot be. The last holder removes the file, so a lock
@@ -188,7 +182,6 @@ void FolderLock::lock_file(int operation) {
 
 void FolderLock::refuse() const {
     close(file_descriptor_);
-    close(folder_descriptor_);
     throw InputError(folder_.string(), ": another run is using this folder; wait for it, or choose another with --out");
 }
 
@@ -199,7 +192,6 @@ FolderLock::~FolderLock() {
         }
         close(file_descriptor_);
     }
-    close(folder_descriptor_);
     if (is_new_) {
         rmdir(folder_.c_str());
     }

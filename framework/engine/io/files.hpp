@@ -63,7 +63,6 @@ class FolderLock {
 
     std::filesystem::path folder_;
     bool is_new_;
-    int folder_descriptor_ = -1;
     int file_descriptor_ = -1;
     std::string warning_;
 };

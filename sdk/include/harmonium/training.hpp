@@ -21,8 +21,6 @@ struct TrainingConfig {
     float weight_decay = 0;
     /// The largest norm that a column of the weights' direction may have; 0 is no limit.
     float clip_norm = 0;
-    /// Its name in release 0.1.
-    float longest_column = 0;
     /// The objective loses sparsity_weight * Σ (sparsity_target - a hidden unit's mean over the batch)².
     float sparsity_target = 0;
     float sparsity_weight = 0;
@@ -38,8 +36,5 @@ struct TrainingConfig {
     float log_penalty = 0;
     float log_penalty_knee = 0.1F;
 };
-
-/// The name in release 0.1.
-using Recipe = TrainingConfig;
 
 } // namespace harmonium

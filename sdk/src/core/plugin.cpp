@@ -3,6 +3,8 @@
 
 namespace harmonium {
 
+const std::uint32_t abi_version = HARMONIUM_ABI;
+
 void require_abilities(const Plugin& plugin, Abilities needed) {
     const Abilities has = plugin.plugin_abilities();
     const auto require = [&](bool Abilities::* ability, const char* name, const char* what) {

@@ -25,41 +25,14 @@ std::string Support::description() const {
     return high == math::infinity ? text("values of at least ", low) : text("values of at most ", high);
 }
 
-/// Ends the circle in which two names that a unit has both left alone would call each other.
-class Unit::Forwarding {
-  public:
-    Forwarding(const Unit& unit, const char* function) : flag_(unit.is_forwarding_) {
-        if (flag_) {
-            throw RunError(unit.plugin_name(), " is not bias_only, so it must override ", function);
-        }
-        flag_ = true;
-    }
-    Forwarding(const Forwarding&) = delete;
-    Forwarding& operator=(const Forwarding&) = delete;
-    ~Forwarding() { flag_ = false; }
-
-  private:
-    bool& flag_;
-};
-
-void Unit::log_partition_derivative(int index, ConstMatrix parameters, ConstMatrix inputs, Matrix out) const {
-    const Forwarding once(*this, "log_partition_derivative");
-    log_partition_slope(index, parameters, inputs, out);
+void Unit::log_partition_derivative(int /*index*/, ConstMatrix /*parameters*/, ConstMatrix /*inputs*/,
+                                    Matrix /*out*/) const {
+    throw RunError(plugin_name(), " is not bias_only, so it must override log_partition_derivative");
 }
 
-void Unit::log_weight_derivative(int index, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
-                                 Matrix out) const {
-    const Forwarding once(*this, "log_weight_derivative");
-    log_weight_slope(index, parameters, states, inputs, out);
-}
-
-void Unit::log_partition_slope(int index, ConstMatrix parameters, ConstMatrix inputs, Matrix out) const {
-    log_partition_derivative(index, parameters, inputs, out);
-}
-
-void Unit::log_weight_slope(int index, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
-                            Matrix out) const {
-    log_weight_derivative(index, parameters, states, inputs, out);
+void Unit::log_weight_derivative(int /*index*/, ConstMatrix /*parameters*/, ConstMatrix /*states*/,
+                                 ConstMatrix /*inputs*/, Matrix /*out*/) const {
+    throw RunError(plugin_name(), " is not bias_only, so it must override log_weight_derivative");
 }
 
 double detail::smoothed_mean(const Moments& moments, int column, const Support& support) {

@@ -1,4 +1,4 @@
-#include "former_statistics.hpp"
+#include "implied_coordinates.hpp"
 
 #include <algorithm>
 #include <harmonium/compute/kernel.hpp>
@@ -61,9 +61,9 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     if (config_.sparsity_weight > 0) {
         sparsity_.emplace(rbm.backend(), config_.sparsity_target, config_.sparsity_weight);
     }
-    if (const float limit = std::max(config_.clip_norm, config_.longest_column); limit > 0) {
+    if (config_.clip_norm > 0) {
         config_.clip_scales.resize(rbm.visible().size(), 1);
-        clipping_.emplace(rbm.backend(), limit, config_.clip_scales);
+        clipping_.emplace(rbm.backend(), config_.clip_norm, config_.clip_scales);
     }
     from_zero_ =
         std::ranges::all_of(rbm.parameters.weights.to_host(), [](float weight) { return weight == 0; }) ? 1 : 0;

@@ -14,9 +14,7 @@ enum class Kind : std::uint8_t {
     optimizer,
     model,
     backend,
-    executor,
-    /// A baseline is a model.
-    baseline = model
+    executor
 };
 
 } // namespace harmonium

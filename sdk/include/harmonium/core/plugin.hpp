@@ -15,8 +15,8 @@ namespace harmonium {
 class Backend;
 class State;
 
-/// Changes whenever a built plugin could no longer work with the host. The host refuses any other number.
-inline constexpr std::uint32_t abi_version = 2;
+/// The build derives it from the SDK's headers. The host refuses a plugin with any other number.
+extern const std::uint32_t abi_version;
 
 /// The rows and models, beyond the plainest, with which a plugin computes rightly. It is refused by name for
 /// any that it has not declared.

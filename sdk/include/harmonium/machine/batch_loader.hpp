@@ -102,7 +102,4 @@ class BatchLoader {
     bool streamed_ = false;
 };
 
-/// The name in release 0.1.
-using Feed = BatchLoader;
-
 } // namespace harmonium

@@ -47,7 +47,5 @@ bool learns_scales(const Layer& layer);
 /// Adds to those parameters' gradient `scale` times the derivative of the sum of t(x) I over the rows.
 void add_scale_derivatives(const Layer& layer, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
                            float scale, Matrix gradient, Array<float>& scratch);
-/// The name in release 0.1.
-inline constexpr auto& add_scale_slopes = add_scale_derivatives;
 
 } // namespace harmonium

@@ -59,9 +59,6 @@ struct InverseTemperature {
     bool cold() const { return each.data == nullptr && all == 1; }
 };
 
-/// The name in release 0.1.
-using Temperature = InverseTemperature;
-
 /// A group of units at a temperature. `parameters` and `base` have a row for each UnitParameter and a
 /// column for each unit. At β the energy is β E + (1 - β) E_base.
 struct UnitSetting {
@@ -115,14 +112,6 @@ class Unit : public Plugin {
     virtual void log_partition_derivative(int index, ConstMatrix parameters, ConstMatrix inputs, Matrix out) const;
     virtual void log_weight_derivative(int index, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
                                        Matrix out) const;
-    /// Their names in release 0.1. A unit overrides either pair, and the other then calls it.
-    virtual void log_partition_slope(int index, ConstMatrix parameters, ConstMatrix inputs, Matrix out) const;
-    virtual void log_weight_slope(int index, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
-                                  Matrix out) const;
-
-  private:
-    class Forwarding;
-    mutable bool is_forwarding_ = false;
 };
 
 } // namespace harmonium

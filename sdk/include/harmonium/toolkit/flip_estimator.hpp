@@ -23,16 +23,8 @@ HM_FN float scaled_derivative(float derivative, float scale) {
 template <class Principle> struct FlipDerivatives {
     Matrix costs;
     float scale;
-    HM_FN static float derivative_at(float cost) {
-        // The second is the name in release 0.1.
-        if constexpr (requires { Principle::derivative(cost); }) {
-            return Principle::derivative(cost);
-        } else {
-            return Principle::slope(cost);
-        }
-    }
     HM_FN void operator()(int row, int col) const {
-        costs(row, col) = scaled_derivative(derivative_at(costs(row, col)), scale);
+        costs(row, col) = scaled_derivative(Principle::derivative(costs(row, col)), scale);
     }
 };
 

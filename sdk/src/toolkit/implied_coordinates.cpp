@@ -1,4 +1,4 @@
-#include "former_statistics.hpp"
+#include "implied_coordinates.hpp"
 
 #include <harmonium/compute/ops.hpp>
 

@@ -1,4 +1,4 @@
-#include <harmonium/kernel.hpp>
+#include <harmonium/compute/kernel.hpp>
 #include <harmonium/optimizer.hpp>
 
 using namespace harmonium;

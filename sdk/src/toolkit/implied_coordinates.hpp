@@ -3,7 +3,7 @@
 #include <harmonium/optimizer.hpp>
 #include <harmonium/statistics.hpp>
 
-/// What it takes to go on with statistics and checkpoints from before Coordinates.
+/// For statistics that only shape a direction, and for checkpoints whose momentum is in the stored parameters.
 namespace harmonium::detail {
 
 /// The coordinates that the statistics' `shape_units` implies; null if they are Coordinates themselves.
