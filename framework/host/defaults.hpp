@@ -10,6 +10,7 @@ inline constexpr auto real_unit = "gaussian";
 inline constexpr auto label_unit = "softmax";
 inline constexpr auto categorical_unit = "categorical";
 inline constexpr auto objective = "likelihood";
+inline constexpr auto label_objective = "discriminative";
 inline constexpr auto sampler = "pcd";
 inline constexpr auto statistics = "centered";
 inline constexpr auto optimizer = "sgd";
@@ -31,5 +32,7 @@ inline constexpr auto natural_statistics = "natural";
 inline constexpr auto executor = "local";
 inline constexpr auto cluster_executor = "mpi";
 inline constexpr auto noise_source = "noise";
+/// A run that release 0.2 began goes on with the defaults that this sampler had then.
+inline constexpr auto particle_sampler = "pmcmc";
 
 } // namespace harmonium::defaults

@@ -72,8 +72,8 @@ TEST_SUITE("stand-in" * doctest::skip(target() != "stand-in")) {
         }
     }
 
-    TEST_CASE("nor does it under held-out weights, tap or probability_flow; an adaptive rate waits once") {
-        check_never_waits({.sampler = "pmcmc", .sampler_settings = {{"weights", "held_out"}}});
+    TEST_CASE("nor does it under pmcmc's measured gains, tap or probability_flow; an adaptive rate waits once") {
+        check_never_waits({.sampler = "pmcmc", .optimizer = "adam"});
         check_never_waits({.estimator = "tap"});
         check_never_waits({.estimator = "probability_flow"});
         CHECK(counts_of_updates({.adapts_rate = true}).value_or(Counts()).synchronizations == 6);

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from program import BUILD, read_model, refused, result, run, write
 
-HELD_OUT = "--set train.sampler=pmcmc --set train.sampler.weights=held_out"
+HELD_OUT = "--set train.sampler=pmcmc"
+PUBLISHED = f"{HELD_OUT} --set train.sampler.weights=model --set train.sampler.resampling=multinomial"
 ADAPTIVE = "--set train.schedule=adaptive"
 FRESH = "--set data.train=grey.npy --set preprocess.binarize.mode=fresh"
 
@@ -43,19 +44,45 @@ def test_a_principle_learns_at_its_defaults(method, bits):
     assert likelihood(f"--set train.{method}") > independent + 1.5
 
 
-def test_degenerate_weights_are_reported_and_held_out_ones_do_better():
+def on_wide_rows(flags):
     random = np.random.default_rng(1)
     np.save(
         "wide.npy", (random.random((30, 200)) < 0.3)[random.integers(0, 30, 500)] ^ (random.random((500, 200)) < 0.1)
     )
-    wide = (
-        "--set data.train=wide.npy --set model.hidden.units=100 --set train.epochs=200 --set train.optimizer.rate=0.4"
+    wide = "--set data.train=wide.npy --set model.hidden.units=100 --set train.epochs=200 --set train.sampler.chains=50"
+    wide += " --set evaluate.exact=false --set evaluate=pseudo_likelihood --set train.optimizer.rate=0.4"
+    return trained(f"{wide} {flags}")
+
+
+def test_the_published_weights_are_reported_where_they_degenerate():
+    assert "weights held_out" in on_wide_rows(PUBLISHED)["sampler"]["pmcmc"]["warnings"][0]
+    assert "warnings" not in trained(PUBLISHED)["sampler"]["pmcmc"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--set train.clip=0.03",
+        "--set train.optimizer.momentum=0.9 --set train.optimizer.rate=0.1",
+        "--set train.freeze=visible.bias",
+        "--set train.optimizer=adam --set train.optimizer.rate=0.02",
+        "--set train.statistics=natural --set train.optimizer.rate=0.1",
+    ],
+)
+def test_pmcmc_keeps_near_pcd_where_its_published_weights_collapse(flags):
+    pcd, default, published = (
+        on_wide_rows(f"{sampler} {flags}")["train"]["pseudo_likelihood"]["value"]
+        for sampler in ("", HELD_OUT, PUBLISHED)
     )
-    wide += " --set evaluate.exact=false --set evaluate=pseudo_likelihood --set train.sampler.chains=50"
-    printed, held_out = trained(f"{wide} --set train.sampler=pmcmc"), trained(f"{wide} {HELD_OUT}")
-    assert "weights held_out" in printed["sampler"]["pmcmc"]["warnings"][0]
-    assert held_out["train"]["pseudo_likelihood"]["value"] > printed["train"]["pseudo_likelihood"]["value"] + 20
-    assert "warnings" not in trained("--set train.sampler=pmcmc")["sampler"]["pmcmc"]
+    assert published < pcd - 10
+    assert pcd - default < (pcd - published) / 4
+
+
+def test_pmcmc_runs_under_statistics_that_do_not_show_its_push():
+    frozen = f"--plugin-path {BUILD}/frozen/0.2 --set train.statistics=frozen_statistics"
+    assert "pmcmc does not resample" in run(f"train c.info --out b {frozen} {HELD_OUT}").stderr
+    assert likelihood(f"{frozen} {HELD_OUT}") > likelihood(frozen) - 0.3
 
 
 def test_an_adaptive_rate_forgets_its_start_and_keeps_its_cap():
@@ -99,8 +126,16 @@ def test_a_run_that_stops_within_an_epoch_resumes_to_the_same_bytes(flags):
     assert model("broken") == model("whole")
 
 
-def test_held_out_weights_and_lasting_mean_fields_pass_the_checks():
-    assert result("check pmcmc tap --set pmcmc.weights=held_out --set tap.persistent=true")
+def test_the_measured_gains_of_pmcmc_survive_a_resume():
+    command = f"train c.info {HELD_OUT} --set train.optimizer=adam --set train.schedule=constant"
+    run(f"{command} --out whole --set train.epochs=8")
+    run(f"{command} --out broken --set train.epochs=4")
+    run(f"{command} --out broken --set train.epochs=8 --resume")
+    assert model("broken") == model("whole")
+
+
+def test_published_weights_and_lasting_mean_fields_pass_the_checks():
+    assert result("check pmcmc tap --set pmcmc.weights=model --set tap.persistent=true")
 
 
 def test_fresh_draws_teach_the_grey_values_and_one_draw_only_itself():
@@ -121,13 +156,9 @@ def test_fresh_draws_teach_the_grey_values_and_one_draw_only_itself():
 
 def test_what_does_not_go_together_is_refused():
     train = "train c.info --out a"
-    refused(f"{train} {HELD_OUT} --set train.optimizer=adam", "train.sampler.weights", "adam", "sgd")
-    refused(f"{train} {HELD_OUT} --set train.statistics=natural", "natural", "centered")
-    refused(f"{train} {HELD_OUT} --set train.clip=1", "clip")
     refused(f"{train} {ADAPTIVE} --set train.estimator=tap", "train.schedule", "tap", "linear")
     refused(f"{train} {ADAPTIVE} --set train.sampler=coupled", "train.schedule", "coupled")
     refused(f"{train} {ADAPTIVE} --set train.sampler=ptt", "train.schedule", "ptt")
-    refused(f"{train} {HELD_OUT} --set train.freeze=hidden.bias", "frozen")
     refused(f"{train} {ADAPTIVE} --set model.hidden.units=false --set model=bm", "train.schedule")
     refused(f"{train} {ADAPTIVE} --set train.optimizer.rate=0", "train.schedule", "from 0")
     refused(f"{train} --set train.estimator=tap --set model.hidden=gaussian", "two-valued", "gaussian")
@@ -151,7 +182,7 @@ def test_a_warning_from_training_reaches_the_verdict_and_a_comparison():
     [
         ("train.sampler=cd", "--set train.estimator=tap", ""),
         ("train.sampler.chains=25", "--set train.estimator=tap", ""),
-        ("train.sampler.effective_share=0.5", "--set train.sampler=pmcmc", HELD_OUT),
+        ("train.sampler.effective_share=0.5", PUBLISHED, HELD_OUT),
         ("preprocess.binarize.threshold=0.95", FRESH, "--set data.train=grey.npy"),
     ],
 )

@@ -37,13 +37,12 @@ TEST_CASE("Gaussian training at the defaults learns at any location and scale, w
 TEST_CASE("every sampler learns on rows in the hundreds") {
     Session session = make_session();
     const Split split = split_of(clusters(500, 10), 4);
-    // At any location, pmcmc's multinomial resampling lets one cluster's chains die out in about one run of three.
     for (const Named& sampler : std::vector<Named>{{"cd"},
                                                    {"fpcd"},
                                                    {"pt", {{"temperatures", "3"}}},
                                                    {"cast"},
                                                    {"metropolis"},
-                                                   {"pmcmc", {{"base", "matched"}, {"resampling", "systematic"}}}}) {
+                                                   {"pmcmc", {{"base", "matched"}}}}) {
         INFO(sampler.type);
         CHECK(gain(session, split, 2, 0.01, {.sampler = sampler}) > 1.2);
     }

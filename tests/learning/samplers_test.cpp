@@ -156,7 +156,7 @@ TEST_CASE("pmcmc resamples by the change of the free energy") {
         const Layer layer({make_group(session, "visible", "bernoulli", 1)});
         Rbm rbm(session.backend(), layer, layer);
         Settings hot = settings;
-        hot["max_temperature"] = "3";
+        hot.insert({{"max_temperature", "3"}, {"weights", "model"}});
         const auto sampler = session.create<Sampler>("pmcmc", hot);
         Random random(1, "pmcmc");
         sampler->start(rbm, chains, random);

@@ -25,6 +25,19 @@ Options read_top(const Node& config) {
                         {"backend", "data", "preprocess", "model", "train", "evaluate", "layers", "compare"});
 }
 
+/// The `train` section, with the defaults that a run began with if they have changed since.
+Node with_own_defaults(Node train, const Node& config) {
+    if (const Node sampler = train.at("sampler");
+        config.at("data.rules").value == "0.2" && main_option(sampler, "type").value == defaults::particle_sampler) {
+        for (const auto& [option, value] : {std::pair{"weights", "model"}, std::pair{"resampling", "multinomial"}}) {
+            if (sampler.find(option) == nullptr) {
+                train.reach("sampler").set(option, value, main_option(sampler, "type").origin);
+            }
+        }
+    }
+    return train;
+}
+
 LayerPlan read_layer(Session& session, const Node& given, const Node& train, const std::vector<LayerPlan>& below,
                      bool in_stack) {
     Node node = given;
@@ -92,7 +105,7 @@ void read_stack(Session& session, const Node& config, Plan& plan) {
         Node train = node.at("train");
         train.children = config.at("train").children;
         train.overlay(node.at("train"), layer_order);
-        LayerPlan layer = read_layer(session, node.at("model"), train, plan.layers, true);
+        LayerPlan layer = read_layer(session, node.at("model"), with_own_defaults(train, config), plan.layers, true);
         layer.name = node.key;
         layer.input = options.text("input");
         layer.evaluate = choose_measures(session, node.at("evaluate"));
@@ -141,7 +154,8 @@ Plan Plan::read(Session& session, const Node& config, const GivenRows& given) {
     if (config.find("layers") != nullptr) {
         read_stack(session, config, plan);
     } else {
-        plan.layers.push_back(read_layer(session, config.at("model"), config.at("train"), {}, false));
+        plan.layers.push_back(
+            read_layer(session, config.at("model"), with_own_defaults(config.at("train"), config), {}, false));
     }
     plan.data = DataPlan::read(session, config.at("data"), given);
     return plan;

@@ -1,1 +1,1 @@
-harmonium_add_plugin(sampler pmcmc pmcmc.cpp)
+harmonium_add_plugin(sampler pmcmc pmcmc.cpp own_push.cpp)

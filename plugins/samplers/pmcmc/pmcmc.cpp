@@ -1,11 +1,10 @@
+#include "own_push.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/sampler.hpp>
-#include <harmonium/toolkit/own_term.hpp>
 #include <harmonium/toolkit/quantities.hpp>
-#include <harmonium/toolkit/rate_control.hpp>
 
 using namespace harmonium;
 
@@ -13,14 +12,23 @@ using namespace harmonium;
 enum Figure : std::uint8_t { effective_size, lowest_effective_size, weight_power };
 
 /// One element turns all log-weights into running sums of weights, and draws the shift of a systematic comb. If fewer
-/// than `least_size` chains would be effective, it first raises the weights to the power that leaves so many.
+/// than `least_size()` chains would be effective, it first raises the weights to the power that leaves so many.
 struct Accumulate {
     static constexpr Draws draws{.uniforms = 1};
     View<double> weights;
     Matrix shift;
     Matrix figures;
     float recent_weight;
-    float least_size;
+    float least_share;
+    pmcmc::Agreement agreement;
+
+    /// Momentum β repeats much of a step in the next ones, and so weighs the same chains down again and again. Their
+    /// log-weights' variance adds up (1 + β) / (1 - β) times as fast, so that much less may be lost in each update.
+    HM_FN float least_size() const {
+        const float beta = math::sqrt(math::max(1 - static_cast<float>(agreement.fresh()), 0));
+        const float lost = (1 - least_share) * (least_share > 0 ? (1 - beta) / (1 + beta) : 1);
+        return (1 - lost) * static_cast<float>(weights.cols);
+    }
 
     HM_FN double weight(int chain, double peak, float power) const {
         return math::exp(power * static_cast<float>(weights[chain] - peak));
@@ -37,11 +45,11 @@ struct Accumulate {
         return static_cast<float>(sum * sum / squares);
     }
 
-    HM_FN float flattening_power(double peak) const {
+    HM_FN float flattening_power(double peak, float least) const {
         float power = 0;
         for (int bit = 1; bit <= 12; ++bit) {
             const float higher = power + 1 / static_cast<float>(1 << bit);
-            power = size_at(peak, higher) >= least_size ? higher : power;
+            power = size_at(peak, higher) >= least ? higher : power;
         }
         return power;
     }
@@ -52,7 +60,8 @@ struct Accumulate {
             peak = weights[chain] > peak ? weights[chain] : peak;
         }
         const float size = size_at(peak, 1);
-        const float power = size < least_size ? flattening_power(peak) : 1;
+        const float least = least_size();
+        const float power = size < least ? flattening_power(peak, least) : 1;
         double sum = 0;
         for (int chain = 0; chain < weights.cols; ++chain) {
             sum += weight(chain, peak, power);
@@ -60,28 +69,11 @@ struct Accumulate {
         }
         shift[0] = noise.uniform();
         figures[effective_size] += recent_weight * (size - figures[effective_size]);
-        figures[lowest_effective_size] = math::min(figures[effective_size], figures[lowest_effective_size]);
+        // The first few updates are no stretch of the run, and flattening makes them harmless.
+        if (least_share == 0 || recent_weight < 0.02F) {
+            figures[lowest_effective_size] = math::min(figures[effective_size], figures[lowest_effective_size]);
+        }
         figures[weight_power] += recent_weight * (power - figures[weight_power]);
-    }
-};
-
-struct SquaredDistance {
-    ConstMatrix values;
-    ConstMatrix offsets;
-    ConstMatrix scales;
-    HM_FN float operator()(int row, int col) const {
-        return math::square((values(row, col) - offsets[col]) * scales[col]);
-    }
-};
-
-/// A step at the rate η holds -η / M times a chain's own statistics. To first order, that has taken
-/// η / M (|t(x) - μ|² + 1) (|p - λ|² + 1) from its log-weight, but for a constant.
-struct RestoreOwnTerm {
-    View<double> log_weights;
-    View<const double> distances;
-    double rate_per_chain;
-    HM_FN void operator()(int /*row*/, int chain) const {
-        log_weights[chain] += rate_per_chain * (distances(0, chain) + 1) * (distances(1, chain) + 1);
     }
 };
 
@@ -118,14 +110,14 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
         Option::real("max_temperature", 1.1, "the chains' temperatures are evenly spaced from 1 to this")
             .at_least(1)
             .at_most(1e30),
-        Option::choice("weights", "model", "model tempered held_out",
+        Option::choice("weights", "held_out", "model tempered held_out",
                        "weigh a chain by the change of the model's free energy, of that at its own temperature, or of "
                        "the model's without the chain's own push on the parameters"),
         Option::real("effective_share", usual_share,
                      "held_out flattens the weights until this share of the chains is effective")
             .at_least(0)
             .at_most(1),
-        Option::choice("resampling", "multinomial", "multinomial systematic",
+        Option::choice("resampling", "systematic", "multinomial systematic",
                        "independent draws, or an evenly spaced comb, which loses fewer chains"),
         Tempering::option("uniform"),
     };
@@ -136,8 +128,8 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
           tempered_weights_(context.options.text("weights") == "tempered"),
           held_out_(context.options.text("weights") == "held_out"),
           least_share_(held_out_ ? static_cast<float>(context.options.real("effective_share")) : 0),
-          systematic_(context.options.text("resampling") == "systematic"), backend_(context.host.backend()),
-          tempering_(context) {
+          systematic_(context.options.text("resampling") == "systematic"), host_(context.host),
+          backend_(context.host.backend()), tempering_(context) {
         if (!held_out_ && options_.real("effective_share") != usual_share) {
             context.host.notice(text(options_.path("effective_share"), " applies only with weights held_out"));
         }
@@ -155,35 +147,26 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
         weights_.resize(chains);
         ancestors_.resize(chains);
         figures_.assign(std::vector{static_cast<float>(chains), static_cast<float>(chains), 1.0F});
-        distances_.resize(2, chains);
-        neutral_.resize(2, std::max(rbm.visible().size(), rbm.hidden().size()));
-        fill(backend_, neutral_.view().row(0), 0);
-        fill(backend_, neutral_.view().row(1), 1);
     }
 
     void join(TrainingConfig& config) override {
         if (!held_out_) {
             return;
         }
-        const auto refuse = [this](const std::string& cause, const char* cure) {
-            return options_.error("weights", "held_out cannot tell a chain's own push on the parameters under ", cause,
-                                  "; ", cure);
-        };
-        offsets_ = dynamic_cast<const OffsetGradient*>(config.statistics.get());
-        coordinates_ = dynamic_cast<const Coordinates*>(config.statistics.get());
-        if (offsets_ == nullptr || coordinates_ == nullptr) {
-            throw refuse(text("the statistics ", config.statistics->plugin_name()), "use centered, enhanced or plain");
+        auto* gradient = dynamic_cast<OffsetGradient*>(config.statistics.get());
+        const auto* coordinates = dynamic_cast<const Coordinates*>(config.statistics.get());
+        if (gradient == nullptr || coordinates == nullptr) {
+            host_.notice(
+                text("the statistics ", config.statistics->plugin_name(),
+                     " do not show a chain's own push on the parameters, so pmcmc does not resample; make them "
+                     "an OffsetGradient, or set ",
+                     options_.path("weights"), " to model"));
+            resamples_ = false;
+            return;
         }
-        if (!config.optimizer->is_proportional()) {
-            throw refuse(text("the optimizer ", config.optimizer->plugin_name()), "use sgd");
-        }
-        const auto is_in_term = [](const std::string& part) {
-            return part.ends_with("weights") || part.ends_with("bias");
-        };
-        if (config.clip > 0 || config.clip_norm > 0 || std::ranges::any_of(config.frozen, is_in_term)) {
-            throw refuse("clipped or frozen weights or biases", "leave out clip and freeze");
-        }
-        filter_rate(config, [this](float rate) { return rate_ = rate; });
+        auto push = std::make_unique<pmcmc::OwnPush>(backend_, std::move(config.optimizer), *gradient, *coordinates);
+        own_push_ = push.get();
+        config.optimizer = std::move(push);
     }
 
     void gathered(const Update& update, float weight) override { gradient_weight_ = weight * update.data.mass; }
@@ -200,18 +183,28 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
     /// Resamples by exp(F_θ(x) - F_θ'(x)). The inputs that this takes also serve the next sweep.
     void after_update(const Step& step, Random& random) override {
         const Rbm& rbm = step.rbm;
-        if (held_out_ && gradient_weight_ != 0) {
-            restore_own_terms();
+        const bool resamples = resamples_ && (own_push_ == nullptr || own_push_->is_ready());
+        const bool has_pushed = held_out_ && resamples && gradient_weight_ != 0;
+        if (has_pushed) {
+            if (own_push_ == nullptr) {
+                throw RunError(
+                    "pmcmc with weights held_out must know its training; call introduce_sampler on the config");
+            }
+            own_push_->find_pushes(step, chains_, gradient_weight_);
         }
         rbm.update_inputs(chains_);
-        if (chains_.masked()) {
-            return; // Each chain has a distribution of its own, so none can stand in for another.
+        // Clamped chains each have a distribution of their own, so none can stand in for another.
+        if (chains_.masked() || !resamples) {
+            return;
         }
         rbm.free_energy(chains_, {.out = weights_, .scale = -1, .add = true},
                         tempered_weights_ ? tempering_.at(rbm, betas_) : InverseTemperature());
+        if (has_pushed) {
+            own_push_->give_back(weights_);
+        }
         for_each(backend_, {1, 1, chains_.rows()}, random,
-                 Accumulate{weights_, shift_, figures_, recent_.next_weight(),
-                            least_share_ * static_cast<float>(chains_.rows())});
+                 Accumulate{weights_, shift_, figures_, recent_.next_weight(), least_share_,
+                            own_push_ != nullptr ? own_push_->agreement() : pmcmc::Agreement()});
         for_each(backend_, {1, chains_.rows()}, random, DrawAncestors{ancestors_, weights_, shift_, systematic_});
         resampled_.select(chains_, ancestors_);
         std::swap(chains_, resampled_);
@@ -264,23 +257,6 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
     }
 
   private:
-    /// The chains still have the statistics that the step was made of.
-    void restore_own_terms() {
-        if (offsets_ == nullptr) {
-            throw RunError("pmcmc with weights held_out must know its training; call introduce_sampler on the config");
-        }
-        const auto measure = [this](int side, ConstMatrix values, ConstMatrix offsets, ConstMatrix scales) {
-            sum_rows(backend_, extent_of(values), {distances_.view().row(side)},
-                     SquaredDistance{values, offsets.empty() ? neutral_.view().row(0) : offsets,
-                                     scales.empty() ? neutral_.view().row(1) : scales});
-        };
-        const OffsetGradient::Offsets offsets = offsets_->last_offsets();
-        measure(0, chains_.coupled(), offsets.visible, coordinates_->visible_scales());
-        measure(1, chains_.means, offsets.hidden, coordinates_->hidden_scales());
-        for_each(backend_, {1, chains_.rows()},
-                 RestoreOwnTerm{weights_, distances_, static_cast<double>(rate_) * gradient_weight_ / chains_.rows()});
-    }
-
     Options options_;
     int steps_;
     float max_temperature_;
@@ -288,6 +264,7 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
     bool held_out_;
     float least_share_;
     bool systematic_;
+    Host& host_;
     Backend& backend_;
     Tempering tempering_;
     RecentSteps recent_;
@@ -301,14 +278,9 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
     Array<float> figures_{backend_};
 
     // What `held_out` knows of the last step.
-    const OffsetGradient* offsets_ = nullptr;
-    const Coordinates* coordinates_ = nullptr;
-    float rate_ = 0;
+    pmcmc::OwnPush* own_push_ = nullptr;
     float gradient_weight_ = 0;
-    /// Each chain's squared distance from the offsets, in the visible layer and in the hidden one.
-    Array<double> distances_{backend_};
-    /// Zeros and ones, for statistics without offsets or scales.
-    Array<float> neutral_{backend_};
+    bool resamples_ = true;
 };
 
 HARMONIUM_PLUGIN(Pmcmc)

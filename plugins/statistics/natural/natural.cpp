@@ -2,8 +2,8 @@
 
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/sampler.hpp>
 #include <harmonium/toolkit/centering.hpp>
+#include <harmonium/toolkit/own_term.hpp>
 
 using namespace harmonium;
 using natural::Covariance;
@@ -129,7 +129,7 @@ class LayerCovariance {
 /// With the centered direction ΔW, the covariance C of the data and that of the hidden means, H:
 ///
 ///     ΔW' = (C + d I)⁻¹ ΔW (H + d I)⁻¹        g_b' = (C + d I)⁻¹ g_b
-class Natural final : public Centering {
+class Natural final : public Centering, public OffsetGradient {
   public:
     static constexpr auto name = "natural";
     static constexpr auto summary = "The centered gradient, divided by both layers' covariances; for clustered rows";
@@ -153,6 +153,12 @@ class Natural final : public Centering {
           second_(backend_), row_lengths_(backend_), squared_length_(backend_, 1) {}
 
     Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Offsets last_offsets() const override { return {visible_offsets(), hidden_offsets()}; }
+
+    void precondition_rows(Matrix visible, Matrix hidden) override {
+        visible_.solve(visible, Units::columns);
+        hidden_.solve(hidden, Units::columns);
+    }
 
     void start(const Rbm& rbm, const Moments& training) override {
         Centering::start(rbm, training);

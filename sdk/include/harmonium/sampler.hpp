@@ -19,6 +19,8 @@ struct Step {
     const Parameters& gradient;
     /// The optimizer's rate before any schedule.
     float initial_rate;
+    /// A vector with the factor by which clipping has shortened each hidden unit's weights' direction; or empty.
+    ConstMatrix clip_factors{};
 };
 
 /// Keeps and advances chains that stand for the model's distribution.

@@ -209,7 +209,9 @@ void Learner::update(Batch& data, int epoch, float schedule) {
     gauges_.fix();
 
     if (Sampler* sampler = config_.sampler.get()) {
-        sampler->after_update({rbm_, sampler->reads_direction() ? direction() : gradient_, config_.rate}, random_);
+        sampler->after_update({rbm_, sampler->reads_direction() ? direction() : gradient_, config_.rate,
+                               clipping_ ? clipping_->factors() : ConstMatrix()},
+                              random_);
     }
     if (review_ != nullptr && !review_->review(rbm_, data, schedule, random_)) {
         gathered_state(State::restoring(fresh_));

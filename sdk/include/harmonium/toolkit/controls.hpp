@@ -58,6 +58,8 @@ class Clipping {
     /// Row r is measured in units of scales[r].
     Clipping(Backend& backend, float limit, std::vector<float> scales);
     void apply(Matrix direction);
+    /// Those of the last call, one for each column.
+    ConstMatrix factors() const { return factors_; }
 
   private:
     float limit_;
