@@ -43,7 +43,11 @@ void Choice::set_part(const std::string& option, const Choice& chosen) {
 
 void Choice::write(Node& node) const {
     node.value = name();
-    write_options(node, entry.options(), options);
+    write_options(node);
+}
+
+void Choice::write_options(Node& node) const {
+    harmonium::write_options(node, entry.options(), options);
     for (const auto& chosen : parts) {
         part(chosen.first).write(node.reach(chosen.first));
     }

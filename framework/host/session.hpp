@@ -23,7 +23,9 @@ struct Choice {
     bool is_set(std::string_view flag) const { return options.has(flag) && options.flag(flag); }
     Choice part(const std::string& option) const { return {parts.at(option), options.part(option)}; }
     void set_part(const std::string& option, const Choice& chosen);
-    /// Writes the type as the node's value, and every option as a child.
+    /// Writes every option as a child of the node, and those of its parts below them.
+    void write_options(Node& node) const;
+    /// The same, with the type as the node's value.
     void write(Node& node) const;
 };
 

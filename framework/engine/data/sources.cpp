@@ -297,7 +297,7 @@ Choice memory_source(const Node& node, const Node& shared) {
 
 void write_source(Node& node, const Choice& source) {
     node.add("type", source.name());
-    write_options(node, source.entry.options(), source.options);
+    source.write_options(node);
     node.value = node.at("file").value;
     node.erase("file");
 }

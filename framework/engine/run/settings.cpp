@@ -64,6 +64,19 @@ bool is_data_file(const std::string& path, const std::string& before, const std:
     return path.starts_with("data.") && (path.ends_with(".skip") || (before.starts_with('/') && now.starts_with('/')));
 }
 
+/// Release 0.2 stored only the type of a plugin that is nested in a measure, a preprocessor or a source.
+bool is_unrecorded(const Node& saved, std::string path) {
+    while (saved.at(path).empty() && path.find('.') != std::string::npos) {
+        path.resize(path.rfind('.'));
+        const bool is_listed = std::ranges::any_of(std::array{"evaluate.", "monitor.", "preprocess.", "data."},
+                                                   [&](const char* list) { return path.find(list) != path.npos; });
+        if (const Node part = saved.at(path); is_listed && !part.value.empty()) {
+            return part.children.empty();
+        }
+    }
+    return false;
+}
+
 std::string value_in(const Settings& settings, const std::string& path) {
     return settings.contains(path) ? settings.at(path) : "not set";
 }
@@ -102,7 +115,7 @@ bool require_same_settings(Session& session, const Node& saved, const Node& conf
         const std::string& path = setting.first;
         const std::string was = value_in(before, path);
         const std::string is = value_in(now, path);
-        if (was == is || leaves_training_alone(path) || is_data_file(path, was, is)) {
+        if (was == is || leaves_training_alone(path) || is_data_file(path, was, is) || is_unrecorded(saved, path)) {
             continue;
         }
         const bool is_longer =

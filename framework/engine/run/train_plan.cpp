@@ -151,7 +151,7 @@ bool can_rank(Session& session, const std::vector<Choice>& measures, const std::
 
 void write_each(Node& node, const std::vector<Choice>& choices) {
     for (const Choice& choice : choices) {
-        write_options(node.add(choice.name()), choice.entry.options(), choice.options);
+        choice.write_options(node.add(choice.name()));
     }
 }
 
