@@ -1,8 +1,8 @@
 #include "cli/open_model.hpp"
 
 #include "engine/data/sources.hpp"
-#include "engine/model/model_file.hpp"
 #include "engine/run/plan.hpp"
+#include "engine/run/record.hpp"
 
 namespace harmonium::cli {
 namespace {
@@ -31,8 +31,10 @@ std::size_t stage_index(const Invocation& invocation, const Stack& model) {
 
 OpenModel::OpenModel(const Invocation& invocation, const std::vector<std::string>& keys)
     : config(invocation.config({}, {{"data", "data"}})), session(session_for(invocation, config, keys)),
-      seed(read_seed(config)), model(load_model(session, invocation.operands.front())),
-      index_(stage_index(invocation, model)) {}
+      seed(read_seed(config)), model(open_model(session, invocation.operands.front())),
+      index_(stage_index(invocation, model)) {
+    repeat_warnings(session, model);
+}
 
 Application OpenModel::apply(Application::Purpose purpose, bool keeps_gaps, bool fields_wanted) {
     Node data = config.at("data");

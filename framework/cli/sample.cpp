@@ -7,8 +7,8 @@
 #include "engine/data/sources.hpp"
 #include "engine/io/files.hpp"
 #include "engine/io/tables.hpp"
-#include "engine/model/model_file.hpp"
 #include "engine/run/plan.hpp"
+#include "engine/run/record.hpp"
 #include "host/config/schema.hpp"
 #include "host/defaults.hpp"
 #include "tools/report/mosaic.hpp"
@@ -87,7 +87,9 @@ int sample(const Invocation& invocation) {
     }
     Session session = invocation.session(config);
     const Choice choice = session.choose(Kind::sampler, sampler, defaults::sampler);
-    Stack model = load_model(session, invocation.operands.front());
+    Stack model = open_model(session, invocation.operands.front());
+    require_known_rows(model, "sample");
+    repeat_warnings(session, model);
     const bool inverted = !invocation.has("model-space");
     if (out.extension() == ".fasta" && (model.intake.columns.alphabet.empty() || !inverted)) {
         throw InputError("--out: only samples of a model of an alignment are sequences; name a .csv or .npy file");

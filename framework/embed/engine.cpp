@@ -1,6 +1,6 @@
 #include "embed/loaded_model.hpp"
-#include "engine/model/model_file.hpp"
 #include "engine/run/checkpoint.hpp"
+#include "engine/run/record.hpp"
 #include "engine/run/run.hpp"
 #include "host/config/reader.hpp"
 #include "tools/choose/choose.hpp"
@@ -23,6 +23,7 @@ Summary run_in_memory(Session& session, Setup& setup) {
     Summary summary = Run(session, setup).execute();
     if (setup.plan.verdict) {
         summary.verdict = judge(session, setup, summary).verdict;
+        record_verdict(setup.model, *summary.verdict);
     }
     return summary;
 }
@@ -95,7 +96,9 @@ LoadedModel Engine::fit(const FitRequest& request) {
 }
 
 LoadedModel Engine::load(const std::filesystem::path& model) {
-    return LoadedModel(std::make_unique<LoadedModel::Content>(*session_, load_model(*session_, model), ""));
+    Stack stack = open_model(*session_, model);
+    repeat_warnings(*session_, stack);
+    return LoadedModel(std::make_unique<LoadedModel::Content>(*session_, std::move(stack), ""));
 }
 
 } // namespace harmonium

@@ -52,6 +52,7 @@ Rows LoadedModel::sample(int count, int steps, std::uint64_t seed) {
     if (count < 1 || steps < 1) {
         throw InputError("the count of samples and their steps must each be at least 1");
     }
+    require_known_rows(content_->stack, "sample");
     Session& session = content_->session;
     Random random(seed, "sample");
     return content_->stack.preprocess.invert(

@@ -88,7 +88,9 @@ def test_a_comparison_is_reported_again_and_takes_more_seeds(release):
     assert {key: now[key] for key in before} == pytest.approx(before, rel=1e-6)
 
 
-@pytest.mark.parametrize("release", [path for path in RELEASES if (path / "sources").exists()], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "release", [path for path in RELEASES if (path / "sources").exists()], ids=lambda path: path.name
+)
 def test_plugin_sources_still_pass_their_checks(release):
     folder = BUILD / "frozen" / release.name
     names = [f"frozen_{source.stem}" for source in release.glob("sources/*.cpp") if source.stem != "program"]

@@ -1,5 +1,6 @@
 #include "engine/data/splits.hpp"
 
+#include "engine/data/copies.hpp"
 #include "engine/io/safetensors.hpp"
 #include "host/config/schema.hpp"
 #include "host/defaults.hpp"
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <set>
 
 namespace harmonium {
@@ -93,12 +95,19 @@ void set_aside(const DataPlan& plan, std::vector<NamedDataset>& datasets, std::u
     const NamedDataset whole = std::move(datasets.front());
     datasets.erase(datasets.begin());
     const std::vector<int> shuffled = Random(seed, "splits").permutation(whole.data.rows.count());
+    std::vector<int> originals(shuffled.size());
+    std::iota(originals.begin(), originals.end(), 0);
+    if (!has_former_rules(plan.source_of("train").options)) {
+        originals = originals_of(whole.data);
+    }
+    // A copy goes where its original does, or it would be judged by a model that has trained on it.
     std::vector<int> by_class = shuffled;
+    std::erase_if(by_class, [&](int row) { return originals[row] != row; });
     if (const std::vector<std::string> labels = plain_labels(whole.data.labels); !labels.empty()) {
         std::ranges::stable_sort(by_class, {}, [&](int row) -> const std::string& { return labels[row]; });
     }
-    const std::vector<std::string_view> dealt = deal(plan.options, whole.data.rows.count());
-    std::vector<std::string_view> split_of(dealt.size());
+    const std::vector<std::string_view> dealt = deal(plan.options, static_cast<int>(by_class.size()));
+    std::vector<std::string_view> split_of(shuffled.size());
     for (std::size_t position = 0; position < dealt.size(); ++position) {
         split_of[by_class[position]] = dealt[position];
     }
@@ -107,7 +116,8 @@ void set_aside(const DataPlan& plan, std::vector<NamedDataset>& datasets, std::u
             continue;
         }
         std::vector<int> rows;
-        std::ranges::copy_if(shuffled, std::back_inserter(rows), [&](int row) { return split_of[row] == split; });
+        std::ranges::copy_if(shuffled, std::back_inserter(rows),
+                             [&](int row) { return split_of[originals[row]] == split; });
         if (rows.empty()) {
             throw plan.options.error("", "the ", shuffled.size(), " rows of ", whole.origin, " leave none for the ",
                                      split, " split; change the fractions or the folds");

@@ -1,5 +1,6 @@
 #include "engine/io/files.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -146,6 +147,27 @@ bool is_signed(const std::filesystem::path& path, std::string_view writer) {
     std::array<char, 256> found{};
     return lgetxattr(path.c_str(), signature_attribute, found.data(), found.size() - 1) > 0 &&
            found.data() == signature_of(path, writer);
+}
+
+std::string without_folders(std::string_view words) {
+    constexpr std::string_view openers = " \t\n\"'(=[";
+    std::string kept;
+    for (std::size_t at = 0; at < words.size(); ++at) {
+        const bool begins_path = words[at] == '/' && at + 1 < words.size() && words[at + 1] != ' ' &&
+                                 (at == 0 || openers.find(words[at - 1]) != std::string_view::npos);
+        if (begins_path) {
+            // A folder's name may hold spaces, so only punctuation or another path ends this one.
+            std::size_t end = words.find_first_of("\"\n;", at);
+            end = std::min({end, words.find(": ", at), words.find(" /", at), words.size()});
+            const std::size_t last = words.substr(0, end).find_last_of('/', end - 2);
+            if (last > at && words[at + 1] != '/') {
+                at = last;
+                continue;
+            }
+        }
+        kept += words[at];
+    }
+    return kept;
 }
 
 FolderLock::FolderLock(std::filesystem::path folder, bool shared)

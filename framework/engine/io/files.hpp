@@ -44,6 +44,9 @@ void sign_file(const std::filesystem::path& path, std::string_view writer);
 /// Whether `writer` has signed the file, and it has not changed since.
 bool is_signed(const std::filesystem::path& path, std::string_view writer);
 
+/// The text with only the file's name for each absolute path in it, since a folder's name may be a person's.
+std::string without_folders(std::string_view words);
+
 /// Makes a folder and keeps other runs out of it for as long as this object lives. A folder that it has made
 /// goes with it, if it is still empty.
 class FolderLock {

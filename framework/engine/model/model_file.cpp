@@ -14,6 +14,7 @@ namespace harmonium {
 namespace {
 
 constexpr auto means_entry = "input.means";
+constexpr auto label_given_row = "p(y | x)";
 
 template <class T> bool all_finite(const Tensor& tensor) {
     std::vector<T> values(tensor.type == tensor_type<T>() ? tensor.bytes.size() / sizeof(T) : 0);
@@ -151,6 +152,8 @@ Stack read_model(Session& session, const Archive& archive) {
     std::optional<Codebook> codebook = read_codebook(session, archive, spelled);
     model.stages = read_stages(session, archive, codebook ? &*codebook : nullptr);
     read_classes(archive, model);
+    model.knows_rows = archive.note("learned") != label_given_row;
+    model.warnings = parsed_note<std::vector<std::string>>(archive, "verdict.warnings", "[]");
     const int width = model.stages.front().width;
 
     std::vector<Choice> steps;
@@ -234,6 +237,12 @@ Archive to_archive(Stack& model, std::size_t stages) {
     note_intake(archive, model.intake);
     if (!model.classes.empty()) {
         archive.metadata["classes"] = json_text(Json(model.classes), -1);
+    }
+    if (!model.knows_rows) {
+        archive.metadata["learned"] = label_given_row;
+    }
+    if (!model.warnings.empty()) {
+        archive.metadata["verdict.warnings"] = json_text(Json(model.warnings), -1);
     }
     return archive;
 }

@@ -78,6 +78,22 @@ std::string Stack::column_text(int place) const {
     return harmonium::column_text(intake.columns, preprocess.codebook ? preprocess.codebook->column_at(place) : place);
 }
 
+void require_known_rows(const Stack& model, std::string_view question) {
+    if (!model.knows_rows) {
+        throw InputError(question,
+                         " needs the probability of a row, and this model has learned only that of the label "
+                         "given the row; train it with the objective ",
+                         defaults::objective, ", or with ", defaults::label_objective,
+                         " and its option generative above 0");
+    }
+}
+
+void repeat_warnings(Host& host, const Stack& model) {
+    for (const std::string& warning : model.warnings) {
+        host.warn("this model's verdict was " + warning);
+    }
+}
+
 Split pass_up(const Stage& stage, const Split& split, Random* random) {
     const Rbm& rbm = *stage.rbm();
     BatchLoader loader(rbm.backend(), split);

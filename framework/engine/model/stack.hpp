@@ -42,6 +42,10 @@ struct Stack {
     Intake intake;
     std::vector<std::string> classes;
     std::deque<Stage> stages;
+    /// False if training has fitted only the label given the row, so that p(x) means nothing.
+    bool knows_rows = true;
+    /// Those of its verdict.
+    std::vector<std::string> warnings;
 
     /// Such as "784 bernoulli x 500 bernoulli".
     std::string description() const;
@@ -50,6 +54,11 @@ struct Stack {
     /// What a file must hold to be given to this model.
     Expectation expectation() const { return {.intake = intake, .width = preprocess.input_width(), .image = image}; }
 };
+
+/// Throws unless the model has learned p(x), which `question` needs.
+void require_known_rows(const Stack& model, std::string_view question);
+/// Every use of a model repeats the warnings of its verdict.
+void repeat_warnings(Host& host, const Stack& model);
 
 /// The rows that the stage above sees: this one's hidden means or, with `random`, a draw of its hidden states.
 Split pass_up(const Stage& stage, const Split& split, Random* random = nullptr);

@@ -150,6 +150,10 @@ void require_runnable(Session& session, Setup& setup) {
         settle_measures(session, setup.plan, index, stage, parts.front().split);
         layer.train.complete(setup.parts.front().split.rows.count(), splits);
         require_trainable(session, layer.train, *stage.model, parts);
+        if (layer.train.uses("estimator") && layer.train.options.integer("epochs") > 0) {
+            setup.model.knows_rows =
+                dynamic_cast<Objective&>(*session.make<Estimator>(layer.train.estimator)).learns_rows();
+        }
         const Measures measures(session, setup.plan.measures_of(index));
         for (const Part& part : parts) {
             measures.require_applicable(*stage.model, part);
@@ -279,6 +283,7 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     const Dataset& training = datasets.front().data;
     setup.data_fingerprint = fingerprint(datasets);
     setup.decisions = training.decisions;
+    model.knows_rows = !start || start->knows_rows;
     model.image = start && !training.image ? start->image : training.image;
     model.intake = intake_of(plan.data.sources.front().second, datasets.front());
     if (start && model.intake.negative_class.empty()) {

@@ -31,6 +31,7 @@ std::string Verdict::sentence(std::size_t other_warnings) const {
     return text(quantity, " is ", rounded(value), " nats a row on the ", split, " rows (", method,
                 low < high ? text("; from ", rounded(low), " to ", rounded(high)) : "",
                 "), where independent columns give ", rounded(independent), ". ",
+                space.empty() || space == Verdict().space ? "" : text("Both are in the space of ", space, ". "),
                 split == "train" ? "No rows are held out, so overfitting would not show. " : "", count);
 }
 
@@ -45,11 +46,13 @@ Json Verdict::json() const {
     }
     json["quantity"] = quantity;
     json["method"] = method;
+    json["space"] = space;
     return json;
 }
 
 Verdict Verdict::from_json(const Json& json) {
     Verdict verdict{json.at("split"), json.at("quantity"), json.at("method")};
+    verdict.space = json.value("space", "");
     for (const auto& [name, number] : verdict_numbers) {
         verdict.*number = json.at(name).is_null() ? NAN : json.at(name).get<double>();
     }

@@ -2,6 +2,7 @@
 
 #include "engine/io/files.hpp"
 #include "engine/model/model_file.hpp"
+#include "engine/run/record.hpp"
 #include "engine/run/summary.hpp"
 #include "python/bindings/call.hpp"
 #include "tools/folder/folder.hpp"
@@ -36,12 +37,21 @@ template <class Question> auto ask(Call& call, const nb::tuple& model, const Que
     });
 }
 
+/// The same for a question about rows.
+template <class Question> auto answer(Call& call, const nb::tuple& model, const Question& question) {
+    return ask(call, model, [&](Opened& opened) {
+        repeat_warnings(opened.session, opened.stack);
+        return question(opened);
+    });
+}
+
 nb::object transform(Call& call, const nb::tuple& model, const Dataset& rows) {
-    return to_numpy(ask(call, model, [&](Opened& opened) { return opened.apply(rows, Purpose::answer).transform(); }));
+    return to_numpy(
+        answer(call, model, [&](Opened& opened) { return opened.apply(rows, Purpose::answer).transform(); }));
 }
 
 nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
-    std::vector<double> values = ask(call, model, [&](Opened& opened) {
+    std::vector<double> values = answer(call, model, [&](Opened& opened) {
         if (opened.stack.classes.empty()) {
             throw InputError("this model has no labels to predict; train one with model { labels true }");
         }
@@ -54,7 +64,7 @@ nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
 }
 
 nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::optional<double> log_z) {
-    Scores scores = ask(call, model, [&](Opened& opened) {
+    Scores scores = answer(call, model, [&](Opened& opened) {
         require_single(opened.stack, "score");
         Application application = opened.apply(rows, Purpose::inquiry);
         return score_rows({opened.session, opened.stack, application, opened.seed}, std::nullopt, log_z);
@@ -66,7 +76,7 @@ nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::op
 /// The text for each gap, line by line, and which cells are gaps. The rows' columns are in the model's order.
 nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
     Rows holes;
-    const std::vector<std::string> words = ask(call, model, [&](Opened& opened) {
+    const std::vector<std::string> words = answer(call, model, [&](Opened& opened) {
         require_single(opened.stack, "complete");
         Application application = opened.apply(rows, Purpose::inquiry, true);
         const NamedDataset& input = application.input();
@@ -104,7 +114,8 @@ nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<i
     if (request.count < 1 || request.steps < 1) {
         throw InputError("the count of samples and their steps must each be at least 1");
     }
-    return to_numpy(ask(call, model, [&](Opened& opened) {
+    return to_numpy(answer(call, model, [&](Opened& opened) {
+        require_known_rows(opened.stack, "sample");
         const Node sampler = call.config.at("train.sampler");
         Random random(opened.seed, "sample");
         return opened.stack.preprocess.invert(draw_samples(
@@ -114,7 +125,7 @@ nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<i
 }
 
 std::string evaluate(Call& call, const nb::tuple& model, const Dataset& rows) {
-    return ask(call, model, [&](Opened& opened) {
+    return answer(call, model, [&](Opened& opened) {
         const std::vector<Choice> choices = choose_measures(opened.session, call.config.at("evaluate"));
         const std::vector<Measurement> measurements = opened.apply(rows, Purpose::measure).measure(choices);
         for (const std::string& warning : warnings_of(measurements)) {
@@ -149,13 +160,24 @@ void save(Call& call, const nb::tuple& model, const std::filesystem::path& file,
 
 nb::tuple load(Call& call, const std::filesystem::path& path) {
     return to_python(call.run([&](Session& session) {
-        Stack stack = load_model(session, path);
+        Stack stack = open_model(session, path);
         Archive archive = to_archive(stack);
         if (is_regular_file(path)) {
             archive.metadata[types_key] = read_safetensors(path).note(types_key);
         }
         return archive;
     }));
+}
+
+/// The model of a pickle of release 0.2, with what the texts of its run tell of it.
+nb::tuple recall(Call& call, const nb::tuple& model, const std::string& config, const std::string& summary) {
+    Archive archive = archive_of(model);
+    archive.metadata.merge(call.run([&](Session& session) {
+        Stack recalled;
+        recall_run(session, recalled, config, summary);
+        return to_archive(recalled).metadata;
+    }));
+    return to_python(std::move(archive));
 }
 
 nb::tuple describe(Call& call, const nb::tuple& model) {
@@ -191,6 +213,7 @@ void bind_answers(nb::module_& module) {
     module.def("report", &report);
     module.def("save", &save);
     module.def("load", &load);
+    module.def("recall", &recall);
     module.def("describe", &describe);
     module.def("count_features", &count_features);
 }

@@ -2,6 +2,7 @@
 #include "engine/model/stage_file.hpp"
 #include "engine/run/application.hpp"
 #include "engine/run/checkpoint.hpp"
+#include "engine/run/record.hpp"
 #include "engine/run/run.hpp"
 #include "engine/run/trainable.hpp"
 #include "python/bindings/call.hpp"
@@ -65,6 +66,7 @@ Outcome train_prepared(Session& session, Setup& setup, const std::optional<std::
         Summary summary = out ? execute_run(session, setup, *out, existing) : in_memory.execute();
         if (!out && setup.plan.verdict) {
             summary.verdict = judge(session, setup, summary).verdict;
+            record_verdict(setup.model, *summary.verdict);
         }
         for (const std::string& warning : warnings_of(summary.measurements)) {
             session.warn(warning);
@@ -125,6 +127,7 @@ Split rows_to_train_on(Session& session, Stack& stack, const Dataset& rows, std:
 Archive train_on(Call& call, Session& session, const Archive& earlier, Dataset& rows, bool bare) {
     const std::uint64_t seed = read_seed(call.config);
     Stack stack = from_archive(session, earlier, "the model");
+    stack.warnings.clear(); // They are of the model as it was.
     Stage& stage = stack.stages.front();
     if (stack.stages.size() > 1 || stage.model->train_keys().empty()) {
         throw InputError("partial_fit needs a single model that learns by updates; use fit");

@@ -62,6 +62,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.notes_: list[str] = []
         self._replace(archive, files)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A model of release 0.2 does not say itself what it has learned, nor what its verdict was.
+        if self.__sklearn_is_fitted__() and self.summary_.get("about", {}).get("version") == "0.2.0":
+            texts = (self._files.get(name, "") for name in ("config.info", "summary.json"))
+            self._archive = ask(core.recall, to_config(None), self._archive, *texts)
+
     def _name_classes(self, labels: Any) -> None:
         """For a classifier."""
 

@@ -36,7 +36,7 @@ struct Inquiry {
     void require_own_columns(std::string_view what) const;
 };
 
-/// Throws for a stack, whose rows have no probability as a whole.
+/// Throws for a stack, whose rows have no probability as a whole, and for a model that has not learned theirs.
 void require_single(const Stack& model, std::string_view command);
 
 /// log Z, and log p of each row.

@@ -72,6 +72,7 @@ void require_single(const Stack& model, std::string_view command) {
         throw InputError(command, " needs the probability of a row, and a stack has none as a whole; use a single "
                                   "model, or the model dbm");
     }
+    require_known_rows(model, command);
 }
 
 } // namespace harmonium

@@ -72,6 +72,13 @@ void list_couplings(const Inquiry& inquiry, const LineSink& write) {
     inquiry.require_own_columns("couplings");
     const Columns& columns = inquiry.rows.input().data.columns;
     Couplings scores = coupling_scores(inquiry.session, inquiry.stage(), inquiry.loader(), inquiry.seed);
+    if (const Rbm* machine = inquiry.stage().rbm();
+        machine != nullptr &&
+        std::ranges::all_of(machine->parameters.weights.to_host(), [](float weight) { return weight == 0; })) {
+        throw InputError("this model has ", machine->hidden().size() == 0 ? "no hidden units" : "only weights of 0",
+                         ", so its columns are independent and no pair ranks above another; train one with "
+                         "model.hidden.units and train.epochs above 0");
+    }
     const auto number = [&](int place) { return column_number(columns, inquiry.column_at(place)); };
     std::vector<std::pair<int, int>> pairs;
     for (int i = 0; i < scores.columns; ++i) {

@@ -5,6 +5,7 @@
 #include "engine/model/model_file.hpp"
 #include "engine/model/stage_file.hpp"
 #include "engine/run/checkpoint.hpp"
+#include "engine/run/record.hpp"
 #include "engine/run/run.hpp"
 #include "tools/folder/folder.hpp"
 #include "tools/report/pictures.hpp"
@@ -65,6 +66,10 @@ class FolderRun final : public Run {
                 Judgement judgement = judge(session_, setup_, summary_);
                 summary_.verdict = std::move(judgement.verdict);
                 samples = std::move(judgement.samples);
+                record_verdict(model_, *summary_.verdict);
+                if (!model_.warnings.empty()) {
+                    write_safetensors(folder_ / folder::model, to_archive(model_));
+                }
             }
             draw_pictures(session_, model_, folder_ / folder::pictures, plan_.seed, &setup_.parts,
                           samples.count() > 0 ? &samples : nullptr, summary_.measurements);

@@ -41,6 +41,9 @@ std::string base64(const std::string& bytes) {
     return digits.append((3 - bytes.size() % 3) % 3, '=');
 }
 
+/// A report is made to be passed on.
+std::string shown(std::string_view words) { return escaped(without_folders(words)); }
+
 } // namespace
 
 std::string escaped(std::string_view raw) {
@@ -60,9 +63,9 @@ std::string escaped(std::string_view raw) {
 
 Page::Page(std::string title) : title_(std::move(title)) {}
 
-void Page::heading(const std::string& words) { body_ += text("<h2>", escaped(words), "</h2>\n"); }
-void Page::paragraph(const std::string& words) { body_ += text("<p>", escaped(words), "</p>\n"); }
-void Page::warning(const std::string& words) { body_ += text("<p class=\"warning\">", escaped(words), "</p>\n"); }
+void Page::heading(const std::string& words) { body_ += text("<h2>", shown(words), "</h2>\n"); }
+void Page::paragraph(const std::string& words) { body_ += text("<p>", shown(words), "</p>\n"); }
+void Page::warning(const std::string& words) { body_ += text("<p class=\"warning\">", shown(words), "</p>\n"); }
 void Page::chart(const std::string& svg) { body_ += text("<figure>", svg, "</figure>"); }
 
 void Page::table(const Table& cells) {
@@ -72,7 +75,7 @@ void Page::table(const Table& cells) {
         body_ += is_head ? "<thead><tr>" : "<tr>";
         for (const std::string& cell : row) {
             const char* tag = is_head || &cell == row.data() ? "th" : "td";
-            body_ += text("<", tag, ">", escaped(cell), "</", tag, ">");
+            body_ += text("<", tag, ">", shown(cell), "</", tag, ">");
         }
         body_ += is_head ? "</tr></thead>\n" : "</tr>\n";
     }
@@ -82,13 +85,13 @@ void Page::table(const Table& cells) {
 void Page::facts(const std::vector<std::pair<std::string, std::string>>& pairs) {
     body_ += "<dl>\n";
     for (const auto& [name, value] : pairs) {
-        body_ += text("<dt>", escaped(name), "</dt><dd>", escaped(value), "</dd>\n");
+        body_ += text("<dt>", escaped(name), "</dt><dd>", shown(value), "</dd>\n");
     }
     body_ += "</dl>\n";
 }
 
 void Page::listing(const std::string& summary, const std::string& content) {
-    body_ += text("<details><summary>", escaped(summary), "</summary><pre>", escaped(content), "</pre></details>\n");
+    body_ += text("<details><summary>", escaped(summary), "</summary><pre>", shown(content), "</pre></details>\n");
 }
 
 void Page::picture(const std::filesystem::path& file, const std::string& caption, bool is_wide) {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/gaps.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/independent.hpp>
 
 namespace harmonium {
 namespace {
@@ -118,15 +118,14 @@ class Judge {
             Rbm independent(
                 session_.backend(), Layer(data_groups(session_, first_)),
                 Layer({{"hidden", defaults::binary_unit, session_.create<Unit>(defaults::binary_unit), 0}}));
-            match_visible_base(independent, visible_moments(independent, setup_.parts.front().split));
-            copy(session_.backend(), independent.parameters.visible, independent.base.visible);
+            fit_independent(independent, setup_.parts.front().split);
             const auto stand = [&](Part& part, int most_rows) {
                 BatchLoader& loader = part.loader(session_.backend(), most_rows);
                 loader.gap_effort = gap_effort();
                 std::vector<double> own = log_weights(session_, first_, loader);
                 std::vector<double> plain = free_energies(independent, loader);
                 const double plain_log_z = independent.base_log_z();
-                const double shift = part.log_jacobian;
+                const double shift = part.log_jacobian + (goes_back(part) ? part.input_space->log_determinant : 0);
                 std::ranges::transform(own, own.begin(), [&](double value) { return value - evidence.log_z + shift; });
                 std::ranges::transform(plain, plain.begin(),
                                        [&](double energy) { return -energy - plain_log_z + shift; });
@@ -140,6 +139,10 @@ class Judge {
                     stand(setup_.parts.front(), training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1)),
                     evidence.highest_log_z - evidence.log_z, evidence.log_z - evidence.lowest_log_z,
                     0.001 * first_.width);
+            if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps(); !steps.empty()) {
+                verdict_.space =
+                    goes_back(held_out_) ? held_out_.input_space->name : "the output of " + steps.back().choice.name();
+            }
             note_gaps();
             judge_estimate(evidence);
         }
@@ -148,6 +151,9 @@ class Judge {
         }
         samples_ = std::move(evidence.samples);
     }
+
+    /// A probability of discrete units is the same in every space.
+    bool goes_back(const Part& part) const { return part.input_space && !first_.model->is_discrete(); }
 
     GapEffort gap_effort() const { return {.most_states = 1 << 10, .chains = 16, .steps = 20, .host = &session_}; }
 

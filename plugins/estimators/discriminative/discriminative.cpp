@@ -104,6 +104,7 @@ class Discriminative final : public Estimator, public Measure, public Objective,
     bool describes_stack() const override { return true; }
     Abilities plugin_abilities() const override { return {.weights = true, .groups = true}; }
     bool uses_sampler() const override { return alpha_ > 0; }
+    bool learns_rows() const override { return alpha_ > 0; }
     /// Only the rows near a boundary give a gradient, but the generative part must keep near its usual rate.
     double default_rate_factor() const override { return 2 / std::max(alpha_, 0.05); }
     void require_applicable(const Rbm& rbm, const Split& split) const override { require_labels(rbm, split); }

@@ -50,6 +50,8 @@ class Objective {
     virtual ~Objective() = default;
 
     virtual bool uses_sampler() const { return false; }
+    /// False for one that fits only the label given the row, so that the model's p(x) means nothing.
+    virtual bool learns_rows() const { return true; }
     /// How many times the likelihood's rate suits its gradient. It scales only a rate that the user has not set.
     virtual double default_rate_factor() const { return 1; }
     /// Called once, before the first update and before any `state` is restored.
