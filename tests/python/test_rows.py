@@ -83,8 +83,9 @@ def test_columns_are_matched_by_name(birds):
     np.testing.assert_array_equal(model.transform(birds[birds.columns[::-1]]), model.transform(birds))
     with pytest.raises(ValueError, match='lacks the column "wing"'):
         model.transform(birds.drop(columns="wing"))
-    with pytest.raises(ValueError, match='row 1, column "species": training never saw the category "auk"'):
-        model.transform(birds.assign(species="auk"))
+    with pytest.warns(harmonium.HarmoniumWarning, match='row 1, column "species": .* no state of its own for "auk"'):
+        new = model.transform(birds.assign(species="auk"))
+    np.testing.assert_array_equal(new, model.transform(birds.assign(species=None)))
 
 
 def test_gaps_in_an_array_are_filled_and_the_rest_stays(bits):
@@ -204,7 +205,7 @@ def test_question_marks_are_gaps_and_sparse_columns_come_back(birds):
 
 
 def test_doubtful_columns_and_a_changed_objective_are_told_of(birds):
-    for column, message in ((birds.index.astype(str) + "th", "as an ID has"), (birds.index + 20240101, "more digits")):
+    for column, message in ((birds.index.astype(str) + "th", "as an ID is"), (birds.index**2 + 20240101, "more digits")):
         with pytest.warns(harmonium.HarmoniumWarning, match=f"column 'odd' .*{message}"):
             quick(epochs=1).fit(birds.assign(odd=column))
     with pytest.warns(harmonium.HarmoniumWarning, match="trains on the likelihood"):

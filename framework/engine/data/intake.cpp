@@ -35,6 +35,10 @@ void require_same_names(const std::vector<std::string>& names, const std::string
                          some_columns(absent), "; mend the header, or pass over it with ", options.path("skip"),
                          " to take the columns in their order");
     }
+    if (!unknown.empty()) {
+        throw InputError(origin, ": it has ", some_columns(unknown), ", which ", expected.owner, " lacks; set ",
+                         options.path("ignore"), " or ", options.path("label"), " to leave it out");
+    }
     if (!absent.empty()) {
         throw InputError(origin, ": it lacks ", some_columns(absent), ", which ", expected.owner,
                          " has; add it, or check ", options.path("ignore"), " and ", options.path("label"));
@@ -51,7 +55,7 @@ void require_same_names(const std::vector<std::string>& names, const std::string
 
 } // namespace
 
-void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected) {
+void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected, bool is_file) {
     const Columns& known = expected.intake.columns;
     const std::vector<std::string>& names = data.columns.names;
     if (known.names.empty() || names.size() <= known.names.size() || !all_but(known.names, names).empty()) {
@@ -67,6 +71,9 @@ void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& ori
                 new_names.push_back(names[col]);
             }
         }
+    }
+    if (!new_names.empty() && !is_file) {
+        return;
     }
     if (!new_names.empty()) {
         host.notice(text(origin, ": left out ", some_columns(new_names), ", which ", expected.owner, " lacks"));

@@ -200,7 +200,7 @@ std::vector<int> complete_rows(const NamedDataset& named, const Choice& source) 
                 values, [&](float value) { return std::isinf(value) || (std::isnan(value) && !allowed); });
             if (bad != values.end()) {
                 throw InputError(named.place(first + row, static_cast<int>(bad - values.begin())), " is ",
-                                 std::isnan(*bad) ? text("missing (NaN); mend it, or set ",
+                                 std::isnan(*bad) ? text("NaN or missing; mend it, or set ",
                                                          source.options.path("missing"), " to drop or mean, or to keep")
                                                   : "infinite, or too large for float32; mend or rescale it");
             }
@@ -339,7 +339,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     if (options.has("weights")) {
         read_weights(session, source, named, seed);
     }
-    leave_out_unknown_columns(session, data, named.origin, expected);
+    leave_out_unknown_columns(session, data, named.origin, expected, in_memory == nullptr);
     // A program that asks about its rows needs an answer for each.
     if (is_table && (in_memory == nullptr || expected.width == 0)) {
         leave_out_totals(session, named);

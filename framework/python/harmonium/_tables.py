@@ -199,9 +199,7 @@ class Columns:
     def places_in(self, frame: pd.DataFrame) -> list[int]:
         """Those of the model's columns, in its order. If the names do not match, the engine will say how."""
         names = [str(label) for label in frame.columns]
-        known = set(self.names)
-        has_all = bool(known) and known <= set(names)
-        places = [place for place, name in enumerate(names) if name in known or not (has_all or name in self.others)]
+        places = [place for place, name in enumerate(names) if name in self.names or name not in self.others]
         by_name = {names[place]: place for place in places}
         matches = len(by_name) == len(places) and sorted(by_name) == sorted(self.names)
         return [by_name[name] for name in self.names] if matches else places
