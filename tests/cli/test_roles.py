@@ -191,5 +191,8 @@ def test_a_run_that_began_under_the_rules_of_0_2_resumes_by_them():
     write_csv("x.csv", rows, ["id", "kind", "kg", "cm"])
     write("a.info", 'data "x.csv"  model { visible auto }  train { schedule constant }')
     run(f"train a.info --out a {QUICK} --set data.rules=0.2")
+    stored = Path("a/checkpoint.safetensors").read_bytes()
+    assert b"rules 0.2" in stored
+    write("a/checkpoint.safetensors", stored.replace(b"rules 0.2", b" " * 9))  # That release had no such option.
     assert "resuming" in run(f"train a.info --out a {QUICK} --set train.epochs=4 --resume").stderr
     assert json.loads(read_model("a/model.safetensors")[1]["columns"]) == ["id", "kg", "cm"]
