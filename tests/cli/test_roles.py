@@ -17,6 +17,7 @@ IDS = {
     "sparse": ("PassengerId", RANDOM.choice(10**6, 300, replace=False)),
     "beyond float32": ("tag", range(10**9, 10**9 + 300)),
     "few rows each": ("patient_id", np.arange(300) // 3),
+    "people twice": ("Full name", [f"person {row // 2}" for row in range(300)]),
     "blanks": ("owner", ["" if row in (5, 9) else f"person {row}" for row in range(300)]),
     "some twice": ("owner", [f"person {row % 260}" for row in range(300)]),
     "addresses": ("contact", [f"p{row // 3}@example.org" for row in range(300)]),
@@ -130,6 +131,7 @@ def test_a_model_without_that_state_answers_every_row():
     write_csv("new.csv", rows[:2], NAMES)
     mean = result("evaluate a --data new.csv --with exact")["exact"]["value"]
     assert mean == pytest.approx((known + new) / 2, abs=1e-4)
+    assert "only the 1 of 2 rows" in run("evaluate a --data new.csv --with exact --with activity").stderr
     for command in ("transform a --data", "mutations a --data", "couplings a --data", "sample a --from"):
         assert '"grey"' in run(f"{command} new.csv --out out.csv --force").stderr
     run("train --data new.csv --set model.from=a --set train.epochs=1 --out b")

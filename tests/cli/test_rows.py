@@ -53,7 +53,8 @@ def test_a_line_with_the_shape_of_a_row_is_one(tags):
     assert [row[0] for row in completed("a", "x.csv")] == ["tag", *cells]
 
 
-def test_a_header_may_begin_with_a_hash_and_a_row_may_be_commented_out():
+def test_a_header_may_begin_with_a_hash_and_a_row_may_be_commented_out(model):
+    assert completed(model, write("new.csv", f"#{HEADER}{BODY}")) == [["#kind", *NAMES[1:]], *pets(60)]
     found = facts(beside("#", range(1, 61)))
     assert (found["column_names"], found["rows"]) == (NAMES, 60)
     assert facts(write("y.csv", "a,b\n1,2\n#3,4\n# 5,6\n7,8\n"))["rows"] == 2

@@ -4,6 +4,7 @@
 #include "host/config/schema.hpp"
 #include "support/fixtures.hpp"
 
+#include <algorithm>
 #include <deque>
 
 using namespace harmonium;

@@ -69,6 +69,10 @@ def test_complete_keeps_ids_and_new_words(people):
     assert plain.complete(asked).town[0] == "Lima" and np.isfinite(plain.score_samples(asked)).all()
 
 
+def test_whole_weights_hide_no_id(people):
+    assert b"@example" not in pickle.dumps(fitted(people[10:40], sample_weight=[2] * 30))
+
+
 def test_rare_codes_come_back_as_missing():
     frame = pd.DataFrame({"zip": pd.Categorical([10, 20] * 30 + [31, 32, 33, 34]), "bit": [0, 1] * 32})
     drawn = RBM(**QUICK).fit(frame).sample(500, steps=5).zip

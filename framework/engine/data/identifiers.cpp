@@ -16,9 +16,9 @@ enum class Hint : std::uint8_t {
     none,
     /// Such as "year": its values mean something even if they count the rows.
     quantity,
-    /// Such as "patient" or "order no": an ID if its values hardly repeat.
+    /// Such as "sample" or "order no": an ID if its values hardly repeat.
     label,
-    /// Such as "patient_id": an ID even if each has a few rows.
+    /// Such as "patient" or "store_id": an ID even if each has a few rows.
     id,
 };
 
@@ -37,8 +37,10 @@ std::vector<std::string> parts_of_name(std::string_view name) {
 Hint hint_of(const Columns& columns, int col) {
     static const auto ids = words_of("id uid uuid guid identifier userid iid eid seqn ssn mrn");
     static const auto endings = words_of("no nr num number code key phone telephone account serial ticket invoice");
-    static const auto things = words_of("index idx row record case subject patient participant respondent person "
-                                        "customer client user member employee student order sample");
+    static const auto things = words_of("index idx row record case order sample");
+    static const auto people = words_of("subject patient participant respondent person customer client user member "
+                                        "employee student name surname username");
+    static const auto kinds_of_name = words_of("first last full");
     static const auto quantities =
         words_of("year yr month week day date hour minute second time timestamp t age step epoch x y z rank count n "
                  "dose size length width height depth distance weight mass temperature wavelength frequency angle "
@@ -47,7 +49,9 @@ Hint hint_of(const Columns& columns, int col) {
     const std::string name = columns.names.empty() ? "" : columns.names[col];
     const std::vector<std::string> parts = parts_of_name(name);
     const auto has_any = [&](const auto& list) { return std::ranges::find_first_of(parts, list) != parts.end(); };
-    if (has_any(ids)) {
+    const auto is_personal = [](const std::string& part) { return std::ranges::count(people, part) > 0; };
+    if (has_any(ids) || (!parts.empty() && parts.size() <= 2 && is_personal(parts.back()) &&
+                         (is_personal(parts.front()) || has_any(kinds_of_name)))) {
         return Hint::id;
     }
     if (has_any(quantities)) {

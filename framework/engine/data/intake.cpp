@@ -55,7 +55,8 @@ void require_same_names(const std::vector<std::string>& names, const std::string
 
 } // namespace
 
-void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected, bool is_file) {
+void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected,
+                               bool is_file) {
     const Columns& known = expected.intake.columns;
     const std::vector<std::string>& names = data.columns.names;
     if (known.names.empty() || names.size() <= known.names.size() || !all_but(known.names, names).empty()) {

@@ -47,7 +47,8 @@ struct Expectation {
 
 /// Leaves out the further columns of rows that have all the expected ones by name. A program's own rows may only have
 /// those that training left out, as scikit-learn's convention is.
-void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected, bool is_file);
+void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected,
+                               bool is_file);
 
 /// Puts a file's columns into the expected order, by their names. An unknown or absent name is an InputError.
 /// `options` are the file's own.

@@ -2,6 +2,7 @@
 
 #include "engine/run/setup.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace harmonium {
@@ -56,13 +57,32 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
 }
 
 std::vector<Measurement> Application::measure(const std::vector<Choice>& choices) {
+    if (input_.unseen.empty()) {
+        return measure(choices, part());
+    }
+    std::vector<int> known = evenly_spaced(0, part().split.rows.count());
+    std::erase_if(known, [this](int row) { return input_.unseen.lower_bound({row, 0}) != input_.unseen.lower_bound({row + 1, 0}); });
+    Part rest(part().name, part().split.select(known));
+    std::vector<Measurement> all;
+    for (const Choice& choice : choices) {
+        const bool takes_all = known.empty() || is_allowed([&] { Measures(session_, {choice}).require_applicable(*stage_.model, part()); });
+        std::ranges::move(measure({choice}, takes_all ? part() : rest), std::back_inserter(all));
+        if (!takes_all) {
+            session_.warn(text(choice.name(), " cannot sum out a new word, so it measures only the ", known.size(), " of ",
+                               part().split.rows.count(), " rows that have none"));
+        }
+    }
+    return all;
+}
+
+std::vector<Measurement> Application::measure(const std::vector<Choice>& choices, Part& rows) {
     Measures measures(session_, choices);
-    measures.require_applicable(*stage_.model, part());
+    measures.require_applicable(*stage_.model, rows);
     if (measures.any_log_likelihood()) {
-        stage_.model->prepare_measures(Occasion::loaded, part().loader(session_.backend()));
+        stage_.model->prepare_measures(Occasion::loaded, rows.loader(session_.backend()));
     }
     std::vector<Measurement> measurements =
-        measures.measure(*stage_.model, stage_.name, {&part()}, Random(seed_, "evaluate"));
+        measures.measure(*stage_.model, stage_.name, {&rows}, Random(seed_, "evaluate"));
     for (Measurement& measurement : measurements) {
         measurement.split = "value";
     }

@@ -31,6 +31,8 @@ class Application {
     Rows transform() { return stage_.model->transform(part().split.rows); }
 
   private:
+    std::vector<Measurement> measure(const std::vector<Choice>& choices, Part& rows);
+
     Session& session_;
     Stage& stage_;
     std::uint64_t seed_;

@@ -57,6 +57,10 @@ std::optional<Dataset> as_copies(const Dataset& data) {
     const std::vector<float>& weights = data.weights;
     const int count = data.rows.count();
     constexpr int most_copies = 100;
+    // In copies of a frame's rows, an ID would repeat as a category does.
+    if (!weights.empty() && !data.columns.names.empty()) {
+        return std::nullopt;
+    }
     if ((weights.empty() ? count : std::accumulate(weights.begin(), weights.end(), 0.0)) > most_copies ||
         !std::ranges::all_of(weights, [](float weight) { return weight >= 0 && weight == std::floor(weight); })) {
         return std::nullopt;

@@ -47,6 +47,9 @@ class Surveyor {
         contents.resize(width_);
         layout_.names.resize(layout_.names.empty() ? 0 : width_);
         layout_.given_names = layout_.names;
+        if (!header_mark_.empty()) {
+            layout_.given_names.front().insert(0, header_mark_);
+        }
         std::vector<std::string> known = request_.columns.names;
         std::ranges::transform(request_.columns.others, std::back_inserter(known), &Columns::Other::name);
         layout_.names = as_known(layout_.names, known);
@@ -302,6 +305,7 @@ class Surveyor {
                 std::ranges::all_of(std::span(comment.fields).first(width_), is_word) &&
                 (known.empty() || std::ranges::find_first_of(comment.fields, known) != comment.fields.end())) {
                 layout_.names = comment.fields;
+                header_mark_ = comment.mark;
                 layout_.decisions.push_back(text("column names: the comment on line ", comment.number));
             }
         }
@@ -315,6 +319,7 @@ class Surveyor {
     Sample sample_;
     /// The place among the sample's lines of the one with the training rows' names.
     std::optional<std::size_t> known_header_;
+    std::string header_mark_;
     std::span<const Line> rows_;
     int usual_size_ = 0;
     int width_ = 0;

@@ -42,6 +42,7 @@ bool Records::next() {
     const auto mark = std::ranges::find_if(comment_marks_, [&](const auto& other) { return start.starts_with(other); });
     is_comment_ = mark != comment_marks_.end() && !begins_with_error_value(start);
     if (is_comment_) {
+        attached_mark_ = start.substr(mark->size()).starts_with(' ') ? std::string_view() : *mark;
         split(*line);
         is_comment_ = !has_shape(*mark, start.substr(mark->size()));
     }

@@ -29,6 +29,8 @@ class Records {
     std::int64_t line() const { return line_; }
     /// If so, the fields are those after the comment mark.
     bool is_comment() const { return is_comment_; }
+    /// That mark, unless a blank follows it.
+    std::string_view attached_mark() const { return attached_mark_; }
     /// A quote was opened and never closed.
     bool is_broken() const { return is_broken_; }
     /// Without their quotes and outer blanks. They stay valid until the next call of `next`.
@@ -56,6 +58,7 @@ class Records {
     Shape shape_;
     std::int64_t line_ = 0;
     bool is_comment_ = false;
+    std::string_view attached_mark_;
     bool is_broken_ = false;
     std::vector<std::string_view> fields_;
     std::size_t count_ = 0;

@@ -18,6 +18,8 @@ struct Line {
     std::int64_t number;
     std::vector<std::string> fields;
     std::vector<bool> quoted;
+    /// The mark that a comment's first field began with.
+    std::string mark{};
 
     int size() const { return static_cast<int>(fields.size()); }
     bool is_quoted(int col) const { return col < std::ssize(quoted) && quoted[col]; }
