@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from math import comb
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +107,28 @@ def test_many_gaps_are_annealed_and_say_so():
     run("complete m.safetensors --data x.csv --as mean --out c.csv")
     means = np.array(list(read_csv("c.csv")[0].values()), float)
     assert means[2:] == pytest.approx(given @ on[:, 2:] / given.sum(), abs=0.06)
+
+
+def test_a_gap_finds_a_mode_that_annealing_misses():
+    """A real cell lies near -0.5 if all hidden units are off, and near 1.5 if all are on, which is likelier."""
+    sigma, units = 0.1, 18
+    tensors = {
+        "weights": np.outer([0, 2 / units], np.ones(units)),
+        "visible.bias": np.array([0, -0.5]),
+        "visible.sigma": np.array([1, sigma]),
+        "hidden.bias": np.full(units, (4 - 1 / sigma**2) / units),
+        "visible.base.bias": np.zeros(2),
+        "visible.base.sigma": np.ones(2),
+        "hidden.base.bias": np.zeros(units),
+    }
+    write_model("m.safetensors", tensors)
+    on = np.arange(units + 1)
+    means = 2 * on / units - 0.5
+    weights = np.log([comb(units, count) for count in on]) + on * tensors["hidden.bias"][0] + means**2 / (2 * sigma**2)
+    write("x.csv", "0,\n")
+    run("complete m.safetensors --data x.csv --out c.csv")
+    expected = np.exp(weights - np.logaddexp.reduce(weights)) @ means
+    assert float(read_csv("c.csv")[0]["column_2"]) == pytest.approx(expected, abs=0.1)
 
 
 def test_real_columns_are_scored_and_filled_in_their_own_units():

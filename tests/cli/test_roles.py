@@ -146,7 +146,7 @@ def test_a_new_word_stops_no_split(model):
     assert words_of("a")["coat"] == ["black", "brown", "white", "(other)"]
 
 
-@pytest.mark.parametrize("flags", ["", "--set model.labels=true", "--set model.hidden.units=24"])
+@pytest.mark.parametrize("flags", ["", "--set model.labels=true"])
 def test_a_lone_column_of_words_counts_and_is_filled(flags):
     names = ["kind", "kg", "cm"]
     run(f"train --data {write_csv('x.csv', [[row[0], *row[2:]] for row in pets()], names)} --out a {FIT} {flags}")

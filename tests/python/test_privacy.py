@@ -2,11 +2,10 @@
 
 import pickle
 
+import harmonium
 import numpy as np
 import pandas as pd
 import pytest
-
-import harmonium
 from harmonium import RBM
 
 pytestmark = pytest.mark.filterwarnings("ignore::harmonium.VerdictWarning")

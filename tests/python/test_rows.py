@@ -205,7 +205,10 @@ def test_question_marks_are_gaps_and_sparse_columns_come_back(birds):
 
 
 def test_doubtful_columns_and_a_changed_objective_are_told_of(birds):
-    for column, message in ((birds.index.astype(str) + "th", "as an ID is"), (birds.index**2 + 20240101, "more digits")):
+    for column, message in (
+        (birds.index.astype(str) + "th", "as an ID is"),
+        (birds.index**2 + 20240101, "more digits"),
+    ):
         with pytest.warns(harmonium.HarmoniumWarning, match=f"column 'odd' .*{message}"):
             quick(epochs=1).fit(birds.assign(odd=column))
     with pytest.warns(harmonium.HarmoniumWarning, match="trains on the likelihood"):

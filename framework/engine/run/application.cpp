@@ -61,15 +61,19 @@ std::vector<Measurement> Application::measure(const std::vector<Choice>& choices
         return measure(choices, part());
     }
     std::vector<int> known = evenly_spaced(0, part().split.rows.count());
-    std::erase_if(known, [this](int row) { return input_.unseen.lower_bound({row, 0}) != input_.unseen.lower_bound({row + 1, 0}); });
+    std::erase_if(known, [this](int row) {
+        return input_.unseen.lower_bound({row, 0}) != input_.unseen.lower_bound({row + 1, 0});
+    });
     Part rest(part().name, part().split.select(known));
     std::vector<Measurement> all;
     for (const Choice& choice : choices) {
-        const bool takes_all = known.empty() || is_allowed([&] { Measures(session_, {choice}).require_applicable(*stage_.model, part()); });
+        const bool takes_all = known.empty() || is_allowed([&] {
+                                   Measures(session_, {choice}).require_applicable(*stage_.model, part());
+                               });
         std::ranges::move(measure({choice}, takes_all ? part() : rest), std::back_inserter(all));
         if (!takes_all) {
-            session_.warn(text(choice.name(), " cannot sum out a new word, so it measures only the ", known.size(), " of ",
-                               part().split.rows.count(), " rows that have none"));
+            session_.warn(text(choice.name(), " cannot sum out a new word, so it measures only the ", known.size(),
+                               " of ", part().split.rows.count(), " rows that have none"));
         }
     }
     return all;

@@ -84,7 +84,10 @@ Sample sample_with(TextFile& file, char separator, const Options& options, const
         std::vector<Line>& lines = records.is_comment() ? sample.comments : sample.lines;
         if (records.line() > options.integer("skip") && extent(records.fields()) > 0 && lines.size() < most_lines) {
             require_memory(2.0 * sizeof(std::string) * static_cast<double>(records.fields().size()), file.path());
-            lines.push_back({records.line(), {records.fields().begin(), records.fields().end()}, records.quoted(), std::string(records.is_comment() ? records.attached_mark() : "")});
+            lines.push_back({records.line(),
+                             {records.fields().begin(), records.fields().end()},
+                             records.quoted(),
+                             std::string(records.is_comment() ? records.attached_mark() : "")});
             for (const std::string& gap : gaps) {
                 std::ranges::replace(lines.back().fields, gap, std::string("?"));
             }
