@@ -4,14 +4,9 @@
 #include <cblas.h>
 #include <cmath>
 #include <harmonium/core/state.hpp>
+#include <harmonium/toolkit/serial_blas.hpp>
 
 namespace harmonium::algebra {
-namespace {
-
-/// OpenBLAS rounds differently with each number of threads.
-void use_one_thread() { [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true); }
-
-} // namespace
 
 Dense::Dense(int rows, int cols) : rows_(rows), cols_(cols) {
     constexpr double worth_asking = 1 << 24;
@@ -73,7 +68,7 @@ void add_product(Dense& sum, const Dense& left, const Dense& right, Flip flip) {
     if (left.values().empty() || right.values().empty()) {
         return;
     }
-    use_one_thread();
+    const SerialBlas serial;
     cblas_dgemm(CblasRowMajor, flip == Flip::left ? CblasTrans : CblasNoTrans,
                 flip == Flip::right ? CblasTrans : CblasNoTrans, sum.rows(), sum.cols(),
                 flip == Flip::left ? left.rows() : left.cols(), 1, left.values().data(), left.cols(),
@@ -87,7 +82,7 @@ Dense product(const Dense& left, const Dense& right, Flip flip) {
 }
 
 void add_scatter(Dense& sum, const Dense& rows) {
-    use_one_thread();
+    const SerialBlas serial;
     cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, rows.cols(), rows.rows(), 1, rows.values().data(), rows.cols(),
                 1, sum.values().data(), sum.cols());
 }

@@ -4,6 +4,7 @@
 #include "tiling.hpp"
 
 #include <cblas.h>
+#include <harmonium/toolkit/serial_blas.hpp>
 
 namespace harmonium::cpu {
 namespace {
@@ -30,8 +31,6 @@ Tiling tiling_for(Matrix out, int depth) {
 
 } // namespace
 
-void prepare_blas() { [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true); }
-
 std::string blas_description() {
     // OpenBLAS builds this text in a buffer that all threads share.
     static const std::string config = openblas_get_config();
@@ -44,6 +43,7 @@ bool suits_blas(const Product& product) {
 }
 
 void multiply_by_blas(ThreadPool& pool, Matrix out, const Product& product, bool add) {
+    const SerialBlas serial;
     const Tiling tiling = tiling_for(out, product.depth());
     pool.run(tiling.count(), true, [&](int index, int /*thread*/) {
         const Tile tile = tiling[index];

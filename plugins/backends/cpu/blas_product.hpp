@@ -6,9 +6,6 @@
 
 namespace harmonium::cpu {
 
-/// Keeps OpenBLAS on the calling thread, since its results vary with its own thread count.
-void prepare_blas();
-
 /// OpenBLAS's version, and the processor core that it chose its kernels for.
 std::string blas_description();
 

@@ -57,9 +57,7 @@ class Cpu final : public Backend {
                                                              : context.options.text("dense") == "openblas"),
           is_fixed_(context.options.text("precision") == "fixed16"), fuses_(context.options.flag("fuse")),
           has_amx_(is_fixed_ && variant_ == CpuVariant::avx512 && context.options.flag("amx") && amx::claim()),
-          queue_(pool_, variant_, has_amx_) {
-        prepare_blas();
-    }
+          queue_(pool_, variant_, has_amx_) {}
 
     std::string description() const override {
         return text("cpu (", variant_names[static_cast<int>(variant_)], is_fixed_ ? ", fixed16" : "",
