@@ -1,10 +1,11 @@
 """Alignments, as the tools write them."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
-from program import refused, run, write
+from program import refused, result, run, write
 
 PROTEIN = "-ACDEFGHIKLMNPQRSTVWY"
 FAMILY = ["MKV-LAGE", "MKVALSGD", "-RVAL-GE"]
@@ -24,6 +25,8 @@ def read(name, content, alphabet=PROTEIN, settings=""):
 A3M = ">q\nMKV-LAGE\n>h1\nMKVaaALSGD\n>h2\n-RVAL\n-GEqq\n"
 STOCKHOLM = "# STOCKHOLM 1.0\n#=GF ID toy\n\n"
 STOCKHOLM += "q  MKV..-L\nh1 MKVaaAL\n#=GR h1 PP 99*..**\nh2 -RV..AL\n{}\nq  AGE\nh1 SGD\nh2 -GE\n{}//\n"
+CLUSTAL = "CLUSTAL W (1.83) multiple sequence alignment\n\n\nq   MKV-L 4\nh1  MKVAL 5\nh2  -RVAL 4\n     :* *\n\n"
+CLUSTAL += "q   AGE 7\nh1  SGD 8\nh2  -GE 6\n       \n"
 FORMS = {
     "plain.fasta": fasta(FAMILY),
     "no-extension": fasta(FAMILY).rstrip(),
@@ -46,6 +49,25 @@ FORMS = {
     + "".join(f"s{n} {s.replace('-', '.')}\n" for n, s in enumerate(FAMILY))
     + "//",
     "lower.sto": "".join(f"s{n}\t{s.lower()}\n" for n, s in enumerate(FAMILY)) + "//\n",
+    "consensus.a3m": ">ss_pred\nCCHHHHCC\n>q_consensus\nmkVxLxGe\n" + A3M,
+    "consensus.fasta": ">q_consensus\nMKVALAGE\n" + A3M,
+    "isolates.a2m": fasta(FAMILY).replace("\n", "_consensus\n", 1).replace("s2", "s2_consensus"),
+    "first-isolate.fasta": fasta(FAMILY).replace("s1", "s1_consensus"),
+    "clustal.txt": CLUSTAL,
+    "muscle": CLUSTAL.replace("CLUSTAL W (1.83)", "MUSCLE (3.8)"),
+    "cut-names.aln": CLUSTAL.replace("h1", "q ").replace("h2", "q "),
+    "no-banner.aln": "q MKV-LAGE\nh1 MKVALSGD\nh2 -RVAL-GE\n",
+    "fasta.aln": fasta(FAMILY),
+    "relaxed": " 3 8\na_name_of_any_length MKV-LAGE\nh1 MKVA LSGD\n2 -RVAL-GE\n",
+    "strict.txt": "3 8\nH. sapiensMKV-LAGE\nE coli    MKVALSGD\nABCDEFGHIK-RVAL-GE\n",
+    "interleaved.phy": "3 8 I\nq    MKV-L\nh1   MKVAL\nh2   -RVAL\n\n     AGE\n     SGD\n     -GE\n",
+    "strict-interleaved.phy": "3 8\nH. sapiensMKV-L\nE coli    MKVAL\nB         -RVAL\nAGE\nSGD\n-GE\n",
+    "named-blocks.phy": "3 8\nq MKV-L\nh1 MKVAL\nh2 -RVAL\n\nq AGE\nh1 SGD\nh2 -GE\n",
+    "sequential.phy": "3 8\nq MKV-L\nAGE\nh1 MKVAL\nSGD\nh2 -RVAL\n-GE\n",
+    "paml.nuc": "  3  8\nq\nMKV-LAGE\nh1\n...A.S.D\nh2\n-R.A.-..\n",
+    "no-names.aln": "\n".join(FAMILY),
+    "no-names.txt": "\r\n".join(FAMILY) + "\r\n\r\n",
+    "no-names.a3m": "MKV-LAGE\nMKVaaALSGD\n-RVAL-GEqq\n",
 }
 
 
@@ -93,6 +115,9 @@ def test_a_later_file_has_the_training_alphabet_in_any_format():
         "x.a3m": fasta(["ACaaGU", "AC-U"]),
         "x.a2m": fasta(["ACaGU", "AC.-U"]),
         "x.sto": "# STOCKHOLM 1.0\na ACaGU\nb AC.-U\n//\n",
+        "x.clw": "CLUSTAL\n\na ACGU\nb AC-U\n",
+        "x.phy": "2 4\na ACGU\nb AC-U\n",
+        "x.aln": "ACGU\nAC-U\n",
     }
     for name, content in files.items():
         write(name, content)
@@ -102,6 +127,35 @@ def test_a_later_file_has_the_training_alphabet_in_any_format():
             assert "train (2), test (2)" in said, (train, test)
     assert read("dna.fasta", files["dna.fasta"], "-ACGU", "--set data.alphabet=rna")[0] == rna
     refused(f"data --data x.sto --set data.test={write('p.fasta', fasta(['MKLE']))}", "p.fasta", "no rna letter")
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "sequences"),
+    [("HP", ["HPPH", "PPHH"]), ("-ACGTN", ["ACN-", "NNGT"]), ("012", ["0120", "2210"]), ("(.)*aA", ["(.)*", "aA.*"])],
+)
+def test_an_alphabet_may_be_any_letters(alphabet, sequences):
+    option = f"--set 'data.alphabet={alphabet}'"
+    assert read("x.txt", fasta(sequences * 10), alphabet, option)[0] == sequences * 10
+    run(f"train --data x.txt --out run {option} --set train.epochs=2 --set model.hidden.units=2")
+    run("sample run --count 20 --out new.fasta")
+    assert set("".join(Path("new.fasta").read_text().split()[1::2])) <= set(alphabet)
+    assert len(run("score run --data new.fasta --out s.csv") and Path("s.csv").read_text().split()) == 21
+    refused(f"score run --data {write('odd.fasta', fasta(['HA0Z']))} --out s.csv", f'none of "{alphabet}"')
+
+
+def test_letters_that_are_no_alphabet_are_refused():
+    write("x.fasta", fasta(["hpph"]))
+    assert read("x.fasta", fasta(["hp.h"]), "-HP", "--set data.alphabet=-HP")[0] == ["HP-H"]
+    for alphabet in ("H", "HPH", "H P", "αβ"):
+        refused(f"data --data x.fasta --set 'data.alphabet={alphabet}'", "data.train.alphabet", "is no alphabet")
+
+
+def test_words_are_no_sequences():
+    write("x.csv", "1\n0\n")
+    write("y.txt", "POSITIVE\nNEGATIVE\n")
+    assert set(result("data --data x.csv --set data.labels=y.txt")["classes"]) == {"POSITIVE", "NEGATIVE"}
+    for content in ("colour\nyellow\norange\n", "2019 2020\nhot cold\nwet cold\n", "2 12\n7 123456789012\n"):
+        assert "alphabet" not in result(f"data --data {write('t.txt', content)} --set model.visible=auto")
 
 
 def test_a_question_mark_is_a_missing_letter():
@@ -127,8 +181,15 @@ def test_a_question_mark_is_a_missing_letter():
         ("x.sto", "# STOCKHOLM 1.0\na MKE\n//\n" * 2, ["line 4", "second alignment"]),
         ("x.sto", "# STOCKHOLM 1.0\na MKE\n#=GC RF xx\n//\n", ["2 marks for 3 columns"]),
         ("x.sto", "# STOCKHOLM 1.0\n//\n", ["no sequence"]),
+        ("x.aln", CLUSTAL.replace("h1  SGD 8\n", ""), ['"h1" has 5 sites', "each block"]),
+        ("x.aln", CLUSTAL * 2, ["line 13", "second alignment"]),
+        ("x.aln", "MKVE\nMKV\nMKLE\n", ["line 2", "3 sites"]),
+        ("x.phy", "3 4\na MKVE\nb MKLE\n", ["promises 3 sequences", "there are 2"]),
+        ("x.phy", "3 4\na MKVE\nb MKL\nc MKLE\n", ['"b" of line 3 has 3']),
+        ("x.phy", "1 4\na MKVE\n" * 2, ["line 3", "second alignment"]),
+        ("x.phy", "2 4\nA CD\nE F\nG H\nI KL\n", ["interleaved or sequential"]),
     ],
-    ids=range(13),
+    ids=range(20),
 )
 def test_a_faulty_alignment_is_refused_by_name(name, content, phrases):
     refused(f"data --data {write(name, content)}", name, *phrases)

@@ -1,3 +1,4 @@
+#include "formats.hpp"
 #include "sites.hpp"
 
 #include <algorithm>
@@ -21,7 +22,6 @@ constexpr Alphabet rna{"rna", "-ACGU", "BDHIKMNRSVWXY*"};
 constexpr Alphabet dna{"dna", "-ACGT", rna.ambiguous};
 constexpr std::array alphabets{protein, rna, dna};
 
-constexpr std::uint8_t gap = 0;
 constexpr std::uint8_t missing = 254;
 constexpr std::uint8_t foreign = 255;
 
@@ -56,20 +56,33 @@ class Tally {
     std::array<std::int64_t, 256> counts_{};
 };
 
+constexpr std::string_view own_name = "own";
+
+/// One of the three by its letters, or else the user's own.
+Alphabet alphabet_of(std::string_view letters) {
+    const auto* const same = std::ranges::find(alphabets, letters, &Alphabet::letters);
+    return same != alphabets.end() ? *same : Alphabet{own_name, letters, ""};
+}
+
+/// A letter of the alphabet is itself. Any other may stand for one: in the other case, as a gap, or as T for U.
+std::uint8_t code_of(char letter, const Alphabet& alphabet) {
+    const char upper = to_upper(letter);
+    const bool is_base = alphabet.name == rna.name || alphabet.name == dna.name;
+    const char synonym = is_base && (upper == 'T' || upper == 'U') ? alphabet.letters.back()
+                         : is_gap(letter) || alphabet.ambiguous.find(upper) != std::string_view::npos ? '-'
+                                                                                                      : letter;
+    for (const char spelling : {letter, upper, is_upper(letter) ? static_cast<char>(letter + 32) : letter, synonym}) {
+        if (const std::size_t index = alphabet.letters.find(spelling); index != std::string_view::npos) {
+            return static_cast<std::uint8_t>(index);
+        }
+    }
+    return letter == '?' ? missing : foreign;
+}
+
 std::array<std::uint8_t, 256> code_table(const Alphabet& alphabet) {
     std::array<std::uint8_t, 256> codes{};
     for (std::size_t byte = 0; byte < codes.size(); ++byte) {
-        char letter = to_upper(static_cast<char>(byte));
-        if (alphabet.name != protein.name && (letter == 'T' || letter == 'U')) {
-            letter = alphabet.letters.back();
-        }
-        if (const std::size_t index = alphabet.letters.find(letter); index != std::string_view::npos) {
-            codes[byte] = static_cast<std::uint8_t>(index);
-        } else if (is_gap(letter) || alphabet.ambiguous.find(letter) != std::string_view::npos) {
-            codes[byte] = gap;
-        } else {
-            codes[byte] = letter == '?' ? missing : foreign;
-        }
+        codes[byte] = code_of(static_cast<char>(byte), alphabet);
     }
     return codes;
 }
@@ -77,38 +90,43 @@ std::array<std::uint8_t, 256> code_table(const Alphabet& alphabet) {
 class Alignment final : public Source {
   public:
     static constexpr auto name = "alignment";
-    static constexpr auto summary = "Aligned protein, RNA or DNA sequences in FASTA, A2M, A3M or Stockholm";
+    static constexpr auto summary =
+        "Aligned sequences in FASTA, A2M, A3M, Stockholm, Clustal or Phylip, or one on each line";
     static constexpr std::array options{
         file_option,
-        Option::choice("format", "auto", "auto fasta a2m a3m stockholm",
+        Option::choice("format", "auto", "auto fasta a2m a3m stockholm clustal phylip plain",
                        "in a2m and a3m, lower case and dots are insertions, and are dropped"),
-        Option::choice("alphabet", "auto", "auto protein rna dna", "what the letters are"),
+        Option::text("alphabet", "auto", "protein, rna, dna, or the letters themselves, such as \"-HP\""),
     };
 
     explicit Alignment(const Context& context) : options_(context.options), host_(context.host) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
-        const std::string letters = as_text(head);
-        if (begins_alignment(letters)) {
-            return Match::certain;
-        }
-        // Rows of numbers stay a table, whatever the file's name.
-        const std::size_t start = letters.find_first_not_of("0123456789+-.,; \t\r\n");
-        const bool may_be =
-            start != std::string::npos && (letters[start] == '>' || letters.find("\n//") != std::string::npos);
-        return may_be && !format_of_extension(extension).empty() ? Match::likely : Match::no;
+        return likeness(extension, as_text(head));
     }
 
     Dataset read(ReadRequest& request) override {
         Records records = read_records(options_);
+        if (request.labels_only && records.format == "plain") { // such as POSITIVE and NEGATIVE
+            Dataset words;
+            std::ranges::transform(records.sequences, std::back_inserter(words.labels), &Sequence::letters);
+            return words;
+        }
+        const std::optional<Alphabet> given = given_alphabet(request.columns.alphabet);
+        records.own_letters = given && given->name == own_name ? given->letters : "";
         keep_sites(records, options_, request.width, host_);
         const Tally tally(records);
-        const Alphabet alphabet = choose_alphabet(records, tally, request.columns.alphabet);
-        Dataset data{.rows = encode(records, alphabet),
-                     .decisions = {text("format: ", records.format),
-                                   text("alphabet: ", alphabet.name, ", numbered from 0: ", alphabet.letters)},
-                     .columns = {.alphabet = std::string(alphabet.letters)},
-                     .settled = {{"format", records.format}, {"alphabet", std::string(alphabet.name)}}};
+        const Alphabet alphabet = given ? *given : tally.likeliest();
+        if (!request.columns.alphabet.empty()) {
+            doubt_proteins(records, tally, alphabet);
+        }
+        Dataset data{
+            .rows = encode(records, alphabet),
+            .decisions = {text("format: ", records.format),
+                          text("alphabet: ", alphabet.name, ", numbered from 0: ", alphabet.letters)},
+            .columns = {.alphabet = std::string(alphabet.letters)},
+            .settled = {{"format", records.format},
+                        {"alphabet", std::string(alphabet.name == own_name ? alphabet.letters : alphabet.name)}}};
         tell_of_losses(records, tally, alphabet);
         if (request.fields_wanted) {
             data.fields = fields_of(records);
@@ -117,24 +135,35 @@ class Alignment final : public Source {
     }
 
   private:
-    Alphabet choose_alphabet(const Records& records, const Tally& tally, const std::string& known) const {
-        if (known.empty()) {
-            const auto* const named = std::ranges::find(alphabets, options_.text("alphabet"), &Alphabet::name);
-            return named != alphabets.end() ? *named : tally.likeliest();
+    /// That of the training rows, or else of the option unless it says auto.
+    std::optional<Alphabet> given_alphabet(const std::string& known) const {
+        const std::string& given = options_.text("alphabet");
+        if (!known.empty() || given == "auto") {
+            return known.empty() ? std::nullopt : std::optional(alphabet_of(known));
         }
-        const auto* const same = std::ranges::find(alphabets, known, &Alphabet::letters);
-        if (same == alphabets.end()) {
-            throw InputError(records.path, ": the training rows have the letters ", in_quotes(known),
-                             ", which are not those of proteins, RNA or DNA; give these rows as those were given");
+        for (const Alphabet& usual : alphabets) {
+            if (std::ranges::equal(given, usual.name, {}, to_upper, to_upper)) {
+                return usual;
+            }
         }
+        const auto is_unfit = [&](char letter) {
+            return letter <= ' ' || letter > '~' || letter == '>' || std::ranges::count(given, letter) > 1;
+        };
+        if (given.size() < 2 || std::ranges::any_of(given, is_unfit)) {
+            throw options_.error("alphabet", in_quotes(given), " is no alphabet; give protein, rna, dna, or at least ",
+                                 "two different ASCII letters with nothing between them, such as \"-HP\"");
+        }
+        return alphabet_of(given);
+    }
+
+    void doubt_proteins(const Records& records, const Tally& tally, const Alphabet& alphabet) const {
         // The other way round, the letters themselves are refused.
         constexpr int enough_to_tell = 30;
-        if (same->name == protein.name && tally.likeliest().name != protein.name &&
+        if (alphabet.name == protein.name && tally.likeliest().name != protein.name &&
             tally.of("ACGTU") >= enough_to_tell) {
             host_.warn(text(records.path, ": its letters look like nucleotides, but are read as amino acids, as the "
                                           "training rows were"));
         }
-        return *same;
     }
 
     Rows encode(const Records& records, const Alphabet& alphabet) const {
@@ -167,9 +196,13 @@ class Alignment final : public Source {
             return records.error(sequence, "has \"?\", a missing letter, at site ", site + 1, "; fill it in, or set ",
                                  options_.path("missing"), " to keep or drop");
         }
-        return records.error(sequence, "has ", in_quotes({&letter, 1}), " at site ", site + 1, ", which is no ",
-                             alphabet.name, " letter; mend it",
-                             is_upper(to_upper(letter)) ? text(", or check ", options_.path("alphabet")) : "");
+        const bool is_printable = letter > ' ' && letter <= '~';
+        return records.error(sequence, "has ", in_quotes({&letter, 1}), " at site ", site + 1, ", which is ",
+                             alphabet.name == own_name ? text("none of ", in_quotes(alphabet.letters))
+                                                       : text("no ", alphabet.name, " letter"),
+                             "; mend it, or ",
+                             is_printable ? text("give all the letters in ", options_.path("alphabet"))
+                                          : text("check ", options_.path("encoding")));
     }
 
     void tell_of_losses(const Records& records, const Tally& tally, const Alphabet& alphabet) const {
@@ -185,7 +218,7 @@ class Alignment final : public Source {
         if (records.annotations > 0) {
             host_.notice(text(records.path, ": skipped ", records.annotations,
                               records.annotations == 1 ? " row" : " rows",
-                              " of HH-suite's annotation, such as ss_pred"));
+                              " of HH-suite's annotation, such as ss_pred or a consensus"));
         }
     }
 

@@ -50,12 +50,12 @@ InputError length_error(const Records& records, const Options& options, Reading 
     const auto odd = std::ranges::find_if(
         records.sequences, [&](const Sequence& sequence) { return reading.length(sequence) != reading.length(usual); });
     std::string cure = "align the sequences, or mend this one";
-    if (Reading{!reading.drops_insertions}.width(records) > 0 && records.format != "stockholm") {
+    if (records.format == "stockholm" || records.format == "clustal") {
+        cure = "each name needs one line in each block";
+    } else if (Reading{!reading.drops_insertions}.width(records) > 0 && records.format != "plain") {
         cure = text("set ", options.path("format"),
                     reading.drops_insertions ? " to fasta if lower case and dots are no insertions"
                                              : " to a3m if lower case and dots are insertions");
-    } else if (records.format == "stockholm") {
-        cure = "each name needs one line in each block";
     }
     const std::string_view counted = reading.drops_insertions ? " sites beside its insertions" : " sites";
     if (odd == records.sequences.end()) {
@@ -68,9 +68,13 @@ InputError length_error(const Records& records, const Options& options, Reading 
 Reading choose_reading(const Records& records, const Options& options, std::size_t width) {
     const bool drops = records.format == "a2m" || records.format == "a3m";
     std::vector<Reading> readings{{drops, true}, {drops, false}};
+    const bool may_drop = drops || records.format == "fasta" || records.format == "plain";
     // A later file need not have the format that the training file has settled.
-    if (records.format != "stockholm" && (width > 0 || (!drops && options.text("format") == "auto"))) {
+    if (may_drop && (width > 0 || (!drops && options.text("format") == "auto"))) {
         readings.insert(readings.end(), {{!drops, true}, {!drops, false}});
+    }
+    if (records.own_letters.find('*') != std::string::npos) {
+        std::erase_if(readings, [](Reading one) { return one.drops_stop; });
     }
     auto found = std::ranges::find_if(readings, [&](Reading one) { return width > 0 && one.width(records) == width; });
     if (found == readings.end()) {
@@ -153,13 +157,15 @@ void keep_sites(Records& records, const Options& options, int width, Host& host)
     }
     const Reading reading = choose_reading(records, options, width);
     reading.apply(records);
-    const bool is_guess = options.text("format") == "auto" && records.format == "fasta";
-    if (reading.drops_insertions == (records.format == "fasta")) {
-        records.format = reading.drops_insertions ? "a3m" : "fasta";
+    const bool is_guess = options.text("format") == "auto" && (records.format == "fasta" || records.format == "plain");
+    if (records.format == "fasta" && reading.drops_insertions) {
+        records.format = "a3m";
+    } else if (records.format.starts_with('a') && !reading.drops_insertions) {
+        records.format = "fasta";
     }
     if (is_guess && reading.drops_insertions) {
         host.notice(text(records.path, ": read as A3M, since the lengths agree only without lower case and dots"));
-    } else if (is_guess && width == 0 && looks_like_a2m(records)) {
+    } else if (is_guess && width == 0 && records.format == "fasta" && looks_like_a2m(records)) {
         host.notice(text(records.path, ": some columns have only lower case; they are kept, but if they are ",
                          "insertions, set ", options.path("format"), " to a2m"));
     }
