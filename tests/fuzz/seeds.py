@@ -92,7 +92,17 @@ def hdf5() -> list[bytes]:
             root["y"] = labels
         return file.getvalue()
 
-    return [saved(np.array([b"no", b"yes"])), saved([True, False], compression="gzip")]
+    with h5py.File(cells := io.BytesIO(), "w", libver="v108") as root:
+        matrix = root.create_group("g/x")
+        matrix["data"], matrix["indices"], matrix["indptr"], matrix["shape"] = [2, 1], [0, 2], [0, 1, 2], [3, 2]
+        matrix["barcodes"], matrix["features/name"] = np.array([b"A", b"C"]), np.array([b"a", b"b", b"a"])
+        root["y/codes"], root["y/categories"] = [1, -1], np.array([b"no", b"yes"])
+        root["y"].attrs["encoding-type"] = np.bytes_("categorical")
+    with h5py.File(packed := io.BytesIO(), "w", libver="v108") as root:
+        grid = root.create_dataset("g/x", data=np.array([[1, -9], [2, -9]], "i2"))
+        grid.attrs.update(_FillValue=-9, scale_factor=0.5, valid_range=[0, 9], _Unsigned=np.bytes_("true"))
+    plain = [saved(np.array([b"no", b"yes"])), saved([True, False], compression="gzip")]
+    return [*plain, cells.getvalue(), packed.getvalue()]
 
 
 def matlab() -> list[bytes]:
@@ -178,6 +188,10 @@ def main(program: str) -> None:
             b">>a note\r\nMKV-\r\nLX*\r\n;note\r\n>b\r\nmkv.l?\r\n",
             b"#A3M#\n>ss_pred\nCCH\n>a\nMKaaV\n\0>b\n-K.E\n",
             b"# STOCKHOLM 1.0\n#=GF ID x\na AC.\nb -Cg\n#=GC RF xx.\n\na U\nb N\n#=GC RF x\n//\n",
+            b"CLUSTAL W\n\na MK- 2\nb MKV 3\n  ** \n\na E\nb D\n",
+            b" 2 5 I\nname a    ACG\nb         A.G\n\nTT\nT-\n",
+            b"2 4\na\nAC\nGT\nb ACGT\n",
+            b"MKV-L\nMKVAL\n",
         ],
         "image": images(),
     }

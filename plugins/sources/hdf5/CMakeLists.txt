@@ -5,4 +5,6 @@ if(NOT hdf5_FOUND)
   return()
 endif()
 
-harmonium_add_plugin(source hdf5 HOST hdf5.cpp library.cpp stored_array.cpp LIBRARIES PkgConfig::hdf5)
+harmonium_add_plugin(source hdf5
+  HOST hdf5.cpp attributes.cpp contents.cpp library.cpp packing.cpp sparse_matrix.cpp stored_array.cpp
+  LIBRARIES PkgConfig::hdf5)

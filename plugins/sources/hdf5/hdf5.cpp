@@ -1,44 +1,55 @@
-#include "stored_array.hpp"
+#include "contents.hpp"
 
 #include <algorithm>
-#include <exception>
 
 namespace harmonium::hdf5 {
 namespace {
 
 constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
 
-/// The datasets in all groups. Soft and external links are not followed.
-std::vector<Variable> variables_in(hid_t file, const std::string& path) {
+/// A grid has places with no value at any time, as land in a map of the sea. They are left out, and the others are
+/// named by their place, from 1, so that a later file keeps the same.
+void drop_empty_places(Dataset& data, const ReadRequest& request, const std::string& path, Host& host) {
+    const int width = data.rows.width();
+    const bool is_later = request.width > 0;
+    if (!data.columns.names.empty() || (is_later ? request.columns.names.empty() : !data.rows.has_gaps())) {
+        return;
+    }
+    const std::set<std::string> known(request.columns.names.begin(), request.columns.names.end());
+    const Moments moments = is_later ? Moments() : Moments(data.rows);
+    std::vector<int> kept;
     std::vector<std::string> names;
-    const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) noexcept -> herr_t {
-        try {
-            if (link->type == H5L_TYPE_HARD) {
-                static_cast<std::vector<std::string>*>(out)->emplace_back(name);
-            }
-            return 0;
-        } catch (const std::exception&) {
-            return -1;
-        }
-    };
-    checked(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, collect, &names), path);
-    std::vector<Variable> variables;
-    for (const std::string& name : names) {
-        if (H5Iget_type(Handle(H5Oopen(file, name.c_str(), H5P_DEFAULT), path)) == H5I_DATASET) {
-            const StoredArray array(file, path, name);
-            variables.push_back({name, array.shape(), array.holds_numbers()});
+    for (int col = 0; col < width; ++col) {
+        const int across = data.image.width;
+        std::string name = data.image ? text("y", col / across + 1, "_x", col % across + 1) : text("place", col + 1);
+        if (is_later ? known.contains(name) : moments.minimum[col] <= moments.maximum[col]) {
+            kept.push_back(col);
+            names.push_back(std::move(name));
         }
     }
-    return variables;
+    const auto grid = request.settled.find("places");
+    const bool is_same_grid = kept.size() == known.size() &&
+                              (grid == request.settled.end() ? request.settled.empty() : grid->second == text(width));
+    if (kept.empty() || std::ssize(kept) == width || (is_later && !is_same_grid)) {
+        return;
+    }
+    host.notice(text(path, ": left out ", width - std::ssize(kept), " of ", width,
+                     " places, which have no value in any ", is_later ? "training row" : "row"));
+    data.rows = select_columns(data.rows, kept);
+    data.columns.names = std::move(names);
+    data.image = {};
+    data.settled["places"] = text(width);
 }
 
 class Hdf5 final : public Source {
   public:
     static constexpr auto name = "hdf5";
-    static constexpr auto summary = "An array of any plain number type in an HDF5 file";
+    static constexpr auto summary =
+        "An array in an HDF5 file, such as those of netCDF-4, AnnData, 10x Genomics and Loom";
     static constexpr std::array options{
         Option::path("file", "the file to read"),
-        Option::text("variable", nullptr, "the dataset of the rows, such as train/x; if unset, the only matrix"),
+        Option::text("variable", nullptr,
+                     "the dataset of the rows, such as train/x; if unset, the format's own, or the only matrix"),
         Option::flag("transpose", false, "each column is an example; with more axes, the last one counts the examples"),
         Option::text("label", nullptr, "the dataset of the labels: numbers or strings"),
     };
@@ -74,37 +85,45 @@ class Hdf5 final : public Source {
         if (InputFile(path).gzipped()) {
             throw InputError(path, ": HDF5 cannot be read inside gzip; run gunzip on it");
         }
-        const std::unique_lock lock = lock_library();
+        const LibraryLock lock;
         const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), path);
-        const std::vector<Variable> variables = variables_in(file, path);
-        const Options given = with_training_variables(options_, variables, request, host_);
-        const std::string& variable = choose_variable(variables, given, "variable", host_).name;
-        const StoredArray array(file, path, variable);
-        double transposed_width = 1;
-        for (std::size_t axis = 0; axis + 1 < array.shape().size(); ++axis) {
-            transposed_width *= static_cast<double>(array.shape()[axis]);
+        // A model of release 0.2 has learned the numbers as they are stored.
+        const bool unpacks =
+            !has_former_rules(options_) && (request.settled.empty() || request.settled.contains("unpacked"));
+        const Contents contents(file, path, has_former_rules(options_), unpacks);
+        const std::vector<Variable>& variables = contents.variables();
+        Options given = with_training_variables(options_, variables, request, host_);
+        if (const std::string usual = contents.main_variable(); !given.has("variable") && !usual.empty()) {
+            given.set("variable", usual);
         }
-        const bool transpose = is_transposed(given, request, transposed_width, host_);
-        Dataset data = request.labels_only ? read_labels(array) : array.numbers(transpose);
-        data.decisions.push_back("variable: " + variable);
-        data.settled = {{"variable", variable}, {"transpose", transpose ? "true" : "false"}};
+        const Variable& variable = choose_variable(variables, given, "variable", host_);
+        double transposed_width = 1;
+        for (std::size_t axis = 0; axis + 1 < variable.shape.size(); ++axis) {
+            transposed_width *= static_cast<double>(variable.shape[axis]);
+        }
+        const bool is_across = contents.has_cells_across(variable.name);
+        const bool transpose = is_across || is_transposed(given, request, transposed_width, host_);
+        Dataset data =
+            request.labels_only ? contents.labels(variable.name) : contents.numbers(variable.name, transpose);
+        data.decisions.push_back("variable: " + variable.name);
+        data.settled = {{"variable", variable.name}, {"transpose", transpose && !is_across ? "true" : "false"}};
+        if (unpacks) {
+            data.settled["unpacked"] = "true";
+        }
+        if (!request.labels_only) {
+            if (std::vector names = contents.column_names(variable.name);
+                transpose == is_across && std::ssize(names) == data.rows.width()) {
+                data.columns.names = std::move(names);
+            }
+            drop_empty_places(data, request, path, host_);
+        }
         if (given.has("label")) {
-            attach_labels(data, read_labels({file, path, choose_variable(variables, given, "label", host_).name}),
-                          given);
+            attach_labels(data, contents.labels(choose_variable(variables, given, "label", host_).name), given);
         }
         return data;
     }
 
   private:
-    static Dataset read_labels(const StoredArray& array) {
-        if (array.holds_words()) {
-            return {.rows = {}, .labels = array.words()};
-        }
-        Dataset data = array.numbers(false);
-        data.labels = as_labels(data.rows, array.origin());
-        return data;
-    }
-
     Options options_;
     Host& host_;
 };

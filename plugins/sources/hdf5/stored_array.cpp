@@ -1,5 +1,7 @@
 #include "stored_array.hpp"
 
+#include "packing.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -18,8 +20,8 @@ double product_of(std::span<const std::uint64_t> sizes) {
 /// An array's numbers as float64, row after row. It holds a slab of rows at a time.
 class StoredArray::Slabs final : public Input {
   public:
-    Slabs(const StoredArray& array, bool transpose)
-        : Input(array.origin_), array_(array), axis_(transpose ? array.shape_.size() - 1 : 0) {
+    Slabs(const StoredArray& array, const Packing& packing, bool transpose)
+        : Input(array.origin_), array_(array), packing_(packing), axis_(transpose ? array.shape_.size() - 1 : 0) {
         const double cells = product_of(array.shape_);
         require_memory(cells, text(path(), ": ", cells, " values"));
         stored_size_ = static_cast<std::uint64_t>(cells) * sizeof(double);
@@ -68,6 +70,7 @@ class StoredArray::Slabs final : public Input {
         const Handle memory(H5Screate_simple(static_cast<int>(sizes.size()), sizes.data(), nullptr), path());
         checked(H5Sselect_hyperslab(wanted, H5S_SELECT_SET, start.data(), nullptr, sizes.data(), nullptr), path());
         array_.read(H5T_NATIVE_DOUBLE, memory, wanted, slab_.data());
+        packing_.unpack(slab_);
         if (axis_ > 0) {
             turned_.resize(slab_.size());
             for (hsize_t col = 0; col < width; ++col) {
@@ -81,6 +84,7 @@ class StoredArray::Slabs final : public Input {
     }
 
     const StoredArray& array_;
+    const Packing& packing_;
     std::size_t axis_;
     hsize_t next_row_ = 0;
     std::vector<double> slab_;
@@ -88,10 +92,10 @@ class StoredArray::Slabs final : public Input {
     std::span<const std::byte> unread_;
 };
 
-StoredArray::StoredArray(hid_t file, const std::string& path, const std::string& name)
+StoredArray::StoredArray(hid_t file, const std::string& path, const std::string& name, bool unpacks)
     : origin_(text(path, ": ", in_quotes(name))), id_(H5Dopen2(file, name.c_str(), H5P_DEFAULT), origin_),
       type_(H5Dget_type(id_), origin_), space_(H5Dget_space(id_), origin_),
-      creation_(H5Dget_create_plist(id_), origin_) {
+      creation_(H5Dget_create_plist(id_), origin_), unpacks_(unpacks) {
     std::vector<hsize_t> sizes(checked(H5Sget_simple_extent_ndims(space_), origin_));
     checked(H5Sget_simple_extent_dims(space_, sizes.data(), nullptr), origin_);
     shape_.assign(sizes.begin(), sizes.end());
@@ -143,11 +147,15 @@ Dataset StoredArray::numbers(bool transpose) const {
     if (transpose) {
         std::ranges::rotate(layout.shape, layout.shape.end() - 1);
     }
-    Slabs slabs(*this, transpose);
+    const Packing packing = unpacks_ ? Packing(id_, origin_) : Packing();
+    Slabs slabs(*this, packing, transpose);
     Dataset data = read_array(slabs, layout);
     // The type that it names is that of the slabs, and not the file's.
     std::string& description = data.decisions.back();
     description.erase(description.rfind(" of "));
+    if (const std::string unpacked = packing.description(); !unpacked.empty()) {
+        data.decisions.push_back(unpacked);
+    }
     return data;
 }
 
@@ -156,27 +164,21 @@ std::vector<std::string> StoredArray::words() const {
         throw InputError(origin_, ": labels are one column of words, and this array is not; save it again");
     }
     require_own_storage();
-    const bool varies = checked(H5Tis_variable_str(type_), origin_) > 0;
-    // With room for the zero that ends each word, in the place of any padding.
-    const std::size_t size = H5Tget_size(type_) + 1;
-    require_memory(2 * product_of(shape_) * static_cast<double>(size + sizeof(std::string)), origin_);
-    std::vector<std::string> words(static_cast<std::size_t>(product_of(shape_)));
-    const Handle type(H5Tcopy(H5T_C_S1), origin_);
-    checked(H5Tset_cset(type, H5Tget_cset(type_)), origin_);
-    checked(H5Tset_size(type, varies ? H5T_VARIABLE : size), origin_);
-    if (varies) {
-        std::vector<char*> pointers(words.size());
-        read(type, H5S_ALL, H5S_ALL, static_cast<void*>(pointers.data()));
-        std::ranges::transform(pointers, words.begin(), [](const char* word) { return word != nullptr ? word : ""; });
-        std::ranges::for_each(pointers, H5free_memory);
-    } else {
-        std::vector<char> letters(words.size() * size);
-        read(type, H5S_ALL, H5S_ALL, letters.data());
-        for (std::size_t index = 0; index < words.size(); ++index) {
-            words[index] = &letters[index * size];
-        }
+    return read_strings(type_, product_of(shape_), origin_,
+                        [&](hid_t type, void* out) { read(type, H5S_ALL, H5S_ALL, out); });
+}
+
+std::vector<double> StoredArray::list() const {
+    if (!holds_numbers()) {
+        throw InputError(origin_, " holds no numbers; copy or save the file again");
     }
-    return words;
+    require_own_storage();
+    require_memory(product_of(shape_) * sizeof(double), origin_);
+    std::vector<double> numbers(shape_.empty() ? 0 : static_cast<std::size_t>(product_of(shape_)));
+    if (!numbers.empty()) {
+        read(H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, numbers.data());
+    }
+    return numbers;
 }
 
 } // namespace harmonium::hdf5

@@ -9,8 +9,9 @@ namespace harmonium::hdf5 {
 /// What HDF5 calls a dataset.
 class StoredArray {
   public:
-    /// `name` is its path through the groups of the file at `path`.
-    StoredArray(hid_t file, const std::string& path, const std::string& name);
+    /// `name` is its path through the groups of the file at `path`. If it `unpacks`, its attributes say what
+    /// its numbers stand for.
+    StoredArray(hid_t file, const std::string& path, const std::string& name, bool unpacks);
 
     const std::string& origin() const { return origin_; }
     const std::vector<std::uint64_t>& shape() const { return shape_; }
@@ -20,6 +21,8 @@ class StoredArray {
     /// The first axis counts the rows, or with `transpose` the last.
     Dataset numbers(bool transpose) const;
     std::vector<std::string> words() const;
+    /// All its numbers as they are stored, in float64.
+    std::vector<double> list() const;
 
   private:
     class Slabs;
@@ -33,6 +36,7 @@ class StoredArray {
     Handle space_;
     Handle creation_;
     std::vector<std::uint64_t> shape_;
+    bool unpacks_;
 };
 
 } // namespace harmonium::hdf5
