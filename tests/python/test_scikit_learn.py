@@ -3,12 +3,14 @@
 import pickle
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 import sklearn.neural_network
-from harmonium import RBM, BernoulliRBM, RBMClassifier
+from harmonium import RBM, BernoulliRBM, HarmoniumWarning, RBMClassifier
+from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -63,6 +65,40 @@ def test_bernoulli_rbm_goes_on_from_attributes_that_the_user_has_set():
         models.append(rbm)
     for name in ("components_", "intercept_visible_", "intercept_hidden_", "h_samples_"):
         np.testing.assert_allclose(*(getattr(rbm, name) for rbm in models), atol=1e-5)
+
+
+def accuracy_from(features, classes):
+    return LogisticRegression().fit(features[:700], classes[:700]).score(features[700:], classes[700:])
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_bernoulli_rbm_finds_the_topics_of_wide_sparse_rows(streams):
+    random = np.random.default_rng(0)
+    topics = random.integers(0, 5, 1000)
+    words = np.c_[200 * topics[:, None] + random.integers(0, 200, (1000, 20)), random.integers(0, 20_000, (1000, 20))]
+    rows = sparse.csr_array((np.ones(words.size), (np.arange(1000).repeat(40), words.ravel())), (1000, 20_000)).sign()
+    rbm = BernoulliRBM(32, random_state=0)
+    for first in np.arange(0, 5000, 10) % 1000 if streams else ():
+        rbm.partial_fit(rows[first : first + 10])
+    assert accuracy_from((rbm if streams else rbm.fit(rows)).transform(rows), topics) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_bernoulli_rbm_learns_from_values_far_above_1_and_says_what_it_did(form):
+    random = np.random.default_rng(0)
+    kinds = random.integers(0, 4, 1000)
+    shares = np.clip((random.random((4, 20)) < 0.5)[kinds] + random.normal(0, 0.2, (1000, 20)), 0, 1)
+    shares = (shares - shares.min(0)) / np.ptp(shares, axis=0)
+    rows = form(50 + 30 * shares)
+    with pytest.warns(HarmoniumWarning, match="from 50 to 80.*MinMaxScaler"):
+        rbm = BernoulliRBM(8, random_state=0).fit(rows)
+    assert accuracy_from(rbm.transform(rows), kinds) > 0.95
+    with warnings.catch_warnings(action="error"):
+        scaled = BernoulliRBM(8, random_state=0, n_iter=1).fit(shares).partial_fit(shares)
+    rbm.set_params(n_iter=1).fit(rows).partial_fit(rows)
+    np.testing.assert_allclose(rbm.transform(rows), scaled.transform(shares), atol=1e-3)
+    with pytest.warns(HarmoniumWarning, match="from 50 to 80"):
+        scaled.partial_fit(rows)
 
 
 def test_verbose_prints_the_model_of_each_epoch_and_changes_nothing(bits, capsys):

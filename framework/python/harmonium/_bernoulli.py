@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import neural_network
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._calls import Archive, Listener
+from ._calls import Archive, Listener, warn
 from ._config import to_config
 from ._estimators import RBM
 from ._frames import as_pandas, library_of
@@ -25,6 +26,36 @@ _ENTRIES = {
     "intercept_hidden_": "layers.0.hidden.bias",
     "h_samples_": "training.learner.sampler.chains.hidden",
 }
+#: How far a scaler's arithmetic may take a value beyond 0 or 1.
+_ROUNDING = 1e-4
+
+
+def _range_of(rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+    """The low end and the span that take each column into [0, 1]; or None, if all lie there."""
+    ends = (rows.min(axis=0), rows.max(axis=0))
+    low, high = (np.ravel(end.toarray() if sparse.issparse(end) else end).astype(float) for end in ends)
+    is_outside = (low < -_ROUNDING) | (high > 1 + _ROUNDING)
+    if not is_outside.any():
+        return None
+    warn(
+        f"BernoulliRBM models values from 0 to 1, and these go from {low.min():g} to {high.max():g}. It learns from "
+        "columns that are scaled to that range, so transform is of use, but gibbs and score_samples are not; scale the "
+        "rows first, as MinMaxScaler does, or use harmonium.RBM, which chooses units that suit them"
+    )
+    if sparse.issparse(rows):  # Zeros stay zeros.
+        low, high = np.maximum(low, 0), np.maximum(high, -low)
+    return np.where(is_outside, low, 0), np.where(is_outside & (high > low), high - low, 1)
+
+
+def _log_odds(rows: Rows) -> NDArray[np.float64]:
+    """The first visible biases. At 0 the chains would have half of the columns on, and each hidden unit would spend
+    itself on switching them off, and stay on for every row."""
+    count, width = rows.shape
+    sums = np.ravel(rows.sum(axis=0, dtype=float)).clip(0, count)
+    overall = (sums.sum() + 1) / (count * width + 2)
+    # Each column leans towards the overall mean, by as many rows as show the rarer value once.
+    prior = 1 / min(overall, 1 - overall)
+    return np.asarray(np.log((sums + prior * overall) / (count - sums + prior * (1 - overall))))
 
 
 class _Printer(Listener):
@@ -50,7 +81,8 @@ class _Printer(Listener):
 class BernoulliRBM(neural_network.BernoulliRBM):
     """scikit-learn's class of this name, with its arguments, attributes and methods. Only the training is Harmonium's.
 
-    That is the same persistent contrastive divergence from the same start, in float32 and on shuffled rows.
+    That is persistent contrastive divergence too, in float32 and on shuffled rows. It starts from the columns' means,
+    and `fit` centres the gradient, without which wide sparse rows drive every feature to 1.
     `to_rbm` gives the model its likelihood, samples and file.
 
     >>> from harmonium import BernoulliRBM
@@ -63,18 +95,40 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     """
 
     _library = "pandas"
+    #: As `_range_of` the first rows. The attributes are for the rows as given, and the engine's model for scaled ones.
+    _range: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
 
     def _checked(self, X: Rows, dtype: Any, *, reset: bool) -> Rows:
         rows = as_pandas(X)
         if reset:
             self._library = library_of(rows)
-        return validate_data(self, rows, accept_sparse="csr", dtype=dtype, reset=reset)
+        rows = validate_data(self, rows, accept_sparse="csr", dtype=dtype, reset=reset)
+        if reset:
+            self._range = _range_of(rows)
+        elif self._range is None and not -_ROUNDING <= rows.min() <= rows.max() <= 1 + _ROUNDING:
+            warn(
+                f"BernoulliRBM models values from 0 to 1, and these go from {rows.min():g} to {rows.max():g}; "
+                "scale them as the first rows were"
+            )
+        return rows
+
+    def _scaled(self, rows: Rows) -> Rows:
+        if self._range is None:
+            return rows
+        low, span = self._range
+        if sparse.issparse(rows):
+            shift = sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(low[None])
+            return (sparse.csr_array(rows) - shift).multiply(1 / span).tocsr().astype(rows.dtype)
+        return ((rows - low) / span).astype(rows.dtype)
 
     def _start(self, rows: Rows, random: np.random.RandomState) -> None:
-        """Gives scikit-learn's first values to the attributes that have none."""
+        """Gives first values to the attributes that have none. The rows are scaled."""
         width = rows.shape[1]
         if not hasattr(self, "components_"):
             self.components_ = random.normal(0, 0.01, (self.n_components, width)).astype(rows.dtype, order="F")
+            self.intercept_visible_ = _log_odds(rows).astype(rows.dtype)
+            self.intercept_hidden_ = np.zeros(self.n_components, rows.dtype)
+            self._unscale()
         self._n_features_out = len(self.components_)
         shapes = (width, self.n_components, (self.batch_size, self.n_components))
         for name, shape in zip(list(_ENTRIES)[1:], shapes, strict=True):
@@ -83,6 +137,10 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     def _archive(self) -> Archive:
         values = {name: getattr(self, name) for name in _ENTRIES if hasattr(self, name)}
         values["components_"] = self.components_.T
+        if self._range is not None:
+            low, span = self._range
+            values["intercept_hidden_"] = self.intercept_hidden_ + self.components_ @ low
+            values["components_"] = (self.components_ * span).T
         return _METADATA, {_ENTRIES[name]: np.ascontiguousarray(value, np.float32) for name, value in values.items()}
 
     def _take(self, archive: Archive) -> None:
@@ -90,14 +148,19 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         for name, entry in _ENTRIES.items():
             setattr(self, name, archive[1][entry].astype(dtype))
         self.components_ = self.components_.T
+        self._unscale()
 
-    def _train(self, rows: Rows, epochs: int, batch: int, random: np.random.RandomState, listener: Listener) -> Self:
+    def _unscale(self) -> None:
+        if self._range is not None:
+            low, span = self._range
+            self.components_ /= span
+            self.intercept_hidden_ -= self.components_ @ low
+
+    def _train(self, rows: Rows, settings: dict[str, Any], random: np.random.RandomState, listener: Listener) -> Self:
+        rows = self._scaled(rows)
         self._start(rows, random)
-        train = {
-            "epochs": epochs,
-            "batch": batch,
+        train = settings | {
             "sampler": {"type": "pcd", "steps": 1, "chains": len(self.h_samples_)},
-            "statistics": "plain",
             "optimizer": {"type": "sgd", "rate": self.learning_rate, "momentum": 0},
             "schedule": "constant",
             "monitor.every": int(isinstance(listener, _Printer)),
@@ -114,7 +177,8 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         for name in _ENTRIES:
             self.__dict__.pop(name, None)
         listener = _Printer(self, rows) if self.verbose else Listener()
-        return self._train(rows, self.n_iter, self.batch_size, check_random_state(self.random_state), listener)
+        settings = {"epochs": self.n_iter, "batch": self.batch_size, "statistics": "centered"}
+        return self._train(rows, settings, check_random_state(self.random_state), listener)
 
     def partial_fit(self, X: Rows, y: Any = None) -> Self:
         """One update, with all of these rows as its minibatch.
@@ -126,7 +190,8 @@ class BernoulliRBM(neural_network.BernoulliRBM):
         rows = self._checked(X, np.float64, reset=not hasattr(self, "components_"))
         if not hasattr(self, "random_state_"):
             self.random_state_ = check_random_state(self.random_state)
-        return self._train(rows, 1, rows.shape[0], self.random_state_, Listener())
+        settings = {"epochs": 1, "batch": rows.shape[0], "statistics": "plain"}
+        return self._train(rows, settings, self.random_state_, Listener())
 
     def transform(self, X: Rows) -> Any:
         """The hidden units' means given each row."""
