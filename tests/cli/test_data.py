@@ -200,8 +200,43 @@ def test_an_encoding_holds_for_the_rows_and_their_labels():
     write("y.txt", "да\nнет\n".encode("koi8-r"))
     facts = result("data --data t.csv --set data.labels=y.txt --set data.encoding=KOI8-R")
     assert facts["column_names"] == ["вес", "рост"] and list(facts["classes"]) == ["да", "нет"]
-    assert "line 1 is no UTF-8" in run("data --data t.csv").stderr
     refused("data --data t.csv --set data.encoding=koi9", "data.train.encoding", "koi9")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word", "line"),
+    [
+        ("cp1252", "café", 3),
+        ("cp1251", "чай", 3),
+        ("shift_jis", "お茶", 3),
+        ("utf-16le", "чай", 1),
+        ("utf-16be", "tea", 1),
+    ],
+)
+def test_no_encoding_is_guessed(encoding, word, line):
+    write("t.csv", f"x,kind\n1,milk\n2,{word}".encode(encoding))
+    refused("data --data t.csv", "t.csv", f"line {line} ", "data.encoding")
+    assert set(result(f"data --data t.csv --set data.label=2 --set data.encoding={encoding}")["classes"]) == {
+        "milk",
+        word,
+    }
+    write("x.csv", "1\n2\n3\n")
+    write("y.txt", f"milk\nmilk\n{word}\n".encode(encoding))
+    refused("data --data x.csv --set data.labels=y.txt", "y.txt", f"line {line} ", "data.encoding")
+
+
+def test_the_last_letter_comes_out_of_an_encoding_that_waits_for_accents():
+    write("t.csv", "1,tra\n2,cà phê".encode("cp1258"))
+    assert set(result("data --data t.csv --set data.label=2 --set data.encoding=CP1258")["classes"]) == {
+        "tra",
+        "cà phê",
+    }
+
+
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_comes_before_the_encoding_of_the_other_files(marked):
+    write("t.csv", "größe\n1\n2\n".encode(marked))
+    assert result("data --data t.csv --set data.encoding=cp1252")["column_names"] == ["größe"]
 
 
 def test_preprocessors_refuse_what_they_cannot_map():

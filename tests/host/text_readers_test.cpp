@@ -39,8 +39,7 @@ TEST_CASE("a table as people save it gives the rows of a clean one, and says wha
          "header: none"},
         {"1.5,-2,café\r3,0.25,tea\r", "header: none"},
         {utf16(u"\uFEFFx\ty\tkind\r\n1.5\t-2\tcafé\r\n3\t0.25\ttea\r\n", false), "encoding: UTF-16"},
-        {utf16(u"1.5,-2,café\n3,0.25,tea\n", true), "encoding: UTF-16"},
-        {"1.5,-2,caf\xE9\n3,0.25,tea\n", "encoding: Windows-1252"},
+        {utf16(u"\uFEFF1.5,-2,café\n3,0.25,tea\n", true), "encoding: UTF-16"},
         {"\"x, in \"\"m\"\"\",\"y\nz\",kind\n\"1.5\",\"-2\",\"café\"\n\"3\", \"0.25\" ,tea\n", "header: line 1"},
         {"x;y;kind\n1,5;-2;café\n3;0,25;tea\n", "decimal mark: comma"},
         {"\"1,5\",-2,café\n3,\"0,25\",tea\n", "decimal mark: comma"},
@@ -178,16 +177,14 @@ TEST_CASE("a file has one encoding throughout") {
     }
     CHECK(std::ranges::count(read(valid).labels, "é€") == 30'000);
     const std::string stray = valid + "2,\xB0\x81\n";
-    const Dataset data = read(stray);
-    CHECK(std::ranges::count(data.labels, "Ã©â‚¬") == 30'000);
-    CHECK(data.labels.back() == "°\uFFFD");
+    CHECK_MENTIONS(read.refusal(stray), "line 30001");
     CHECK_MENTIONS(read.refusal(stray, {{"encoding", "utf-8"}}), "line 30001");
     CHECK_MENTIONS(read.refusal("\uFEFF" + stray), "encoding");
     CHECK(read("1,\x82\xA0\n2,\x82\xA0\n", {{"encoding", "Shift_JIS"}}).labels == Words{"あ", "あ"});
     CHECK(read(utf16(u"\uFEFF1,😀\n2,😀", true)).labels == Words{"😀", "😀"});
     const std::u32string_view wide = U"\uFEFF1,😀\n2,😀";
     CHECK(read({reinterpret_cast<const char*>(wide.data()), 4 * wide.size()}).labels == Words{"😀", "😀"});
-    CHECK_MENTIONS(read.refusal(utf16(u"1,2\n", false) + "3"), "inside a letter");
+    CHECK_MENTIONS(read.refusal(utf16(u"\uFEFF1,2\n", false) + "3"), "inside a letter");
 }
 
 TEST_CASE("mtx reads every form of a real matrix") {

@@ -1,6 +1,8 @@
 #include "engine/data/sources.hpp"
+#include "engine/data/former_encoding.hpp"
 #include "engine/data/identifiers.hpp"
 #include "engine/data/rare_words.hpp"
+#include "engine/data/reader_choice.hpp"
 #include "engine/data/row_weights.hpp"
 #include "engine/data/totals.hpp"
 
@@ -8,7 +10,6 @@
 #include "host/config/schema.hpp"
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
 #include <harmonium/toolkit/binary_array.hpp>
 #include <harmonium/toolkit/text_file.hpp>
@@ -17,30 +18,11 @@
 namespace harmonium {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::string reader_for(Session& session, const fs::path& file) {
-    std::string head(4096, 0);
-    head.resize(InputFile(file.string()).read_some(head.data(), head.size()));
-    if (head.empty()) {
-        throw InputError(file.string(), ": the file is empty; copy or save it again");
+/// Gives a reader the encoding that its stored run has had.
+void keep_former_encoding(Options& options) {
+    if (has_former_rules(options) && options.has("file") && !options.has("encoding")) {
+        options.set("encoding", former_encoding(options.text("file")));
     }
-    const fs::path name = boost::to_lower_copy(file.filename().string());
-    const std::string extension = (name.extension() == ".gz" ? name.stem() : name).extension().string();
-    std::string best;
-    int surest = 0;
-    for (const Entry& entry : session.registry().list(Kind::source)) {
-        if (const int match = entry.descriptor->recognise(extension, head); match > surest) {
-            surest = match;
-            best = entry.name();
-        }
-    }
-    if (best.empty()) {
-        throw InputError(file.string(), ": no reader knows this format, and it has bytes that are no text; `harmonium "
-                                        "plugins` lists the sources, and "
-                                        "the option `type` names one");
-    }
-    return best;
 }
 
 ReadRequest request_for(const std::string& split, std::uint64_t seed) {
@@ -57,12 +39,15 @@ void pass_on_warnings(Session& session, const Dataset& data, const std::string& 
 std::vector<std::string> read_beside(Session& session, const Choice& source, const char* option, ReadRequest request,
                                      int rows) {
     const std::string& file = source.options.text(option);
-    const Node node{.key = option, .path = source.options.path(option), .value = file};
+    Node node{.key = option, .path = source.options.path(option), .value = file};
+    for (const char* shared : {"encoding", "rules"}) {
+        if (source.options.has(shared)) {
+            node.add(shared, source.options.text(shared));
+        }
+    }
     request.labels_only = true;
     Choice reader = choose_source(session, node, {});
-    if (source.options.has("encoding")) {
-        reader.options.set("encoding", source.options.text("encoding"));
-    }
+    keep_former_encoding(reader.options);
     Dataset data = session.make<Source>(reader)->read(request);
     pass_on_warnings(session, data, file);
     if (data.labels.empty()) {
@@ -273,7 +258,7 @@ Choice choose_source(Session& session, const Node& node, const Node& shared) {
     }
     merged.children.push_back(file);
     return session.choose(Kind::source, merged,
-                          merged.find("type") != nullptr ? "" : reader_for(session, locate(file)));
+                          merged.find("type") != nullptr ? "" : reader_for(session, locate(file), merged));
 }
 
 Choice memory_source(const Node& node, const Node& shared) {
@@ -306,6 +291,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
                          const Expectation& expected, const Group* noise_units, const Dataset* in_memory) {
     Choice reader = source;
     follow_intake(reader, expected.intake);
+    keep_former_encoding(reader.options);
     const Options& options = reader.options;
     ReadRequest request = request_for(split, seed);
     request.units = noise_units;

@@ -32,10 +32,13 @@ Settings settings_of(const Node& config) {
     return values;
 }
 
+/// And those without which the data would not be read as it was.
 void keep_keys_of(const Node& saved, Node& node) {
-    std::erase_if(node.children, [&](const Node& child) { return saved.find(child.key) == nullptr; });
+    std::erase_if(node.children, [&](const Node& child) {
+        return saved.find(child.key) == nullptr && child.key != "rules" && child.key != "encoding";
+    });
     for (Node& child : node.children) {
-        keep_keys_of(*saved.find(child.key), child);
+        keep_keys_of(saved.at(child.key), child);
     }
 }
 
@@ -53,10 +56,10 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
 }
 
 /// These decide when a run is saved and what is said of it afterwards, and nothing of the model. For the rules of
-/// reading, the data's fingerprint speaks.
+/// reading and the encoding, the data's fingerprint speaks.
 bool leaves_training_alone(const std::string& path) {
     return path.ends_with("train.checkpoint_seconds") || path == "verdict" ||
-           (path.starts_with("data.") && path.ends_with(".rules"));
+           (path.starts_with("data.") && (path.ends_with(".rules") || path.ends_with(".encoding")));
 }
 
 /// The data's fingerprint speaks for its files, which may have moved, and for the lines above their rows.

@@ -91,9 +91,6 @@ class Reader {
         if (saw_queries_) {
             tell("skipped the qid of each row");
         }
-        if (!file_.remark().empty()) {
-            tell(file_.remark());
-        }
     }
 
     /// The rows that are counted take at least a label each.

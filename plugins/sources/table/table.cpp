@@ -294,9 +294,6 @@ class Reader {
     }
 
     void report(Host& host) {
-        if (!file_.remark().empty()) {
-            layout_.notices.push_back(file_.remark());
-        }
         if (file_.encoding() != "UTF-8") {
             layout_.decisions.push_back(text("encoding: ", file_.encoding()));
         }

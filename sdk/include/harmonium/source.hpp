@@ -133,7 +133,7 @@ class Source : public Plugin {
         Option::text("negative_class", nullptr, "set this class against all the others"),
         Option::text("shape", nullptr, "draw each row as a picture of this size, such as \"8 8\""),
         Option::text("encoding", nullptr,
-                     "of a text file, by any name that iconv knows; if unset, UTF-8, UTF-16, UTF-32 or Windows-1252"),
+                     "of a text file without a byte-order mark, by any name that iconv knows; if unset, UTF-8"),
     };
 
     virtual Dataset read(ReadRequest& request) = 0;

@@ -34,6 +34,14 @@ bool Decoder::decode(std::string_view& bytes, std::string& out) {
     return failure != EILSEQ;
 }
 
+void Decoder::finish(std::string& out) {
+    std::array<char, 64> letters{};
+    char* to = letters.data();
+    std::size_t room = letters.size();
+    iconv(static_cast<iconv_t>(state_.get()), nullptr, nullptr, &to, &room);
+    out.append(letters.data(), to);
+}
+
 std::string to_utf8(std::string_view bytes, std::string_view encoding, int unit_bytes) {
     Decoder decoder(encoding);
     std::string letters;
@@ -41,28 +49,25 @@ std::string to_utf8(std::string_view bytes, std::string_view encoding, int unit_
         letters += "\uFFFD";
         bytes.remove_prefix(std::min<std::size_t>(unit_bytes, bytes.size()));
     }
+    decoder.finish(letters);
     return letters;
 }
 
-// By the byte-order mark or, without one, by where the zero bytes of two ASCII letters lie.
-std::string_view wide_encoding(std::string_view head) {
+std::string_view marked_encoding(std::string_view head) {
     if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) {
         return head[0] == 0 ? "UTF-32BE" : "UTF-32LE";
     }
     if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF")) {
         return head[0] == '\xFE' ? "UTF-16BE" : "UTF-16LE";
     }
-    if (head.size() >= 4 && (head[0] == 0) != (head[1] == 0) && (head[0] == 0) == (head[2] == 0) &&
-        (head[1] == 0) == (head[3] == 0)) {
-        return head[0] == 0 ? "UTF-16BE" : "UTF-16LE";
-    }
-    return {};
+    return head.starts_with("\uFEFF") ? "UTF-8" : "";
 }
 
 std::string as_text(std::string_view bytes) {
-    const std::string_view encoding = wide_encoding(bytes);
-    const std::string letters =
-        encoding.empty() ? std::string(bytes) : to_utf8(bytes, encoding, encoding.starts_with("UTF-32") ? 4 : 2);
+    const std::string_view encoding = marked_encoding(bytes);
+    const std::string letters = encoding.empty() || encoding == "UTF-8"
+                                    ? std::string(bytes)
+                                    : to_utf8(bytes, encoding, encoding.starts_with("UTF-32") ? 4 : 2);
     return letters.substr(letters.starts_with("\uFEFF") ? 3 : 0);
 }
 

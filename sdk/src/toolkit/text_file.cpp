@@ -4,6 +4,7 @@
 #include <cmath>
 #include <harmonium/core/error.hpp>
 #include <harmonium/toolkit/text_file.hpp>
+#include <utility>
 
 namespace harmonium {
 namespace {
@@ -28,24 +29,6 @@ bool append_block(Input& file, std::string& bytes) {
     return bytes.size() > kept;
 }
 
-/// The first line that is no UTF-8, from 1; or 0.
-std::int64_t first_foreign_line(const std::string& path) {
-    InputFile file(path);
-    Decoder decoder("UTF-8");
-    std::string bytes;
-    std::int64_t feeds = 0;
-    std::int64_t returns = 0;
-    for (bool valid = true; valid && append_block(file, bytes);) {
-        std::string_view rest = bytes;
-        std::string letters;
-        valid = decoder.decode(rest, letters);
-        feeds += std::ranges::count(letters, '\n');
-        returns += std::ranges::count(letters, '\r');
-        bytes.erase(0, bytes.size() - rest.size());
-    }
-    return bytes.empty() ? 0 : std::max(feeds, returns) + 1;
-}
-
 std::optional<double> plain_number(std::string_view field) {
     double value = 0;
     const auto [end, status] = std::from_chars(field.data(), field.data() + field.size(), value);
@@ -61,26 +44,22 @@ std::optional<double> plain_number(std::string_view field) {
 
 } // namespace
 
-TextFile::TextFile(const std::string& path) : file_(path) {
+TextFile::TextFile(const std::string& path, std::string encoding, std::string option)
+    : file_(path), encoding_(encoding.empty() ? "UTF-8" : std::move(encoding)), option_(std::move(option)) {
     std::string head(4, 0);
     head.resize(file_.read_some(head.data(), head.size()));
-    if (charset_ = head.starts_with("\uFEFF") ? "UTF-8" : wide_encoding(head); !charset_.empty()) {
-        encoding_ = charset_.substr(0, "UTF-16"sv.size());
+    if (const std::string_view marked = marked_encoding(head); !marked.empty()) {
+        encoding_ = marked;
+        is_marked_ = true;
     }
     rewind();
 }
 
-TextFile::TextFile(const Options& options) : TextFile(options.text("file")) {
-    option_ = options.path("encoding");
-    if (options.has("encoding") && !options.text("encoding").empty()) {
-        encoding_ = charset_ = options.text("encoding");
-        try {
-            decoder_.emplace(charset_);
-        } catch (const InputError& error) {
-            throw options.error("encoding", error.what());
-        }
-    }
-}
+TextFile::TextFile(const std::string& path) : TextFile(path, "", "data.encoding") {}
+
+TextFile::TextFile(const Options& options)
+    : TextFile(options.text("file"), options.has("encoding") ? options.text("encoding") : "",
+               options.path("encoding")) {}
 
 bool TextFile::is_text(std::string_view head) {
     return std::ranges::none_of(as_text(head), [](unsigned char byte) { return byte < '\t'; });
@@ -88,8 +67,10 @@ bool TextFile::is_text(std::string_view head) {
 
 void TextFile::rewind() {
     file_.rewind();
-    if (!charset_.empty()) {
-        decoder_.emplace(charset_);
+    try {
+        decoder_ = Decoder(encoding_ == lossy_windows ? "UTF-8" : encoding_);
+    } catch (const InputError& error) {
+        throw InputError(option_, ": ", error.what());
     }
     undecoded_.clear();
     buffer_.clear();
@@ -98,28 +79,16 @@ void TextFile::rewind() {
     after_return_ = false;
 }
 
-void TextFile::choose_narrow_encoding() {
-    const std::int64_t line = first_foreign_line(path());
-    encoding_ = charset_ = line == 0 ? "UTF-8" : "Windows-1252";
-    decoder_.emplace(charset_);
-    if (line > 0) {
-        remark_ = text("line ", line, " is no UTF-8, so the whole file is read as Windows-1252 (see ", option_, ")");
-    }
-}
-
 /// Moves whole letters to the buffer. False if it has stopped at bytes that are none.
 bool TextFile::decode_block() {
-    if (!decoder_ && !is_ascii(undecoded_)) {
-        choose_narrow_encoding();
-    }
     std::string_view rest = undecoded_;
     bool valid = true;
-    if (decoder_ && remark_.empty()) {
-        valid = decoder_->decode(rest, buffer_);
+    if (encoding_ == "UTF-8" && is_ascii(rest)) { // many times as fast as iconv
+        buffer_ += std::exchange(rest, {});
+    } else if (encoding_ == lossy_windows) {
+        buffer_ += to_utf8(std::exchange(rest, {}), "Windows-1252");
     } else {
-        // Five bytes mean nothing in Windows-1252, and must not stop a file whose numbers are plain.
-        buffer_ += decoder_ ? std::string_view(to_utf8(rest, charset_)) : rest;
-        rest = {};
+        valid = decoder_.decode(rest, buffer_);
     }
     undecoded_.erase(0, undecoded_.size() - rest.size());
     return valid;
@@ -151,17 +120,20 @@ bool TextFile::refill() {
     }
     const bool more = append_block(file_, undecoded_);
     const bool valid = decode_block();
+    if (!more) {
+        decoder_.finish(buffer_);
+    }
     unify_line_ends(kept);
-    if (!valid) {
-        throw InputError(path(), ": line ", line_number_ + std::ranges::count(buffer_, '\n') + 1,
-                         " holds bytes that are no ", encoding_, "; mend them, or name the file's encoding in ",
-                         option_);
+    if (!valid || (!more && !undecoded_.empty())) {
+        throw InputError(
+            path(), ": line ", line_number_ + std::ranges::count(buffer_, '\n') + 1,
+            valid ? " ends inside a letter of " : " holds bytes that are no ", encoding_,
+            is_marked_
+                ? ", which the file's byte-order mark names, whatever data.encoding says; copy or save the file again"
+                : "; save the file as UTF-8, or set data.encoding to its encoding, such as windows-1252 for Excel in "
+                  "western Europe");
     }
-    if (!more && !undecoded_.empty()) {
-        throw InputError(path(), ": the ", encoding_,
-                         " text ends inside a letter; copy or save the file again, or check ", option_);
-    }
-    return more;
+    return more || buffer_.size() > kept;
 }
 
 std::optional<std::string_view> TextFile::next() {

@@ -9,10 +9,12 @@ namespace harmonium {
 
 /// A text file, line by line and in UTF-8, whatever its line ends. It holds only a block of the file at a time.
 ///
-/// A file has one encoding throughout. Untold, that is UTF-16 or UTF-32 if its first bytes show so, UTF-8 if all of
-/// it is valid as such, and otherwise Windows-1252.
+/// Its encoding is what its byte-order mark says, or else the option `encoding`, or else UTF-8.
 class TextFile {
   public:
+    /// An encoding for stored runs: Windows-1252, with U+FFFD for the five bytes that it leaves unused.
+    static constexpr std::string_view lossy_windows = "Windows-1252//REPLACE";
+
     explicit TextFile(const std::string& path);
     /// The `file` of a source, in its `encoding`.
     explicit TextFile(const Options& options);
@@ -25,25 +27,21 @@ class TextFile {
     std::optional<std::string_view> next();
     /// That of the last line given, from 1.
     std::int64_t line_number() const { return line_number_; }
-    /// As far as the lines so far show.
     std::string_view encoding() const { return encoding_; }
-    /// What to tell the user if the file is taken for Windows-1252, and otherwise empty.
-    const std::string& remark() const { return remark_; }
     void rewind();
 
   private:
     bool refill();
-    void choose_narrow_encoding();
     bool decode_block();
     void unify_line_ends(std::size_t from);
 
+    TextFile(const std::string& path, std::string encoding, std::string option);
+
     InputFile file_;
-    std::string option_ = "data.encoding";
-    /// For iconv; empty while every byte has been ASCII.
-    std::string charset_;
-    std::string encoding_ = "UTF-8";
-    std::string remark_;
-    std::optional<Decoder> decoder_;
+    std::string encoding_;
+    std::string option_;
+    bool is_marked_ = false;
+    Decoder decoder_{"UTF-8"};
     bool after_return_ = false;
     std::string undecoded_;
     std::string buffer_;
