@@ -2,11 +2,12 @@
 
 import json
 import time
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 from sklearn import neural_network
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -58,6 +59,30 @@ def _log_odds(rows: Rows) -> NDArray[np.float64]:
     return np.asarray(np.log((sums + prior * overall) / (count - sums + prior * (1 - overall))))
 
 
+@dataclass
+class _Offsets:
+    """Running means of the two layers. The engine's centring would take a minibatch's own, which biases the step."""
+
+    visible: NDArray[Any]
+    hidden: NDArray[Any]
+    rows: int = 0
+
+    def centre(self, before: Archive, after: Archive) -> None:
+        """Turns the plain step between these models into the centred one (Melchior, Fischer, Wiskott 2016)."""
+        names = list(_ENTRIES.values())[:3]
+        weights, visible, hidden = (after[1][name] - before[1][name] for name in names)
+        weights -= np.c_[self.visible, visible].astype(np.float32) @ np.c_[hidden, self.hidden].astype(np.float32).T
+        steps = (weights, visible - weights @ self.hidden, hidden - self.visible @ weights)
+        after[1].update({name: before[1][name] + step for name, step in zip(names, steps, strict=True)})
+
+    def follow(self, rows: Rows, model: Archive) -> None:
+        weights, _, bias = (model[1][name] for name in list(_ENTRIES.values())[:3])
+        self.rows += rows.shape[0]
+        rate = max(rows.shape[0] / self.rows, 0.01)
+        self.visible += rate * (np.ravel(rows.mean(axis=0)) - self.visible)
+        self.hidden += rate * (special.expit(rows @ weights + bias).mean(axis=0) - self.hidden)
+
+
 class _Printer(Listener):
     """Prints scikit-learn's line after each epoch."""
 
@@ -82,7 +107,7 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     """scikit-learn's class of this name, with its arguments, attributes and methods. Only the training is Harmonium's.
 
     That is persistent contrastive divergence too, in float32 and on shuffled rows. It starts from the columns' means,
-    and `fit` centres the gradient, without which wide sparse rows drive every feature to 1.
+    and centres the gradient, without which wide sparse rows drive every feature to 1.
     `to_rbm` gives the model its likelihood, samples and file.
 
     >>> from harmonium import BernoulliRBM
@@ -97,6 +122,8 @@ class BernoulliRBM(neural_network.BernoulliRBM):
     _library = "pandas"
     #: As `_range_of` the first rows. The attributes are for the rows as given, and the engine's model for scaled ones.
     _range: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    #: None for a model whose attributes the user has set, which goes on with scikit-learn's plain steps.
+    _offsets: _Offsets | None = None
 
     def _checked(self, X: Rows, dtype: Any, *, reset: bool) -> Rows:
         rows = as_pandas(X)
@@ -129,6 +156,8 @@ class BernoulliRBM(neural_network.BernoulliRBM):
             self.intercept_visible_ = _log_odds(rows).astype(rows.dtype)
             self.intercept_hidden_ = np.zeros(self.n_components, rows.dtype)
             self._unscale()
+            hidden = np.full(self.n_components, 0.5, np.float32)
+            self._offsets = _Offsets(special.expit(self.intercept_visible_).astype(np.float32), hidden)
         self._n_features_out = len(self.components_)
         shapes = (width, self.n_components, (self.batch_size, self.n_components))
         for name, shape in zip(list(_ENTRIES)[1:], shapes, strict=True):
@@ -166,7 +195,13 @@ class BernoulliRBM(neural_network.BernoulliRBM):
             "monitor.every": int(isinstance(listener, _Printer)),
         }
         config = to_config({"seed": random.randint(2**31), "train": train})
-        self._take(listener.run(core.train_on, config, self._archive(), to_table(rows), True))
+        before = self._archive()
+        after = listener.run(core.train_on, config, before, to_table(rows), True)
+        if self._offsets is not None:
+            if settings["statistics"] == "plain":
+                self._offsets.centre(before, after)
+            self._offsets.follow(rows, after)
+        self._take(after)
         listener.finish()
         return self
 
