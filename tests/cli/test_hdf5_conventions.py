@@ -1,6 +1,8 @@
 """The formats that lie within HDF5, written here by their specifications: AnnData, 10x Genomics, Loom and netCDF-4."""
 
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -149,4 +151,14 @@ def test_a_file_of_a_later_format_is_not_called_corrupt():
     whole = Path("x.h5").read_bytes()
     for later in (whole[:8] + b"\x09" + whole[9:], whole.replace(layout, b"\x09" + layout[1:])):
         said = run(f"data --data {write('later.h5', later)}", 2).stderr
-        assert "newer format than HDF5" in said and "h5repack" in said and "corrupt" not in said
+        assert "newer format than HDF5" in said and "corrupt" not in said
+    write("later.h5", Path(anndata("x.h5ad", "csr")).read_bytes())
+    subprocess.run(said.splitlines()[1].replace("python3", sys.executable, 1), shell=True, check=True)
+    assert np.array_equal(rows_of("later.h5.h5"), COUNTS)
+
+
+def test_a_frame_of_pandas_is_not_read_in_part():
+    with h5py.File("x.h5", "w") as file:
+        file["df/block0_values"], file["df/block1_values"] = COUNTS, COUNTS[:, :1]
+        file["df"].attrs["pandas_type"] = np.bytes_("frame")
+    refused("data --data x.h5", "frame of pandas")

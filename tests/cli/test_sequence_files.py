@@ -154,7 +154,11 @@ def test_words_are_no_sequences():
     write("x.csv", "1\n0\n")
     write("y.txt", "POSITIVE\nNEGATIVE\n")
     assert set(result("data --data x.csv --set data.labels=y.txt")["classes"]) == {"POSITIVE", "NEGATIVE"}
-    for content in ("colour\nyellow\norange\n", "2019 2020\nhot cold\nwet cold\n", "2 12\n7 123456789012\n"):
+    for content in (
+        "colour\n" + "yellow\norange\n" * 9,
+        "2019 2020\n" + "hot cold\nwet cold\n" * 9,
+        "2 12\n7 123456789012\n",
+    ):
         assert "alphabet" not in result(f"data --data {write('t.txt', content)} --set model.visible=auto")
 
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <harmonium/core/error.hpp>
 #include <harmonium/toolkit/text_file.hpp>
 #include <vector>
@@ -178,7 +177,7 @@ std::vector<UnreadFormat> unread_formats() {
         {"an Avro file", ".avro", [](H h) { return h.begins("Obj\1"); },
          python_line("polars", "polars.read_avro(i).write_csv(o)", "csv")},
         {"an SQLite database", ".sqlite .sqlite3", [](H h) { return h.begins("SQLite format 3\0"sv); },
-         "sqlite3 -header -csv $IN 'select * from TABLE' > $OUTcsv"},
+         R"-(sqlite3 -header -csv $IN "select * from [$(sqlite3 $IN 'select name from sqlite_master limit 1')]" > $OUTcsv)-"},
         {"a Stata file", ".dta", [](H h) { return h.begins("<stata_dta>"); }, by_pandas("pd.read_stata(i)")},
         {"an SPSS file", ".sav .zsav", [](H h) { return h.begins("$FL2@") || h.begins("$FL3@"); },
          by_pandas("pd.read_spss(i)")},
@@ -230,13 +229,6 @@ std::vector<UnreadFormat> unread_formats() {
         {"packed with compress", "", [](H h) { return h.begins("\x1F\x9D"); }, "gzip -dk $IN"},
         {"packed with gzip twice", "", [](H h) { return h.begins("\x1F\x8B"); }, "gzip -dc $IN > $OUTgz"},
     };
-}
-
-std::string for_shell(const std::string& word) {
-    const bool is_plain = std::ranges::all_of(word, [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || "/._-"sv.find(static_cast<char>(letter)) != std::string_view::npos;
-    });
-    return is_plain ? word : text("'", boost::replace_all_copy(word, "'", "'\\''"), "'");
 }
 
 /// In one pass, since the file's name may hold $OUT itself.

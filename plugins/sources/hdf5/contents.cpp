@@ -119,6 +119,14 @@ std::string Contents::main_variable() const {
         (holds("X") || attribute("/", "encoding-type") == "anndata")) {
         return "X";
     }
+    // Its matrix holds only the columns of one type.
+    if (std::ranges::any_of(groups_,
+                            [&](const std::string& group) { return !attribute(group, "pandas_type").empty(); })) {
+        throw InputError(
+            path_, ": this is a frame of pandas; Harmonium does not read it, so convert it first:\n    ",
+            "python3 -c 'import sys, pandas; pandas.read_hdf(sys.argv[1]).to_csv(sys.argv[2], index=False)' ",
+            for_shell(path_), " ", for_shell(path_ + ".csv"));
+    }
     if (has_cells_across("matrix")) {
         return "matrix";
     }

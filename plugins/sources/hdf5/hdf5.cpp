@@ -93,7 +93,7 @@ class Hdf5 final : public Source {
         const Contents contents(file, path, has_former_rules(options_), unpacks);
         const std::vector<Variable>& variables = contents.variables();
         Options given = with_training_variables(options_, variables, request, host_);
-        if (const std::string usual = contents.main_variable(); !given.has("variable") && !usual.empty()) {
+        if (const std::string usual = given.has("variable") ? "" : contents.main_variable(); !usual.empty()) {
             given.set("variable", usual);
         }
         const Variable& variable = choose_variable(variables, given, "variable", host_);

@@ -1,6 +1,7 @@
 #include "library.hpp"
 
 #include <algorithm>
+#include <harmonium/toolkit/input_file.hpp>
 
 namespace harmonium::hdf5 {
 namespace {
@@ -31,12 +32,15 @@ InputError failure(const std::string& origin) {
                                   "HDF5_USE_FILE_LOCKING=FALSE if the file system has no locks");
     }
     if (reason.find("version") != std::string_view::npos && reason.find("conversion") == std::string_view::npos) {
-        const std::string file = in_quotes(origin.substr(0, origin.find(": \"")));
-        return InputError(origin, ": the file is in a newer format than HDF5 ", H5_VERS_MAJOR, ".", H5_VERS_MINOR,
-                          " reads, which Harmonium was built with (", in_quotes(reason.substr(0, reason.find(':'))),
-                          "); save it without libver=\"latest\", or convert it with a newer HDF5's tools:\n"
-                          "    h5repack --low=0 --high=2 -f GZIP=1 ",
-                          file, " ", file, ".older.h5");
+        const std::string file = origin.substr(0, origin.find(": \""));
+        return InputError(
+            origin, ": the file is in a newer format than HDF5 ", H5_VERS_MAJOR, ".", H5_VERS_MINOR,
+            " reads, which Harmonium was built with (", in_quotes(reason.substr(0, reason.find(':'))),
+            "); save it without libver=\"latest\", or convert it with a recent h5py:\n    ",
+            R"(python3 -c 'import sys, h5py; i = h5py.File(sys.argv[1]); o = h5py.File(sys.argv[2], "w"); )"
+            "o.attrs.update(i.attrs); i.visititems(lambda n, x: (o.create_group(n) if isinstance(x, h5py.Group) "
+            "else o.create_dataset(n, data=x[()], dtype=x.dtype)).attrs.update(x.attrs))' ",
+            for_shell(file), " ", for_shell(file + ".h5"));
     }
     return InputError(origin, ": the HDF5 data is cut short or corrupt (",
                       in_quotes(reason.substr(0, reason.find(':'))), "); copy or save the file again");

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <harmonium/core/error.hpp>
 #include <harmonium/toolkit/input_file.hpp>
@@ -89,6 +90,17 @@ void Input::require_end() {
                          ", where the header says the data ends; the file is corrupt or holds several arrays, so "
                          "save it again");
     }
+}
+
+std::string for_shell(std::string_view path) {
+    std::string word;
+    bool is_plain = true;
+    for (const char letter : path) {
+        is_plain = is_plain && (std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+                                std::string_view("/._-").find(letter) != std::string_view::npos);
+        word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    }
+    return is_plain ? word : text("'", word, "'");
 }
 
 } // namespace harmonium

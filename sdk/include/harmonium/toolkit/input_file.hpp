@@ -64,4 +64,7 @@ class InputFile final : public Input {
     std::unique_ptr<gzFile_s, Close> file_;
 };
 
+/// A file's name as one word of a command that a message suggests.
+std::string for_shell(std::string_view path);
+
 } // namespace harmonium
