@@ -21,7 +21,7 @@ def model(tmp_path_factory):
     return folder / "a"
 
 
-@pytest.mark.parametrize("first", ["dog,,,", "dog,brown,,", "dog,brown", "wolf,grey,,", ",,,"])
+@pytest.mark.parametrize("first", ["dog,,,", "dog,brown,,", "dog,brown", "dog", "wolf,grey,,", ",,,"])
 def test_nothing_below_a_header_is_a_title(model, first):
     write("new.csv", f"Pets of 2024\n\n{HEADER}{first}\ncat,,,\n,,20,55\n")
     header, *rows = completed(model, "new.csv")
@@ -34,6 +34,16 @@ def test_nothing_below_a_header_is_a_title(model, first):
 def test_training_keeps_first_rows_that_lack_their_numbers(first):
     found = facts(write("x.csv", f"{HEADER}{first}\n{BODY}"))
     assert (found["column_names"], found["rows"]) == (NAMES, 61 + first.count("\n"))
+
+
+def test_without_a_header_each_row_is_answered(model):
+    assert [row[0] for row in completed(model, write("new.csv", "wolf,,,\n,,20,55\n"))] == ["kind", "wolf", "dog"]
+
+
+@pytest.mark.parametrize("top", ["job,town\npoet,Lima", "job,town\ncook,", "cook,town\ncook,Oslo"])
+def test_the_header_of_words_alone_is_their_first_line(top):
+    found = facts(write("x.csv", top + "\n" + "cook,Oslo\nsmith,Rome\n" * 20))
+    assert (found["column_names"], found["rows"]) == (top.split()[0].split(","), 41)
 
 
 def test_units_belong_to_the_header_and_a_short_training_row_is_named(model):
@@ -57,6 +67,7 @@ def test_a_header_may_begin_with_a_hash_and_a_row_may_be_commented_out(model):
     assert completed(model, write("new.csv", f"#{HEADER}{BODY}")) == [["#kind", *NAMES[1:]], *pets(60)]
     found = facts(beside("#", range(1, 61)))
     assert (found["column_names"], found["rows"]) == (NAMES, 60)
+    assert facts(beside("ref", [f"{'#' * (row % 3 == 0)}{1000 + row}" for row in range(60)]))["rows"] == 60
     assert facts(write("y.csv", "a,b\n1,2\n#3,4\n# 5,6\n7,8\n"))["rows"] == 2
 
 
@@ -69,6 +80,14 @@ def test_a_row_of_totals_is_no_row_but_keeps_its_line(model, label):
     assert completed(model, "x.csv") == [NAMES, *pets(60), last]
     run(f"score {model} --data x.csv --out s.csv")
     assert lines_of("s.csv")[61:] == [["", ""]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_sums_in_any_language_take_their_means_along(order):
+    numbers = np.array(pets(60))[:, 2:].astype(float)
+    ends = [["Somme", "", *numbers.sum(0)], ["Moyenne", "", *numbers.mean(0)]][::order]
+    assert facts(write_csv("x.csv", pets(60) + ends, NAMES))["rows"] == 60
+    assert facts(write_csv("x.csv", [["Tous", "", *numbers.sum(0)], *pets(60)], NAMES))["rows"] == 60
 
 
 def test_subtotals_and_totals_below_an_id_are_left_out():

@@ -36,7 +36,8 @@ std::vector<std::string> parts_of_name(std::string_view name) {
 
 Hint hint_of(const Columns& columns, int col) {
     static const auto ids = words_of("id uid uuid guid identifier userid iid eid seqn ssn mrn");
-    static const auto endings = words_of("no nr num number code key phone telephone account serial ticket invoice");
+    static const auto endings =
+        words_of("no nr num number code key phone telephone tel mobile fax passport account serial ticket invoice");
     static const auto things = words_of("index idx row record case order sample");
     static const auto people = words_of("subject patient participant respondent person customer client user member "
                                         "employee student name surname username");
@@ -69,7 +70,7 @@ struct Tally {
 
     void add(float value) {
         if (!std::isnan(value)) {
-            ++counts[value];
+            ++counts.try_emplace(counts.end(), value, 0)->second; // IDs mostly come in order.
             ++cells;
         }
     }

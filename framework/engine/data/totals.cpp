@@ -70,7 +70,7 @@ class Auditor {
 
     std::set<int> summaries() {
         const std::set<int> announced = announced_rows(data_);
-        const std::set<int> ends{0, data_.rows.count() - 1};
+        const int tail = std::max(data_.rows.count() - last_rows, 1);
         std::set<int> found;
         ColumnSums inner(values_.size());
         ColumnSums section(values_.size());
@@ -86,29 +86,46 @@ class Auditor {
                 if (!announced.empty()) {
                     add(section, block.row(row).data);
                 }
-                if (!ends.contains(first + row)) {
+                if (first + row > 0 && first + row < tail) {
                     add(inner, block.row(row).data);
                 }
             }
         });
-        std::set<int> candidates = announced;
-        candidates.insert(ends.begin(), ends.end());
-        for (const int row : candidates) {
-            ColumnSums others = inner;
-            for (const int end : ends) {
-                if (end != row && !announced.contains(end)) {
-                    data_.rows.read(end, view_of(values_));
-                    add(others, values_.data());
+        // The sums of the rows before `cut` that are no summaries, but for `own`.
+        const auto sums_before = [&](int cut, int own = -1) {
+            ColumnSums sums = inner;
+            for (int row = 0; row < cut; row = std::max(row + 1, tail)) {
+                if (row != own && !announced.contains(row)) {
+                    data_.rows.read(row, view_of(values_));
+                    add(sums, values_.data());
                 }
             }
-            if (sums_up(row, others, announced.contains(row))) {
-                found.insert(row);
+            return sums;
+        };
+        const int count = data_.rows.count();
+        const ColumnSums all = sums_before(count);
+        std::ranges::copy_if(announced, std::inserter(found, found.end()),
+                             [&](int row) { return sums_up(row, all, true); });
+        if (sums_up(0, sums_before(count, 0), false)) {
+            found.insert(0);
+        }
+        // A row of sums among the last ones announces a row of means beside it.
+        std::vector<int> last;
+        for (int cut = count - 1; cut >= tail; --cut) {
+            last.push_back(cut);
+            const ColumnSums above = sums_before(cut);
+            if (std::ranges::any_of(last, [&](int row) { return sums_up(row, above, false); })) {
+                std::ranges::copy_if(last, std::inserter(found, found.end()),
+                                     [&](int row) { return sums_up(row, above, true); });
+                break;
             }
         }
         return found;
     }
 
   private:
+    static constexpr int last_rows = 3;
+
     static void add(ColumnSums& sums, const float* values) {
         for (std::size_t col = 0; col < sums.size(); ++col) {
             sums[col].add(values[col]);

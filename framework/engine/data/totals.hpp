@@ -4,7 +4,7 @@
 
 namespace harmonium {
 
-/// Leaves out the rows that sum up others: a first or last row of sums, and sums or means beside a word such as
+/// Leaves out the rows that sum up others: sums at the top or the bottom, and sums or means beside a word such as
 /// "Total".
 void leave_out_totals(Host& host, NamedDataset& named);
 

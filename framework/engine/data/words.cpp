@@ -110,9 +110,9 @@ class Recoder {
 } // namespace
 
 bool are_numbers(const std::vector<std::string>& words) {
-    const auto numbers =
-        std::ranges::count_if(words, [](const std::string& word) { return parse_number(word).has_value(); });
-    return numbers > 0 && numbers + std::ranges::count(words, other_word) == std::ssize(words);
+    const auto is_number = [](const std::string& word) { return parse_number(word).has_value(); };
+    return std::ranges::all_of(words, [&](const std::string& word) { return word == other_word || is_number(word); }) &&
+           std::ranges::any_of(words, is_number);
 }
 
 bool holds_words(const Columns& columns, int col) { return !columns.words.empty() && !columns.words[col].empty(); }

@@ -30,9 +30,9 @@ void Content::add(std::string_view field, bool is_quoted) {
     } else {
         ++words;
         distinct_words.insert(hash(field));
-        lettered += is_letter(field[0]) ? 1 : 0;
+        lettered += is_letter(field[0]) || field[0] == '#' ? 1 : 0;
         const auto is_sign = [](unsigned char letter) { return std::ispunct(letter) != 0; };
-        signs += std::ranges::all_of(field, is_sign) || field.starts_with('#') ? 1 : 0;
+        signs += std::ranges::all_of(field, is_sign) || field.ends_with('!') || field == "#NAME?" ? 1 : 0;
         abbreviations += is_abbreviation(field) ? 1 : 0;
         quoted += is_quoted ? 1 : 0;
     }

@@ -15,7 +15,7 @@ struct Content {
     std::unordered_set<std::size_t> distinct_words{};
     std::unordered_set<std::size_t> distinct_numbers{};
     int fractions = 0;
-    /// How many words begin with a letter, are signs or a spreadsheet's errors, are like EU or APAC, and stand in
+    /// How many words begin with a letter or #, are signs or a spreadsheet's errors, are like EU or APAC, and stand in
     /// quotes.
     int lettered = 0;
     int signs = 0;

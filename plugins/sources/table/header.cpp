@@ -74,14 +74,19 @@ bool has_lone_words(const Line& line, std::span<const Line> rows) {
     return std::ranges::any_of(line.fields, is_word);
 }
 
+/// The words below one of the line, if they are a few classes; otherwise none.
+std::set<std::string_view> classes_below(const Line& line, int col, std::span<const Line> rows) {
+    std::set<std::string_view> below;
+    for (const Line& row : is_word(line.fields[col]) ? rows : rows.first(0)) {
+        below.insert(col < row.size() ? std::string_view(row.fields[col]) : "");
+    }
+    return 3 * below.size() <= rows.size() ? below : std::set<std::string_view>();
+}
+
 /// Whether a word of the line stands above a column of a few classes.
 bool heads_classes(const Line& line, std::span<const Line> rows) {
     for (int col = 0; col < line.size(); ++col) {
-        std::set<std::string_view> below;
-        for (const Line& row : is_word(line.fields[col]) ? rows : rows.first(0)) {
-            below.insert(col < row.size() ? std::string_view(row.fields[col]) : "");
-        }
-        if (!below.empty() && 3 * below.size() <= rows.size()) {
+        if (!classes_below(line, col, rows).empty()) {
             return true;
         }
     }
@@ -122,6 +127,15 @@ std::optional<std::size_t> find_known_header(std::span<const Line> lines, std::s
         }
     }
     return std::nullopt;
+}
+
+bool mostly_heads_classes(const Line& line, std::span<const Line> rows) {
+    int count = 0;
+    for (int col = 0; col < line.size(); ++col) {
+        const std::set<std::string_view> below = classes_below(line, col, rows);
+        count += !below.empty() && !below.contains(line.fields[col]) ? 1 : 0;
+    }
+    return 2 * count >= line.size();
 }
 
 bool heads_numbers(const Line& line, std::span<const Line> rows) {

@@ -20,6 +20,9 @@ std::vector<std::string> as_known(std::vector<std::string> names, std::span<cons
 /// The place of the first line that holds all the known names, unless those are just numbers.
 std::optional<std::size_t> find_known_header(std::span<const Line> lines, std::span<const std::string> known);
 
+/// Whether at least half of a line's fields are words above a few classes, and none of those.
+bool mostly_heads_classes(const Line& line, std::span<const Line> rows);
+
 /// Whether a line has a word above a column in which the rows have mostly numbers.
 bool heads_numbers(const Line& line, std::span<const Line> rows);
 

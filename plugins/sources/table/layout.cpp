@@ -149,7 +149,21 @@ class Surveyor {
         const auto above = std::count_if(sample_.lines.data(), &line, could_name);
         constexpr std::size_t many_lines = 20;
         const int header_lines = sample_.lines.size() >= many_lines && usual_size_ > 1 ? 2 : 1;
-        return recurs || (std::ranges::max(numbers_) == 0 && is_full(line) && above >= header_lines);
+        if (std::ranges::max(numbers_) > 0 || !is_full(line)) {
+            return recurs;
+        }
+        if (!is_current_) {
+            return recurs || above >= header_lines;
+        }
+        // Words that occur once are no sign of a second header, and one that comes again is no sign against the first.
+        const auto names_all = [&](const Line& other) {
+            return could_name(other) &&
+                   std::none_of(other.fields.begin() + 1, other.fields.begin() + width_, marks_missing);
+        };
+        const std::span<const Line> below(&line + 1, std::to_address(sample_.lines.end()));
+        const bool is_named =
+            above == 0 && header_lines > 1 && request_.width == 0 && mostly_heads_classes(line, below);
+        return (recurs && !is_named) || above >= header_lines || std::any_of(sample_.lines.data(), &line, names_all);
     }
 
     /// Whether the line gives units for the columns of the rows below it, and so is a part of the header.
@@ -256,6 +270,11 @@ class Surveyor {
         if (header != nullptr && (is_current_ || known_header_)) {
             first = lines.begin() + (header - lines.data()) + 1;
             first += first != lines.end() && is_line_of_units({first, lines.end()}) ? 1 : 0;
+        }
+        // Each row is to be answered, so one that has the table's shape is no title.
+        while (header == nullptr && !request_.labels_wanted && first != lines.begin() &&
+               std::prev(first)->size() == usual_size_ && !heads_numbers(*std::prev(first), rows_)) {
+            --first;
         }
         rows_ = {first, lines.end()};
         if (rows_.empty()) {

@@ -70,7 +70,10 @@ bool Records::has_shape(std::string_view mark, std::string_view rest) const {
         return separator_ != spaces && extent(fields()) > 1; // The name of a column of row numbers
     }
     bool has_number = false;
-    for (std::size_t col = 0; col < count_; ++col) {
+    // Such as the order #1001, though in a table of numbers alone it is more likely a row that is commented out.
+    const bool is_code = mark == "#" && fields_[0].find_first_not_of("0123456789", 1) == std::string_view::npos &&
+                         fields_[0].size() > 1 && std::ranges::count(shape_.numeric, false) > 0;
+    for (std::size_t col = is_code ? 1 : 0; col < count_; ++col) {
         if (shape_.numeric[col] && !marks_missing(fields_[col])) {
             if (!looks_numeric(fields_[col])) {
                 return false;

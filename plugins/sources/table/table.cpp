@@ -56,7 +56,8 @@ struct Words {
 class Reader {
   public:
     Reader(const Options& options, const ReadRequest& request, bool thorough)
-        : options_(options), file_(options), layout_(find_layout(file_, options, request, thorough)),
+        : options_(options), known_(request.columns), file_(options),
+          layout_(find_layout(file_, options, request, thorough)),
           records_(file_, layout_.separator, options.text("comments"), layout_.shape), numbers_(given_mark(options)),
           labels_(options.text("missing") == "drop" || options.text("missing") == "keep"),
           width_(static_cast<int>(layout_.columns.numbers.size())), data_{Rows(width_)}, gaps_(missing_values(options)),
@@ -155,10 +156,14 @@ class Reader {
         layout_.tell(text("left out: line ", records_.line(), ", which holds totals or means"));
     }
 
-    /// A row that is to be answered may lack its last cells. Between spaces there is no telling which it lacks.
+    /// A row that is to be answered may lack its last cells, but a lone unknown word is rather a note. Between spaces
+    /// there is no telling which it lacks.
     void pad_short_row() {
-        if (keeps_empty_rows_ && records_.fields().size() < layout_.roles.size() && records_.fields().size() > 1 &&
-            layout_.header_line > 0 && layout_.separator != spaces && !records_.is_broken()) {
+        const std::span<const std::string_view> fields = records_.fields();
+        const auto knows_first = [&](const auto& words) { return std::ranges::count(words, fields[0]) > 0; };
+        if (keeps_empty_rows_ && fields.size() < layout_.roles.size() &&
+            (fields.size() > 1 || std::ranges::any_of(known_.words, knows_first)) && layout_.header_line > 0 &&
+            layout_.separator != spaces && !records_.is_broken()) {
             short_.add(records_.line());
             records_.pad(layout_.roles.size());
         }
@@ -338,6 +343,7 @@ class Reader {
     }
 
     const Options& options_;
+    const Columns& known_;
     TextFile file_;
     Layout layout_;
     Records records_;
