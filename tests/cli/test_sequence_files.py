@@ -54,6 +54,7 @@ FORMS = {
     "isolates.a2m": fasta(FAMILY).replace("\n", "_consensus\n", 1).replace("s2", "s2_consensus"),
     "first-isolate.fasta": fasta(FAMILY).replace("s1", "s1_consensus"),
     "clustal.txt": CLUSTAL,
+    "web-page.txt": CLUSTAL.replace(" ", "\u00a0"),
     "muscle": CLUSTAL.replace("CLUSTAL W (1.83)", "MUSCLE (3.8)"),
     "cut-names.aln": CLUSTAL.replace("h1", "q ").replace("h2", "q "),
     "no-banner.aln": "q MKV-LAGE\nh1 MKVALSGD\nh2 -RVAL-GE\n",

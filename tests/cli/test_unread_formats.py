@@ -43,6 +43,8 @@ FILES = {
     "a JSON Lines": "[1, 0]\n[0, 1]\n".encode("utf-16"),
     "XML": "<data>\n<row><a>1</a></row>\n<row><a>0</a></row>\n</data>\n",
     "HTML": "<!DOCTYPE html>\n<html><table><tr><td>1</td></tr></table></html>\n",
+    "RTF": "{\\rtf1\\ansi\na,b\\\n1,0}",
+    "Git LFS": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n",
     "Excel": zipped("xl/worksheets/sheet1.xml"),
     "Parquet": b"PAR1\x15\4\x15\x10",
     "Feather": b"ARROW1\0\0\xff\xff",
@@ -90,10 +92,17 @@ def test_the_line_that_converts_a_file_runs_as_it_stands(ending):
 
 
 @pytest.mark.parametrize(
-    "header", ["PAR1,ORC", "[m],[kg]", "<5,>=5", "@id,b", "{x},y", "data_a,_b.c", "BZh,CDF", "ID   ,b"]
+    "header", ["PAR1,ORC", "[m],[kg]", "<5,>=5", "@id,b", "{x},y", "data_a,_b.c", "BZh,CDF", "ID   ,b", "<b>a</b>,b"]
 )
 def test_a_table_stays_one_whatever_its_header(header):
     assert len(result(f"data --data {write('x.xls', header.encode() + TABLE[3:])}")["column_names"]) == 2
+
+
+def test_a_header_with_semicolons_is_no_pir():
+    assert result(f"data --data {write('x.csv', b'>50;b' + TABLE[3:].replace(b',', b';'))}")["column_names"] == [
+        ">50",
+        "b",
+    ]
 
 
 def test_type_reads_any_text_as_a_table():

@@ -90,24 +90,23 @@ std::string by_r(std::string_view frame) {
     return text("Rscript -e 'a <- commandArgs(TRUE); write.csv(", frame, ", a[2], row.names = FALSE)' $IN $OUTcsv");
 }
 
-/// The first that matches holds, so a special kind of zip or XML comes before the general one.
-std::vector<UnreadFormat> unread_formats() {
-    using H = const FileHead&;
-    const auto never = [](H /*head*/) { return false; };
-    const std::string excel = by_pandas("pd.read_excel(i)");
-    const auto by_plink = [](std::string_view input) {
-        return text("plink2 ", input, " --export A --out $OUTplink && cut -f7- $OUTplink.raw > $OUTtsv");
-    };
+std::string by_plink(std::string_view input) {
+    return text("plink2 ", input, " --export A --out $OUTplink && cut -f7- $OUTplink.raw > $OUTtsv");
+}
+
+using H = const FileHead&;
+
+std::vector<UnreadFormat> sequence_formats() {
     const std::string reads = "samtools fasta $IN > $OUTfasta";
     return {
-        // Sequences and genotypes
         {"a Nexus file", ".nex .nexus .nxs", [](H h) { return h.opens("#nexus"); }, by_biopython("nexus"), true},
         {"a GCG MSF alignment", ".msf",
          [](H h) {
              return h.opens("!!aa_mul") || h.opens("!!na_mul") || (h.has_line("", "msf:") && h.has_line("name:"));
          },
          python_line("Bio.AlignIO", R"(Bio.AlignIO.convert(i, "msf", o, "fasta"))", "fasta"), true},
-        {"a PIR file", ".pir", [](H h) { return h.opens(">") && h.line(0).find(';') == 3; }, by_biopython("pir"), true},
+        {"a PIR file", ".pir", [](H h) { return h.opens(">") && h.line(0).find(';') == 3 && h.line(0)[1] >= 'a'; },
+         by_biopython("pir"), true},
         {"a MEGA alignment", ".meg .mega", [](H h) { return h.line(0) == "#mega"; },
          "seqret -sequence $IN -sformat mega -outseq $OUTfasta -osformat fasta", true},
         {"a MAF alignment", "", [](H h) { return h.opens("##maf "); },
@@ -137,12 +136,23 @@ std::vector<UnreadFormat> unread_formats() {
          by_pandas(
              R"(pd.read_table(i, comment="#", names="seq source type start end score strand phase tags".split()))"),
          true},
-        {"a PDB structure", ".pdb", [](H h) { return h.opens("header    ") || h.has_line("atom      1 "); },
+        {"a PDB structure", ".pdb",
+         [](H h) {
+             return (h.opens("header    ") && (h.has_line("title  ") || h.has_line("compnd "))) ||
+                    h.has_line("atom      1 ");
+         },
          by_biopython("pdb-atom"), true},
-        {"an mmCIF structure", ".cif .mmcif", [](H h) { return h.opens("data_") && h.has_line("_", "."); },
+        {"an mmCIF structure", ".cif .mmcif",
+         [](H h) {
+             return h.opens("data_") && h.line(0).find_first_of(",; \t") == std::string::npos && h.has_line("_", ".");
+         },
          by_biopython("cif-atom"), true},
+    };
+}
 
-        // Tables
+std::vector<UnreadFormat> table_formats() {
+    const std::string excel = by_pandas("pd.read_excel(i)");
+    return {
         {"an ARFF file", ".arff", [](H h) { return h.has_line("@relation") && h.has_line("@attribute"); },
          python_line("arff, pandas as pd",
                      R"(a = arff.load(open(i)); pd.DataFrame(a["data"], columns=[*dict(a["attributes"])]))"
@@ -165,7 +175,8 @@ std::vector<UnreadFormat> unread_formats() {
              return h.opens("<") && (h.has_line("", "<html") || h.has_line("<!doctype html") || h.opens("<table"));
          },
          by_pandas("pd.read_html(i)[0]"), true},
-        {"an XML file", ".xml", [](H h) { return h.opens("<?xml") || (h.opens("<") && h.has_line("", "</")); },
+        {"an XML file", ".xml",
+         [](H h) { return h.opens("<?xml") || (h.opens("<") && h.line(0).ends_with('>') && h.has_line("", "</")); },
          by_pandas("pd.read_xml(i)"), true},
         {"an Excel workbook", ".xlsx .xlsm .xlsb", [](H h) { return h.is_zip_with("xl/worksheets/"); }, excel},
         {"an Excel workbook", ".xls", [](H h) { return h.begins("\xD0\xCF\x11\xE0"); }, excel},
@@ -187,8 +198,12 @@ std::vector<UnreadFormat> unread_formats() {
         {"an RDS file of R", ".rds", [](H h) { return h.begins("X\n\0\0\0"sv); }, by_r("readRDS(a[1])")},
         {"an RData file of R", ".rdata .rda", [](H h) { return h.begins("RDX2\n") || h.begins("RDX3\n"); },
          by_r("get(load(a[1])[1])")},
+    };
+}
 
-        // Arrays
+std::vector<UnreadFormat> array_formats() {
+    const auto never = [](H /*head*/) { return false; };
+    return {
         {"a classic netCDF file", ".nc .cdf",
          [](H h) { return h.begins("CDF\1") || h.begins("CDF\2") || h.begins("CDF\5"); },
          "nccopy -k netCDF-4 $IN $OUTnc"},
@@ -215,9 +230,16 @@ std::vector<UnreadFormat> unread_formats() {
         {"a MATLAB file, whose reader needs matio at build time", ".mat",
          [](H h) { return h.begins("MATLAB ") && !h.is_text(); },
          python_line("numpy, scipy.io", R"(numpy.save(o, scipy.io.loadmat(i)["VARIABLE"]))", "npy")},
-        {"a PDF document", ".pdf", [](H h) { return h.begins("%PDF-"); }, "pdftotext -layout $IN $OUTtxt"},
+    };
+}
 
-        // Archives
+std::vector<UnreadFormat> wrapper_formats() {
+    return {
+        {"an RTF document", ".rtf", [](H h) { return h.opens("{\\rtf"); },
+         "pandoc -f rtf -t plain --wrap=none -o $OUTtxt $IN", true},
+        {"a pointer of Git LFS, and not yet the file", "", [](H h) { return h.opens("version https://git-lfs"); },
+         "git lfs pull", true},
+        {"a PDF document", ".pdf", [](H h) { return h.begins("%PDF-"); }, "pdftotext -layout $IN $OUTtxt"},
         {"a zip archive", ".zip", [](H h) { return h.begins("PK\3\4"); }, "unzip $IN"},
         {"a tar archive", ".tar .tgz", [](H h) { return h.has_at(257, "ustar") && !h.is_text(); }, "tar -xkf $IN"},
         {"a 7-Zip archive", ".7z", [](H h) { return h.begins("7z\xBC\xAF"); }, "7z x $IN"},
@@ -229,6 +251,15 @@ std::vector<UnreadFormat> unread_formats() {
         {"packed with compress", "", [](H h) { return h.begins("\x1F\x9D"); }, "gzip -dk $IN"},
         {"packed with gzip twice", "", [](H h) { return h.begins("\x1F\x8B"); }, "gzip -dc $IN > $OUTgz"},
     };
+}
+
+/// The first that matches holds, so a special kind of zip or XML comes before the general one.
+std::vector<UnreadFormat> unread_formats() {
+    std::vector<UnreadFormat> all;
+    for (const auto group : {sequence_formats, table_formats, array_formats, wrapper_formats}) {
+        std::ranges::move(group(), std::back_inserter(all));
+    }
+    return all;
 }
 
 /// In one pass, since the file's name may hold $OUT itself.

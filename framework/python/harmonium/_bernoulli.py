@@ -80,7 +80,8 @@ class _Offsets:
         self.rows += rows.shape[0]
         rate = max(rows.shape[0] / self.rows, 0.01)
         self.visible += rate * (np.ravel(rows.mean(axis=0)) - self.visible)
-        self.hidden += rate * (special.expit(rows @ weights + bias).mean(axis=0) - self.hidden)
+        some = rows[:: max(rows.shape[0] // 500, 1)]
+        self.hidden += rate * (special.expit(some @ weights + bias).mean(axis=0) - self.hidden)
 
 
 class _Printer(Listener):

@@ -1,4 +1,5 @@
 #include "formats.hpp"
+#include "lines.hpp"
 #include "sites.hpp"
 
 #include <algorithm>
@@ -102,7 +103,7 @@ class Alignment final : public Source {
     explicit Alignment(const Context& context) : options_(context.options), host_(context.host) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
-        return likeness(extension, as_text(head));
+        return likeness(extension, with_plain_spaces(as_text(head)));
     }
 
     Dataset read(ReadRequest& request) override {

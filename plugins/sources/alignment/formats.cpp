@@ -133,7 +133,9 @@ Match likeness(std::string_view extension, std::string_view head) {
         return Match::no;
     }
     const std::string_view named = format_of_extension(extension);
-    if (begins_fasta(lines) || (is_clustal_banner(lines[0]) && (named_sites(lines, 1) > 0 || !named.empty()))) {
+    if (begins_fasta(lines) ||
+        (is_clustal_banner(lines[0]) && (named_sites(lines, 1) > 0 || !named.empty() ||
+                                         (lines[0].starts_with("CLUSTAL") && lines[0].ends_with("alignment"))))) {
         return Match::certain;
     }
     const std::size_t sites = named_sites(lines, 0);

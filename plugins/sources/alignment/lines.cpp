@@ -4,9 +4,20 @@
 
 namespace harmonium::alignment {
 
+constexpr std::string_view no_break_space = "\u00A0";
+
 std::string_view cleaned(std::string_view line) {
     line.remove_prefix(std::min(line.find_first_not_of('\0'), line.size()));
     return trimmed(line.substr(0, line.find_last_not_of('\0') + 1));
+}
+
+std::string with_plain_spaces(std::string_view letters) {
+    std::string plain;
+    for (std::size_t at = 0; (at = letters.find(no_break_space)) != std::string_view::npos;) {
+        plain.append(letters.substr(0, at)) += ' ';
+        letters.remove_prefix(at + no_break_space.size());
+    }
+    return plain.append(letters);
 }
 
 std::string_view take_word(std::string_view& line) {
@@ -31,6 +42,9 @@ bool Lines::advance() {
             return false;
         }
         line_ = cleaned(*line);
+    }
+    if (line_.find(no_break_space) != std::string_view::npos) {
+        line_ = respaced_ = with_plain_spaces(line_);
     }
     if (held_ += line_.size() + sizeof(Sequence); held_ > checked_) {
         checked_ = held_ + held_ / 2;

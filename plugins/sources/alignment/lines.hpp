@@ -7,6 +7,9 @@ namespace harmonium::alignment {
 /// Without blanks at its ends, or the zero byte that MMseqs2 and HH-suite leave after each entry of their databases.
 std::string_view cleaned(std::string_view line);
 
+/// Text that was copied from a web page has no-break spaces.
+std::string with_plain_spaces(std::string_view letters);
+
 /// Takes the first word off a line, with the blanks after it.
 std::string_view take_word(std::string_view& line);
 
@@ -33,6 +36,7 @@ class Lines {
   private:
     TextFile file_;
     std::string_view line_;
+    std::string respaced_;
     /// A bound on the bytes held, and where to ask next whether more will fit.
     std::size_t held_ = 0;
     std::size_t checked_ = 1U << 24U;
