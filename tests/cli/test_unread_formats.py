@@ -61,7 +61,7 @@ FILES = {
 def test_a_format_is_named_whatever_the_file_is_called(kind):
     for name in ("x.txt", "x.aln"):
         refused(f"data --data {write(name, FILES[kind])}", f"{name}: this is", kind, "convert it")
-    assert "x.txt" in run("train --data x.txt --out run", 2).stderr.splitlines()[1]
+    assert ("git lfs" if "LFS" in kind else "x.txt") in run("train --data x.txt --out run", 2).stderr.splitlines()[1]
 
 
 def test_formats_as_their_libraries_write_them():
