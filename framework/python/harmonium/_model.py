@@ -32,6 +32,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     threads: int | None
     random_state: RandomState
     verbose: int
+    _archive: Archive
+    _files: dict[str, str]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
