@@ -5,6 +5,7 @@
 #include "support/fixtures.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 using namespace harmonium;

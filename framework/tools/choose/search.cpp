@@ -33,8 +33,8 @@ struct Trial {
     double excess = 0;
     /// Its likelihood then grows with the fault, so more of the same proves nothing.
     bool is_degenerate = false;
-    /// Whether its verdict sees a gain at all. The best of several trials gains a little by chance.
-    bool gains = false;
+    /// It has gained only on the training rows. The best of several such trials still scores above 0 by chance.
+    bool is_rote = false;
 };
 
 /// Keeps a trial's words from the user, who can still stop it.
@@ -141,7 +141,7 @@ class Search {
             follow([&](Candidate& next) { next = grown(next, 4); });
             follow([](Candidate& next) { next.epochs *= 3; }, best_.excess > small_excess ? 4 : 0);
         }
-        if ((best_.score < 0 || !best_.gains) && is_open("model.hidden.units") && is_open("train.epochs")) {
+        if ((best_.score < 0 || best_.is_rote) && is_open("model.hidden.units") && is_open("train.epochs")) {
             session_.notice("no trial did better than independent columns, so the model is just those");
             best_ = {.candidate = {.hidden = 0, .natural = false, .tempered = false}, .score = 0};
         }
@@ -249,7 +249,7 @@ class Search {
                     has("modes") || (is_risky && is_unsure) ? 0.5 : 0.02 * static_cast<double>(is_risky);
                 return {candidate, gain - doubt * std::abs(gain),
                         found.training_gain > 0 ? 1 - (verdict.value - verdict.independent) / found.training_gain : 0,
-                        has("degenerate"), !has("no_gain")};
+                        has("degenerate"), has("no_gain") && has("overfit")};
             }
         } catch (const RunError& error) {
             outcome = error.what();
