@@ -33,8 +33,22 @@ std::string earlier_type(const Node& node, const Node& chosen, const std::string
 
 } // namespace
 
+Choice Choice::part(const std::string& option) const {
+    Choice chosen{parts.at(option), options.part(option)};
+    for (const auto& [key, inner] : parts) {
+        if (key.starts_with(option + ".")) {
+            chosen.parts.emplace(key.substr(option.size() + 1), inner);
+        }
+    }
+    return chosen;
+}
+
 void Choice::set_part(const std::string& option, const Choice& chosen) {
+    std::erase_if(parts, [&](const auto& inner) { return inner.first.starts_with(option + "."); });
     parts.insert_or_assign(option, chosen.entry);
+    for (const auto& [key, inner] : chosen.parts) {
+        parts.emplace(text(option, ".", key), inner);
+    }
     options.set(option, chosen.name());
     for (const auto& [key, value] : chosen.options.values()) {
         options.set(text(option, ".", key), value);
@@ -48,8 +62,10 @@ void Choice::write(Node& node) const {
 
 void Choice::write_options(Node& node) const {
     harmonium::write_options(node, entry.options(), options);
-    for (const auto& chosen : parts) {
-        part(chosen.first).write(node.reach(chosen.first));
+    for (const Option& option : entry.options()) {
+        if (parts.contains(option.name)) {
+            part(option.name).write(node.reach(option.name));
+        }
     }
 }
 

@@ -15,13 +15,13 @@ struct Choice {
     Entry entry;
     /// With those of its parts, after each part's name and a dot.
     Options options;
-    /// What its options of the type `plugin` have chosen.
+    /// What its options of the type `plugin` have chosen, and their own such options after a dot.
     std::map<std::string, Entry> parts{};
 
     std::string name() const { return entry.name(); }
     /// Whether it has this flag, and that is set.
     bool is_set(std::string_view flag) const { return options.has(flag) && options.flag(flag); }
-    Choice part(const std::string& option) const { return {parts.at(option), options.part(option)}; }
+    Choice part(const std::string& option) const;
     void set_part(const std::string& option, const Choice& chosen);
     /// Writes every option as a child of the node, and those of its parts below them.
     void write_options(Node& node) const;

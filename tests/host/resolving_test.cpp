@@ -33,7 +33,7 @@ std::vector<std::string> other_values(const Option& option) {
         values = {"/dev/null"};
         break;
     case OptionType::text:
-        values = {"a \"b\"; {c} \\ d", "pcd", "train"};
+        values = {"a \"b\"; {c} \\ d", "pcd", "train", "3 2"};
         break;
     case OptionType::plugin:
         break;
@@ -65,10 +65,10 @@ std::vector<std::string> places_of(Kind kind, const std::string& name) {
 
 class Resolver {
   public:
-    /// Adds a twin of the plugin that also has a nested sampler.
+    /// Adds a twin of the plugin that also has a nested one.
     void nest_in(const Entry& entry) {
         std::vector<Option>& options = options_.emplace_back(entry.options().begin(), entry.options().end());
-        options.insert(options.begin(), Option::plugin("nested", Kind::sampler, "pcd", ""));
+        options.insert(options.begin(), Option::plugin("nested", Kind::executor, "local", ""));
         Descriptor& twin = twins_.emplace_back(*entry.descriptor);
         twin.options = options.data();
         twin.option_count = options.size();
@@ -138,10 +138,13 @@ TEST_CASE("it keeps the options of a plugin that is nested in one of any kind") 
     Resolver resolver;
     for (const Entry& entry : resolver.session.registry().list()) {
         const std::vector<std::string> places = places_of(entry.descriptor->kind, entry.name());
+        if (places.empty()) {
+            continue;
+        }
         resolver.nest_in(entry);
         const auto taken = std::ranges::count_if(places, [&](const std::string& place) {
-            return resolver.keeps(entry, place, {{"nested", "pt"}, {"nested.temperatures", "7"}});
+            return resolver.keeps(entry, place, {{"nested.jobs", "7"}});
         });
-        CHECK_MESSAGE((taken > 0 || places.empty()), entry.name());
+        CHECK_MESSAGE(taken > 0, entry.name());
     }
 }

@@ -67,11 +67,11 @@ bool is_data_file(const std::string& path, const std::string& before, const std:
     return path.starts_with("data.") && (path.ends_with(".skip") || (before.starts_with('/') && now.starts_with('/')));
 }
 
-/// Release 0.2 stored only the type of a plugin that is nested in a measure, a preprocessor or a source.
+/// Release 0.2 stored only the type of a plugin that is nested in a measure, a preprocessor, a source or a unit.
 bool is_unrecorded(const Node& saved, std::string path) {
     while (saved.at(path).empty() && path.find('.') != std::string::npos) {
         path.resize(path.rfind('.'));
-        const bool is_listed = std::ranges::any_of(std::array{"evaluate.", "monitor.", "preprocess.", "data."},
+        const bool is_listed = std::ranges::any_of(std::array{"evaluate.", "monitor.", "preprocess.", "data.", "visible.", "hidden."},
                                                    [&](const char* list) { return path.find(list) != path.npos; });
         if (const Node part = saved.at(path); is_listed && !part.value.empty()) {
             return part.children.empty();
