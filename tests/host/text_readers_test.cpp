@@ -233,7 +233,7 @@ TEST_CASE("random tables come back value for value, across the reader's blocks")
         }
         CAPTURE(trial);
         const Dataset data =
-            read(trial % 5 == 0 ? utf16(std::u16string(content.begin(), content.end()), false) : content);
+            read(trial % 5 == 0 ? utf16(u"\uFEFF" + std::u16string(content.begin(), content.end()), false) : content);
         CHECK(data.rows.width() == width);
         CHECK((dense(data.rows) == values));
         CHECK(decided(data).find("skipped") == std::string::npos);
