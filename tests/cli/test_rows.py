@@ -178,6 +178,7 @@ def test_a_later_file_may_spell_its_names_in_another_case(model):
 
 TEXTS = ["+49 30 1234", "=1+1", "-dash", "@home", "  indented ", "NA", "007", "1e5", "a,b", 'say "hi"', "one\ntwo"]
 TEXTS += ["#tag", "% off", "x;12345", "a|b", "tab\there", "'quoted", "Ünï 😀", "12 34 56", "two\n\n# lines", "null", ""]
+TEXTS += ["windows\r\nline", "mac\rline"]
 WORDS = ["red", "#blue", "+pos", "dark green", "a,b", 'the "x"', "1st", "é", "//", "-"]
 
 
@@ -197,13 +198,16 @@ def test_complete_gives_every_row_in_order_and_every_given_cell_as_it_was(seed):
         return str(random.choice(forms)).format(random.normal(20, 5))
 
     def save(name, rows):
-        stream = io.StringIO()
-        csv.writer(stream, **dialect).writerows([names, *rows])
-        return write(name, stream.getvalue())
+        lines = []
+        for row in [names, *rows]:
+            # The writer quotes only those line breaks that its own line end has.
+            csv.writer(stream := io.StringIO(), **dialect).writerow(row)
+            lines.append(stream.getvalue().removesuffix("\r\n") + line_end)
+        return write(name, "".join(lines))
 
+    line_end = str(random.choice(["\n", "\r\n"]))
     dialect = {
         "delimiter": str(random.choice(list(",,;\t"))),
-        "lineterminator": str(random.choice(["\n", "\r\n"])),
         "quoting": int(random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_MINIMAL, csv.QUOTE_ALL])),
     }
     columns = range(len(kinds))

@@ -77,7 +77,11 @@ std::vector<int> known_class_indices(Host& host, const NamedDataset& named, cons
     std::vector<int> indices;
     bool has_warned = false;
     for (const std::string& label : named.data.labels) {
-        if (!places.contains(label) && (places[label] = find_class(classes, label).value_or(-1)) < 0 && !has_warned) {
+        const bool is_new = !places.contains(label);
+        if (is_new) {
+            places[label] = find_class(classes, label).value_or(-1);
+        }
+        if (is_new && places[label] < 0 && !has_warned) {
             host.warn(text(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
                            " has the class ", in_quotes(label),
                            ", which was never seen in training; such a label is summed out"));

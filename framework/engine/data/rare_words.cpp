@@ -12,6 +12,7 @@ std::vector<std::vector<double>> word_counts(const Dataset& data) {
         return weight == std::floor(weight);
     });
     std::vector<std::vector<double>> counts;
+    counts.reserve(data.columns.words.size());
     for (const std::vector<std::string>& words : data.columns.words) {
         counts.emplace_back(words.size());
     }

@@ -161,6 +161,12 @@ class InputLines {
         return cells;
     }
 
+    /// The line at a place that holds no row.
+    std::vector<std::string> left_out(int place, std::size_t width) const {
+        const auto found = data_.other_fields.find(inquiry_.rows.input().rows_before + place);
+        return found != data_.other_fields.end() ? found->second : std::vector<std::string>(width);
+    }
+
     /// Such a line only sets rows apart.
     bool is_blank(int row) const {
         return !data_.fields.empty() && std::ranges::all_of(data_.fields[row + 1], [](const std::string& cell) {
@@ -198,15 +204,12 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
     write(header);
     int row = 0;
     int place = 0;
-    const auto left_out = [&] {
-        const auto found = input.data.other_fields.find(input.rows_before + place);
-        return found != input.data.other_fields.end() ? found->second : std::vector<std::string>(header.size());
-    };
     // Writes what has no gap up to a row, and the lines that were no rows.
     const auto catch_up = [&](int until) {
         for (const int end = input.row_number(until) - input.rows_before - 1; place < end; ++place) {
-            const std::vector<std::string> cells =
-                std::ranges::binary_search(input.gaps, place) ? left_out() : lines.line(row++);
+            const std::vector<std::string> cells = std::ranges::binary_search(input.gaps, place)
+                                                       ? lines.left_out(place, header.size())
+                                                       : lines.line(row++);
             for (int copy = 0; copy < count; ++copy) {
                 write(cells);
             }

@@ -237,6 +237,21 @@ class Surveyor {
         return extent(line.fields) <= usual_size_ && line.size() >= width_ && 2 * extent(line.fields) > width_;
     }
 
+    /// The place of the first row, where `found` is that of the first line which is surely one.
+    std::ptrdiff_t first_row(std::ptrdiff_t found, const Line* header) const {
+        const std::span<const Line> lines = sample_.lines;
+        if (header != nullptr && (is_current_ || known_header_)) {
+            const std::ptrdiff_t below = header - lines.data() + 1;
+            return below < std::ssize(lines) && is_line_of_units(lines.subspan(below)) ? below + 1 : below;
+        }
+        // Each row is to be answered, so a line that has the table's shape is no title.
+        while (header == nullptr && !request_.labels_wanted && found > 0 && lines[found - 1].size() == usual_size_ &&
+               !heads_numbers(lines[found - 1], rows_)) {
+            --found;
+        }
+        return found;
+    }
+
     void find_rows() {
         const std::span<const Line> lines = sample_.lines;
         const std::string& wanted = options_.text("header");
@@ -267,15 +282,7 @@ class Surveyor {
                 layout_.names.emplace_back();
             }
         }
-        if (header != nullptr && (is_current_ || known_header_)) {
-            first = lines.begin() + (header - lines.data()) + 1;
-            first += first != lines.end() && is_line_of_units({first, lines.end()}) ? 1 : 0;
-        }
-        // Each row is to be answered, so one that has the table's shape is no title.
-        while (header == nullptr && !request_.labels_wanted && first != lines.begin() &&
-               std::prev(first)->size() == usual_size_ && !heads_numbers(*std::prev(first), rows_)) {
-            --first;
-        }
+        first = lines.begin() + first_row(first - lines.begin(), header);
         rows_ = {first, lines.end()};
         if (rows_.empty()) {
             throw InputError(path_, ": no rows of numbers follow line ", lines.back().number, "; check the file, and ",

@@ -62,7 +62,8 @@ void Records::split(std::string_view line) {
 /// Of a line that is split with its mark, as far as its own end. `rest` follows the mark.
 bool Records::has_shape(std::string_view mark, std::string_view rest) const {
     const std::size_t size = shape_.numeric.size();
-    if (size == 0 || (count_ != size && !(is_broken_ && count_ > 1 && count_ < size))) {
+    const bool goes_on = is_broken_ && count_ > 1 && count_ < size;
+    if (size == 0 || (count_ != size && !goes_on)) {
         return false;
     }
     const bool is_above = line_ < shape_.first_line;
@@ -152,7 +153,7 @@ void Records::read_quoted(std::string_view& line) {
         const std::size_t quote = line.find('"');
         append(line.substr(0, quote), line.substr(0, quote));
         if (quote == std::string_view::npos) {
-            append(" ", "\n");
+            append(" ", file_.line_end());
             const auto more = is_comment_ || file_.line_number() - line_ == most_lines ? std::nullopt : file_.next();
             line = more.value_or("");
             if (!more) {

@@ -41,7 +41,11 @@ class Assigner {
         } else if (request_.takes_words) {
             find_words();
         }
-        settle_na();
+        layout_.spells_na.resize(width_);
+        if (is_current_ && !lists_words(options_)) {
+            follow_na();
+            judge_na();
+        }
         describe_columns(first);
         if (!request_.labels_wanted && !request_.labels_welcome) {
             std::ranges::replace(roles, Role::label, Role::skipped);
@@ -148,36 +152,42 @@ class Assigner {
         }
     }
 
-    /// NA is a word where training had it as one, or else among other abbreviations, unless the table has it for gaps.
-    void settle_na() {
-        layout_.spells_na.resize(width_);
+    /// NA is a word where training had it as one, unless the file has its words in quotes.
+    void follow_na() {
         const Columns& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
+        std::size_t next = 0;
+        for (int col = 0; col < width_; ++col) {
+            if (layout_.roles[col] == Role::word && 2 * contents_[col].quoted <= contents_[col].words) {
+                const std::size_t place =
+                    by_name ? std::ranges::find(known.names, layout_.names[col]) - known.names.begin() : next;
+                layout_.spells_na[col] = place < known.words.size() && std::ranges::count(known.words[place], "NA") > 0;
+            }
+            next += layout_.roles[col] == Role::word || layout_.roles[col] == Role::number ? 1 : 0;
+        }
+    }
+
+    /// In the training rows and among labels it is one beside other abbreviations, unless the table has it for gaps.
+    void judge_na() {
         bool marks_gaps = false;
         for (int col = 0; col < width_; ++col) {
             const auto has_na = [col](const Line& row) { return col < row.size() && row.fields[col] == "NA"; };
             marks_gaps = marks_gaps || (!contents_[col].has_doubtful_na() &&
                                         (contents_[col].bare_na > 0 || std::ranges::any_of(rows_, has_na)));
         }
-        std::size_t next = 0;
-        for (int col = 0; is_current_ && col < width_; ++col) {
+        const std::string doubt =
+            marks_gaps ? text("missing, as in other columns; if it is a word like the others there, set ",
+                              options_.path("missing_values"), " to \"?\"")
+                       : text("a word, like the others there; if it is missing, set ", options_.path("missing_values"),
+                              " to NA");
+        for (int col = 0; col < width_; ++col) {
             const Role role = layout_.roles[col];
-            if (request_.width > 0 && role != Role::label) {
-                const std::size_t place = by_name && role == Role::word
-                                              ? std::ranges::find(known.names, layout_.names[col]) - known.names.begin()
-                                              : next;
-                next += role == Role::word || role == Role::number ? 1 : 0;
-                layout_.spells_na[col] = role == Role::word && 2 * contents_[col].quoted <= contents_[col].words &&
-                                         place < known.words.size() && std::ranges::count(known.words[place], "NA") > 0;
-            } else if ((role == Role::word || role == Role::label) && contents_[col].has_doubtful_na() &&
-                       !lists_words(options_)) {
+            if ((role == Role::label || (role == Role::word && request_.width == 0)) &&
+                contents_[col].has_doubtful_na()) {
                 layout_.spells_na[col] = !marks_gaps;
-                layout_.warnings.push_back(text(
-                    "the NA in ", contents_[col].bare_na, " cells of column ",
-                    layout_.names.empty() ? text(col + 1) : in_quotes(layout_.names[col]),
-                    marks_gaps ? " is read as missing, as in other columns; if it is a word like the others there, set "
-                               : " is read as a word, like the others there; if it is missing, set ",
-                    options_.path("missing_values"), marks_gaps ? " to \"?\"" : " to NA"));
+                layout_.warnings.push_back(text("the NA in ", contents_[col].bare_na, " cells of column ",
+                                                layout_.names.empty() ? text(col + 1) : in_quotes(layout_.names[col]),
+                                                " is read as ", doubt));
             }
         }
     }

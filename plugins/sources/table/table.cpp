@@ -30,8 +30,8 @@ struct Skipped {
 
 /// A field as a cell of a CSV file with commas. It keeps its quotes where they may tell text from a number or a gap.
 std::string csv_cell(std::string_view field, bool is_quoted_text) {
-    if (!(is_quoted_text && !field.empty() && (marks_missing(field) || looks_numeric(field))) &&
-        field.find_first_of(",\"\r\n") == std::string_view::npos) {
+    const bool is_ambiguous = is_quoted_text && !field.empty() && (marks_missing(field) || looks_numeric(field));
+    if (!is_ambiguous && field.find_first_of(",\"\r\n") == std::string_view::npos) {
         return std::string(field);
     }
     std::string cell = "\"";

@@ -76,7 +76,7 @@ void TextFile::rewind() {
     buffer_.clear();
     start_ = 0;
     line_number_ = 0;
-    after_return_ = false;
+    has_returns_ = false;
 }
 
 /// Moves whole letters to the buffer. False if it has stopped at bytes that are none.
@@ -94,22 +94,17 @@ bool TextFile::decode_block() {
     return valid;
 }
 
-void TextFile::unify_line_ends(std::size_t from) {
-    if (!after_return_ && buffer_.find('\r', from) == std::string::npos) {
-        return;
+/// The place of the first \n or \r, or npos.
+std::size_t TextFile::find_line_end(std::size_t from) const {
+    if (!has_returns_) {
+        return buffer_.find('\n', from);
     }
-    char* out = &buffer_[from];
-    bool after_return = after_return_;
-    for (const char letter : std::string_view(buffer_).substr(from)) {
-        *out = letter == '\r' ? '\n' : letter;
-        out += after_return && letter == '\n' ? 0 : 1;
-        after_return = letter == '\r';
-    }
-    after_return_ = after_return;
-    buffer_.resize(out - buffer_.data());
+    const std::string_view rest = std::string_view(buffer_).substr(from);
+    const std::size_t at =
+        std::ranges::find_if(rest, [](char letter) { return letter == '\n' || letter == '\r'; }) - rest.begin();
+    return at < rest.size() ? from + at : std::string::npos;
 }
 
-/// Appends a block in which every line ends with \n alone.
 bool TextFile::refill() {
     buffer_.erase(0, start_);
     start_ = 0;
@@ -123,10 +118,11 @@ bool TextFile::refill() {
     if (!more) {
         decoder_.finish(buffer_);
     }
-    unify_line_ends(kept);
+    has_returns_ = has_returns_ || buffer_.find('\r', kept) != std::string::npos;
     if (!valid || (!more && !undecoded_.empty())) {
         throw InputError(
-            path(), ": line ", line_number_ + std::ranges::count(buffer_, '\n') + 1,
+            path(), ": line ",
+            line_number_ + std::max(std::ranges::count(buffer_, '\n'), std::ranges::count(buffer_, '\r')) + 1,
             valid ? " ends inside a letter of " : " holds bytes that are no ", encoding_,
             is_marked_
                 ? ", which the file's byte-order mark names, whatever data.encoding says; copy or save the file again"
@@ -137,11 +133,11 @@ bool TextFile::refill() {
 }
 
 std::optional<std::string_view> TextFile::next() {
-    std::size_t end = buffer_.find('\n', start_);
+    std::size_t end = find_line_end(start_);
     while (end == std::string::npos) {
         const std::size_t searched = buffer_.size() - start_;
         if (refill()) {
-            end = buffer_.find('\n', searched);
+            end = find_line_end(searched);
         } else if (buffer_.empty() || buffer_ == "\x1A") { // DOS ends a file with this letter
             return std::nullopt;
         } else {
@@ -149,8 +145,13 @@ std::optional<std::string_view> TextFile::next() {
             buffer_ += '\n';
         }
     }
+    if (buffer_[end] == '\r' && end + 1 == buffer_.size()) { // The next block may begin with its \n.
+        end -= start_;
+        refill();
+    }
     std::string_view line = std::string_view(buffer_).substr(start_, end - start_);
-    start_ = end + 1;
+    line_end_ = buffer_[end] == '\n' ? "\n"sv : buffer_[end + 1] == '\n' ? "\r\n"sv : "\r"sv;
+    start_ = end + line_end_.size();
     ++line_number_;
     // Files that were joined end to end have byte-order marks on later lines too.
     while (line.starts_with("\uFEFF")) {

@@ -27,13 +27,15 @@ class TextFile {
     std::optional<std::string_view> next();
     /// That of the last line given, from 1.
     std::int64_t line_number() const { return line_number_; }
+    /// What ended that line: "\n", "\r\n" or "\r".
+    std::string_view line_end() const { return line_end_; }
     std::string_view encoding() const { return encoding_; }
     void rewind();
 
   private:
     bool refill();
     bool decode_block();
-    void unify_line_ends(std::size_t from);
+    std::size_t find_line_end(std::size_t from) const;
 
     TextFile(const std::string& path, std::string encoding, std::string option);
 
@@ -42,7 +44,8 @@ class TextFile {
     std::string option_;
     bool is_marked_ = false;
     Decoder decoder_{"UTF-8"};
-    bool after_return_ = false;
+    bool has_returns_ = false;
+    std::string_view line_end_;
     std::string undecoded_;
     std::string buffer_;
     std::size_t start_ = 0;
