@@ -36,6 +36,11 @@ def test_training_keeps_first_rows_that_lack_their_numbers(first):
     assert (found["column_names"], found["rows"]) == (NAMES, 61 + first.count("\n"))
 
 
+@pytest.mark.parametrize("first", ["% off,,,,", '//,,,,"two\n# lines"', ",,,,+49 30 1234"])
+def test_a_column_that_the_model_lacks_hides_no_row(model, first):
+    assert len(completed(model, write("new.csv", f"kind,coat,kg,cm,memo\n{first}\ncat,white,4,25,007\n"))) == 3
+
+
 def test_without_a_header_each_row_is_answered(model):
     assert [row[0] for row in completed(model, write("new.csv", "wolf,,,\n,,20,55\n"))] == ["kind", "wolf", "dog"]
 
@@ -56,7 +61,9 @@ def test_units_belong_to_the_header_and_a_short_training_row_is_named(model):
 @pytest.mark.parametrize("tags", [["#woof", "meow"], ["#f00", "#0f0"], ["%a", "//b", "# c", "d"], ['#x "y",\nz', "u"]])
 def test_a_line_with_the_shape_of_a_row_is_one(tags):
     cells = [tags[row % len(tags)] for row in range(240)]
-    write("x.csv", "# made by, of, for, and with us\n" + Path(beside("tag", cells)).read_text() + "# the end,,,,\n")
+    write(
+        "x.csv", "# made by, of, for, and with us\n" + Path(beside("tag", cells)).read_text() + "# the end, at last\n"
+    )
     found = facts("x.csv")
     assert (found["rows"], found["categories"]["tag"]) == (240, len(tags))
     run(f"train --data x.csv --out a {QUICK}")

@@ -167,8 +167,8 @@ class Surveyor {
     }
 
     /// Whether the line gives units for the columns of the rows below it, and so is a part of the header.
-    bool is_line_of_units(std::span<const Line> lines) const {
-        const Line& line = lines.front();
+    bool is_line_of_units(std::span<const Line> lines, const Line& header) const {
+        Line line = lines.front();
         for (int col = 0; col < line.size(); ++col) {
             const std::string& field = line.fields[col];
             const auto has_it = [&](const Line& row) { return col < row.size() && row.fields[col] == field; };
@@ -176,6 +176,12 @@ class Surveyor {
                 (is_word(field) && (is_category(field) || std::ranges::any_of(lines.subspan(1), has_it)))) {
                 return false;
             }
+        }
+        // A column that the model lacks may hold anything.
+        const std::vector<std::string>& known = request_.columns.names;
+        const std::vector<std::string> names = as_known(header.fields, known);
+        for (int col = 0; known_header_ && line.size() == header.size() && col < line.size(); ++col) {
+            line.fields[col] = std::ranges::count(known, names[col]) > 0 ? line.fields[col] : "";
         }
         return heads_numbers(line, lines.subspan(1));
     }
@@ -242,7 +248,7 @@ class Surveyor {
         const std::span<const Line> lines = sample_.lines;
         if (header != nullptr && (is_current_ || known_header_)) {
             const std::ptrdiff_t below = header - lines.data() + 1;
-            return below < std::ssize(lines) && is_line_of_units(lines.subspan(below)) ? below + 1 : below;
+            return below < std::ssize(lines) && is_line_of_units(lines.subspan(below), *header) ? below + 1 : below;
         }
         // Each row is to be answered, so a line that has the table's shape is no title.
         while (header == nullptr && !request_.labels_wanted && found > 0 && lines[found - 1].size() == usual_size_ &&

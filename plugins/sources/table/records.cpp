@@ -70,11 +70,18 @@ bool Records::has_shape(std::string_view mark, std::string_view rest) const {
     if (fields_[0] == mark && (separator_ == spaces || is_above)) {
         return separator_ != spaces && extent(fields()) > 1; // The name of a column of row numbers
     }
-    bool has_number = false;
+    const bool is_prose = is_blank(rest.empty() ? ' ' : rest[0]) && fields_[0] != mark;
     // Such as the order #1001, though in a table of numbers alone it is more likely a row that is commented out.
     const bool is_code = mark == "#" && fields_[0].find_first_not_of("0123456789", 1) == std::string_view::npos &&
                          fields_[0].size() > 1 && std::ranges::count(shape_.numeric, false) > 0;
-    for (std::size_t col = is_code ? 1 : 0; col < count_; ++col) {
+    if (shape_.numeric[0] && !is_code) {
+        return false;
+    }
+    if (!is_above && !is_prose) {
+        return true;
+    }
+    bool has_number = false;
+    for (std::size_t col = 1; col < count_; ++col) {
         if (shape_.numeric[col] && !marks_missing(fields_[col])) {
             if (!looks_numeric(fields_[col])) {
                 return false;
@@ -82,8 +89,7 @@ bool Records::has_shape(std::string_view mark, std::string_view rest) const {
             has_number = true;
         }
     }
-    const bool is_prose = is_blank(rest.empty() ? ' ' : rest[0]) && fields_[0] != mark;
-    return has_number || (is_prose ? !is_above && extent(fields()) > 1 : size > 1 || !is_above);
+    return has_number || (size > 1 && !(is_above && is_prose));
 }
 
 void Records::pad(std::size_t size) {
