@@ -160,7 +160,7 @@ def test_every_command_repeats_the_warnings_of_the_verdict():
 
 @pytest.mark.usefixtures("bits")
 def test_no_report_holds_an_absolute_path():
-    folder = Path("Ada Quill/my data").resolve()
+    folder = Path("Ada; Quill: old/my data").resolve()
     folder.mkdir(parents=True)
     shutil.copy("bits.npy", folder)
     run(f"train {write('first.info', 'train.epochs 1')} --data '{folder}/bits.npy' --out '{folder}/first'")

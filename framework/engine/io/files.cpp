@@ -65,6 +65,24 @@ bool is_still_at(int descriptor, const std::filesystem::path& path) {
     return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
 }
 
+/// A folder's name may hold spaces, so only its closing quote ends a path, or else punctuation or another path. A
+/// folder that exists may hold those too.
+std::size_t end_of_path(std::string_view words, std::size_t start) {
+    std::size_t known = start;
+    std::error_code failure;
+    for (std::size_t next = start; next != std::string_view::npos; next = words.find('/', next + 1)) {
+        if (!std::filesystem::is_directory(words.substr(start, next + 1 - start), failure)) {
+            break;
+        }
+        known = next;
+    }
+    const std::string_view line = words.substr(0, words.find_first_of("\"\n", known));
+    if (start > 0 && words[start - 1] == '"') {
+        return line.size();
+    }
+    return std::min({line.find(';', known), line.find(": ", known), line.find(" /", known), line.size()});
+}
+
 } // namespace
 
 WholeFile::WholeFile(std::filesystem::path path)
@@ -156,9 +174,7 @@ std::string without_folders(std::string_view words) {
         const bool begins_path = words[at] == '/' && at + 1 < words.size() && words[at + 1] != ' ' &&
                                  (at == 0 || openers.find(words[at - 1]) != std::string_view::npos);
         if (begins_path) {
-            // A folder's name may hold spaces, so only punctuation or another path ends this one.
-            std::size_t end = words.find_first_of("\"\n;", at);
-            end = std::min({end, words.find(": ", at), words.find(" /", at), words.size()});
+            const std::size_t end = end_of_path(words, at);
             const std::size_t last = words.substr(0, end).find_last_of('/', end - 2);
             if (last > at && words[at + 1] != '/') {
                 at = last;
