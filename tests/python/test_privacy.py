@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harmonium import RBM
+from sklearn.compose import make_column_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::harmonium.VerdictWarning")
 QUICK = {"hidden": 2, "epochs": 2, "validation_fraction": 0}
@@ -66,6 +67,13 @@ def test_complete_keeps_ids_and_new_words(people):
     plain = RBM(**QUICK).fit(people[["town", "kg"]][10:])
     asked = asked[["town", "kg"]]
     assert plain.complete(asked).town[0] == "Lima" and np.isfinite(plain.score_samples(asked)).all()
+
+
+def test_a_model_that_left_out_an_id_names_its_features_among_other_steps(people):
+    steps = make_column_transformer((RBM(**QUICK), list(people.columns)))
+    with pytest.warns(UserWarning, match="left out of the model"):
+        steps.fit(people)
+    assert list(steps.get_feature_names_out()) == ["rbm__rbm0", "rbm__rbm1"]
 
 
 def test_whole_weights_hide_no_id(people):

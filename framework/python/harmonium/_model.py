@@ -116,6 +116,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The hidden units' means given each row."""
         return ask(core.transform, self._host(), self._archive, self._table(X))
 
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The names of `transform`'s columns. `input_features` may hold those that the model left out, as an ID."""
+        check_is_fitted(self)
+        if input_features is not None:
+            own = self._columns
+            input_features = [name for name in input_features if name in own.names or name not in own.others]
+        return np.asarray(super().get_feature_names_out(input_features))
+
     def score_samples(self, X: Rows) -> NDArray[np.float64]:
         """log p of each row; with gaps, that of its other cells. The first call finds log Z, which may take a while."""
         scores, self._known["log_z"] = ask(
