@@ -21,6 +21,7 @@ dependencies:
   - hdf5
   - libzip
   # for the tests
+  - bzip2
   - doctest
   - git
   - h5py
@@ -28,3 +29,4 @@ dependencies:
   - numpy
   - pytest
   - scipy
+  - xz

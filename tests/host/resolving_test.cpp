@@ -142,9 +142,8 @@ TEST_CASE("it keeps the options of a plugin that is nested in one of any kind") 
             continue;
         }
         resolver.nest_in(entry);
-        const auto taken = std::ranges::count_if(places, [&](const std::string& place) {
-            return resolver.keeps(entry, place, {{"nested.jobs", "7"}});
-        });
+        const auto taken = std::ranges::count_if(
+            places, [&](const std::string& place) { return resolver.keeps(entry, place, {{"nested.jobs", "7"}}); });
         CHECK_MESSAGE(taken > 0, entry.name());
     }
 }

@@ -298,7 +298,8 @@ TEST_CASE("a deep machine's likelihood is the enumerated one, and each step of m
 }
 
 TEST_CASE("a plugin is refused by name for what it has not declared") {
-    Session session({.plugin_path = {own_prefix() / "bare-plugins", own_prefix() / "frozen" / "0.2"}, .threads = 1, .quiet = true});
+    Session session(
+        {.plugin_path = {own_prefix() / "bare-plugins", own_prefix() / "frozen" / "0.2"}, .threads = 1, .quiet = true});
     const Weighted rows;
     Rbm rbm = random_model(session, {3, 2});
     const auto train = [&](Rbm& model, const Split& split, const Method& method) {

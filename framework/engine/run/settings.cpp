@@ -71,8 +71,9 @@ bool is_data_file(const std::string& path, const std::string& before, const std:
 bool is_unrecorded(const Node& saved, std::string path) {
     while (saved.at(path).empty() && path.find('.') != std::string::npos) {
         path.resize(path.rfind('.'));
-        const bool is_listed = std::ranges::any_of(std::array{"evaluate.", "monitor.", "preprocess.", "data.", "visible.", "hidden."},
-                                                   [&](const char* list) { return path.find(list) != path.npos; });
+        const bool is_listed =
+            std::ranges::any_of(std::array{"evaluate.", "monitor.", "preprocess.", "data.", "visible.", "hidden."},
+                                [&](const char* list) { return path.find(list) != path.npos; });
         if (const Node part = saved.at(path); is_listed && !part.value.empty()) {
             return part.children.empty();
         }
