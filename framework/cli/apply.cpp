@@ -43,14 +43,13 @@ int predict(const Invocation& invocation) {
                          ": this model has no labels to predict; train one with model { labels true }");
     }
     Application application = opened.apply(Application::Purpose::answer);
-    BatchLoader& loader = application.part().loader(opened.session.backend());
-    const std::vector<double> log_probabilities = class_log_probabilities(*opened.stage().rbm(), loader);
+    const std::vector<double> log_probabilities = application.classify();
     std::vector<std::string> cells{"label"};
     for (const std::string& name : classes) {
         cells.push_back("p_" + name);
     }
     std::string csv = csv_line(cells);
-    const int count = loader.count() + static_cast<int>(application.gaps().size());
+    const int count = application.part().split.rows.count() + static_cast<int>(application.gaps().size());
     std::size_t first = 0;
     for (int place = 0; place < count; ++place) {
         if (std::ranges::binary_search(application.gaps(), place)) {

@@ -107,6 +107,9 @@ int data(const Invocation& invocation) {
     divide_rows(session, plan.data, plan.seed, datasets);
     const Columns& columns = datasets.front().data.columns;
     pool_rare_words(session, datasets, start ? std::vector<bool>() : pooled_columns(plan.data, columns));
+    if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
+        pool_rare_classes(session, datasets, plan.data.source_of("train").options);
+    }
     Json facts = describe_input(plan.data.sources.front().second, datasets);
     const Columns written = steps.empty() && columns.alphabet.empty() && holds_words(columns) ? columns : Columns();
 

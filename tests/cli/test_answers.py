@@ -11,6 +11,8 @@ from program import all_states, log_joint, random_tensors, refused, result, run,
 from surveys import NAMES, STATES, VALUES, blanked, fits, log_p, read_csv, survey, write_csv
 
 GAPS = [["red", "", "", "1", ""], ["", "1", "mid", "-1", "no"], ["", "", "", "", ""], ["blue", "0", "tiny", "1", "no"]]
+#: A line of commas alone would be no row.
+MARKED = [row if any(row) else ["?", *row[1:]] for row in GAPS]
 MODELS = {
     "few hidden": "model { visible auto  hidden { units 2 } }",
     "many hidden": "model { visible auto  hidden drelu { units 9 } }",
@@ -32,7 +34,7 @@ def test_scores_sum_to_one_and_gaps_sum_over_completions(model):
     p = np.exp(log_p(model, STATES, "--with exact"))
     assert p.sum() == pytest.approx(1, abs=1e-5) and p.max() > 10 * p.min()
     sums = [sum(own for own, state in zip(p, STATES, strict=True) if fits(row, state)) for row in GAPS]
-    assert log_p(model, GAPS) == pytest.approx(np.log(sums), abs=1e-4)
+    assert log_p(model, MARKED) == pytest.approx(np.log(sums), abs=1e-4)
     mean = result(f"evaluate {model} --data {write_csv('x.csv', GAPS[:2])} --with exact --set data.missing=keep")
     assert mean["exact"]["value"] == pytest.approx(np.log(sums[:2]).mean(), abs=1e-4)
 
@@ -48,7 +50,7 @@ def test_completions_agree_with_the_scores(model):
         row[NAMES.index(line["column"])] = line["value"]
         return mass(row) / mass(GAPS[int(line["row"]) - 1])
 
-    write_csv("x.csv", GAPS)
+    write_csv("x.csv", MARKED)
     run(f"complete {model} --data x.csv --as probabilities --out p.csv")
     lines = read_csv("p.csv")
     assert len(lines) == sum(len(VALUES[col]) for row in GAPS for col, cell in enumerate(row) if not cell)
@@ -58,7 +60,7 @@ def test_completions_agree_with_the_scores(model):
     for number, (row, line) in enumerate(zip(GAPS, read_csv("best.csv"), strict=True), 1):
         for name, cell in zip(NAMES, row, strict=True):
             own = [other for other in lines if (other["row"], other["column"]) == (str(number), name)]
-            assert line[name] == (cell or (max(own, key=with_cell)["value"] if any(row) else ""))
+            assert line[name] == (cell or max(own, key=with_cell)["value"])
 
     run(f"complete {model} --data x.csv --as samples --count 4000 --out s.csv")
     drawn = Counter(tuple(line.values()) for line in read_csv("s.csv")[:4000])

@@ -10,6 +10,8 @@ from program import read_model, refused, result, run, snapshot, write
 from surveys import log_p, read_csv, write_csv
 
 RANDOM = np.random.default_rng(0)
+LOTS = np.random.default_rng(1)
+PEOPLE = [f"Secret{first} Name{last}" for first in "abcdefghijklmnopqrst" for last in "abcdefghijklmno"]
 IDS = {
     "counter": ("entry", range(1001, 1301)),
     "shuffled": ("tag", RANDOM.permutation(300)),
@@ -24,6 +26,14 @@ IDS = {
     "mixed": ("fare class", [f"PC {row}" if row % 4 == 0 else 1000 + row for row in range(300)]),
     "mixed late": ("bill", [f"C{row}" if row > 280 else 1000 + row for row in range(300)]),
     "sparse notes": ("memo", [f"note {row}" if row % 70 == 0 else "" for row in range(300)]),
+    "six digits by lot": ("dossier", LOTS.integers(10**5, 10**6, 300)),
+    "nine digits by lot": ("Fall", LOTS.integers(0, 10**9, 300)),
+    "by lot, over visits": ("dossier", LOTS.integers(10**6, 10**7, 75).repeat(4)),
+    "dialled": ("Ruf", [f"0{LOTS.choice([151, 160, 171])}{LOTS.integers(10**6, 10**7)}" for _ in range(300)]),
+    "dialled, over visits": ("Ruf", [f"+49 171 555{row // 4:04}" for row in range(300)]),
+    "names over visits": ("asiakas", [PEOPLE[row // 4] for row in range(300)]),
+    "few patients": ("patient", [PEOPLE[row // 30] for row in range(300)]),
+    "few patients' codes": ("patient_id", [f"P{row // 30}" for row in range(300)]),
 }
 VALUES = {
     "measured": ("v", RANDOM.normal(3000, 500, 300).round().astype(int)),
@@ -38,6 +48,15 @@ VALUES = {
     "panel": ("country", [f"C{row % 210}" for row in range(840)]),
     "grades": ("rooms", ["1", "2", "3+"] * 100),
     "late words": ("mood", [""] * 250 + ["calm", "wild"] * 25),
+    "long and normal": ("v", LOTS.normal(5e6, 5e5, 300).astype(int)),
+    "long and skewed": ("v", LOTS.lognormal(15, 1, 300).astype(int)),
+    "long and round": ("v", LOTS.integers(1000, 9000, 300) * 1000),
+    "long and telling": ("v", np.argsort(np.argsort([float(row[2]) for row in pets()])) * 29_989 + 10**6),
+    "dates as numbers": ("v", 20230000 + LOTS.integers(1, 13, 300) * 100 + LOTS.integers(1, 29, 300)),
+    "dates": ("v", [f"2023-01-{row % 28 + 1:02}" for row in range(300)]),
+    "ranges": ("v", ["10000-19999", "20000-29999", "30000-39999"] * 100),
+    "students": ("student", ["yes", "no"] * 150),
+    "few places": ("v", ["New York", "San Diego", "El Paso", "Las Vegas", "San Jose"] * 60),
 }
 
 
@@ -87,6 +106,61 @@ def test_no_name_reaches_any_file():
     run("sample a --count 2000 --steps 5 --out a/samples.csv")
     assert not [path for path, content in snapshot("a").items() if content and b"secret" in content]
     assert words_of("a")["coat"] == ["black", "brown", "white", "(other)"]
+
+
+def leaks(folder):
+    return [path for path, content in snapshot(folder).items() if content and b"secret" in content.lower()]
+
+
+@pytest.mark.parametrize("copied", [200, 300])
+def test_copied_rows_hide_no_id(copied):
+    rows = [[f"secret{place}", *row, 7000 + place] for place, row in enumerate(pets())]
+    assert facts(write_csv("x.csv", rows + rows[:copied], ["who", *NAMES, "tag"]))["column_names"] == NAMES
+
+
+@pytest.mark.parametrize("as_weights", [False, True])
+def test_a_word_of_one_copied_row_and_an_address_are_not_stored(as_weights):
+    rows = [[*row, 1] for row in pets()]
+    rows[0][1], rows[1][1], rows[2][1] = "secret copied", "tabby", "tabby"
+    for place in range(3, 9):
+        rows[place][1] = "secret@example.org" if place % 2 else "(555) 010-9999"
+    rows[0][4] = 3 if as_weights else 1
+    write_csv("x.csv", rows + rows[:1] * (0 if as_weights else 2), [*NAMES, "n"])
+    run(f"train --data x.csv --out a {QUICK} --set data.weight=n --set data.validation_fraction=0")
+    assert words_of("a")["coat"] == ["black", "brown", "tabby", "white", "(other)"] and not leaks("a")
+
+
+def test_rows_that_are_equal_by_chance_keep_their_words():
+    rows = [[f"C{row // 3}", "ab"[row // 3 % 2]] for row in range(120)]
+    assert facts(write_csv("x.csv", rows, ["country", "bloc"]))["categories"]["country"] == 40
+
+
+@pytest.mark.parametrize("held_out", [0, 0.3])
+def test_a_class_that_occurs_once_is_not_stored(held_out):
+    rows = [[row[0], *row[2:]] for row in pets()]
+    for place in range(6):
+        rows[place][0] = f"secret {place}"
+    write_csv("x.csv", rows + rows[:1], ["kind", "kg", "cm"])
+    flags = f"--set model.labels=true --set data.validation_fraction={held_out}"
+    run(f"train --data x.csv --out a {QUICK} {flags}")
+    run("predict a --data x.csv --out a/classes.csv")
+    assert lines_of("a/classes.csv")[0] == ["label", "p_(other)", "p_cat", "p_dog"] and not leaks("a")
+    assert list(facts("x.csv", flags)["classes"]) == ["(other)", "cat", "dog"]
+    assert np.sum(result("evaluate a --data x.csv --with accuracy")["accuracy"]["confusion"]) == 301
+    assert len(facts("x.csv", "--set model.labels=true --set data.identifiers=keep")["classes"]) == 8
+
+
+def test_a_class_of_the_test_rows_alone_stops_nothing():
+    rows = [[row[0], *row[2:]] for row in pets(60)]
+    write_csv("x.csv", rows, ["kind", "kg", "cm"])
+    write_csv("y.csv", [*rows[:5], ["secret", 30, 70]], ["kind", "kg", "cm"])
+    run(f"train --data x.csv --set data.test=y.csv --set model.labels=true --out a {QUICK}")
+    assert not leaks("a")
+
+
+def test_labels_that_never_repeat_are_refused():
+    write_csv("x.csv", [[name, *row[2:]] for name, row in zip(PEOPLE, pets(), strict=True)], ["who", "kg", "cm"])
+    refused("train --data x.csv --set model.labels=true --set data.label=who --out a", "no class", "identifiers")
 
 
 def test_words_are_counted_in_the_rows_that_train():

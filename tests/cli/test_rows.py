@@ -229,3 +229,22 @@ def test_complete_gives_every_row_in_order_and_every_given_cell_as_it_was(seed):
     for row, line in zip(rows, lines, strict=True):
         for kind, given, written in zip(kinds, row, line, strict=True):
             assert written == given if given or kind == "memo" or not any(row) else written
+
+
+@pytest.mark.parametrize("header", [HEADER, ""])
+def test_a_line_of_commas_has_no_score(model, header):
+    write("new.csv", f"{header},,,\ncat,white,4,25\n,,,\n?,,,\ndog,brown,20,55\n,,,\n")
+    run(f"score {model} --data new.csv --out s.csv")
+    assert [any(line) for line in lines_of("s.csv")[1:]] == [False, True, False, True, True, False]
+    assert [all(line) for line in completed(model, "new.csv")[1:]] == [False, True, False, True, True, False]
+
+
+def test_subtotals_in_any_language_show_by_their_sums():
+    def total(name, rows):
+        return [name, "", *(round(sum(float(row[col]) for row in rows), 1) for col in (2, 3))]
+
+    cats, dogs = ([row for row in pets(60) if row[0] == kind] for kind in ("cat", "dog"))
+    rows = [*cats, total("cat Ergebnis", cats), *dogs, total("dog Ergebnis", dogs), total("Gesamt", cats + dogs)]
+    assert facts(write_csv("x.csv", rows, NAMES))["rows"] == 60
+    counts = [[1], [1], [2], [1], [1], [6], *([place % 4] for place in range(30))]
+    assert facts(write_csv("y.csv", counts, ["visits"]))["rows"] == 36

@@ -176,7 +176,7 @@ def test_later_files_without_names_keep_their_rows_and_columns():
     run(f"train a.info --out a {QUICK}")
     whole = log_p("a", rows, header=None)
     assert log_p("a", [row[1:] for row in rows], header=None) == pytest.approx(whole)
-    assert log_p("a", [[""] * 5] + [row[2:] for row in rows], header=None) == pytest.approx([0, *whole], abs=1e-5)
+    assert log_p("a", [["?"] * 5] + [row[2:] for row in rows], header=None) == pytest.approx([0, *whole], abs=1e-5)
     assert log_p("a", [["", "", "mid", "", ""], rows[0][2:]], header=None)[1] == pytest.approx(whole[0])
 
 

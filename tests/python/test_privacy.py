@@ -6,7 +6,7 @@ import harmonium
 import numpy as np
 import pandas as pd
 import pytest
-from harmonium import RBM
+from harmonium import RBM, RBMClassifier
 from sklearn.compose import make_column_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::harmonium.VerdictWarning")
@@ -78,6 +78,23 @@ def test_a_model_that_left_out_an_id_names_its_features_among_other_steps(people
 
 def test_whole_weights_hide_no_id(people):
     assert b"@example" not in pickle.dumps(fitted(people[10:40], sample_weight=[2] * 30))
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_a_class_that_occurs_once_is_not_stored(people, dtype):
+    labels = people.town.to_numpy().astype(dtype)
+    model = RBMClassifier(**QUICK).fit(people[["kg"]], labels)
+    model.save("model.safetensors")
+    assert b"secret" not in pickle.dumps(model)
+    for own in (model, harmonium.load("model.safetensors")):
+        assert list(own.classes_) == ["(other)", "Oslo", "Rome"]
+        assert own.predict_proba(people[["kg"]]).sum(axis=1) == pytest.approx(1)
+
+
+def test_partial_fit_keeps_the_classes_that_it_is_told(people):
+    classes = ["Lima", "Oslo", "Rome"]
+    model = RBMClassifier(**QUICK).partial_fit(people[["kg"]][10:], people.town[10:], classes=classes)
+    assert list(model.classes_) == classes
 
 
 def test_rare_codes_come_back_as_missing():

@@ -1,6 +1,7 @@
 """Every form of rows, and answers in the same form."""
 
 import itertools
+import pickle
 
 import harmonium
 import numpy as np
@@ -127,6 +128,39 @@ def test_a_classifier_learns_classes_that_its_first_batch_lacks(birds):
     assert list(model.classes_) == ["100", "20", "30"] and model.score(rows, labels) > 0.95
 
 
+def test_a_discriminative_classifier_answers_only_about_labels(birds):
+    rows = birds[["coast", "wing", "grams"]]
+    fitted = quick(RBMClassifier, epochs=200).fit(rows, birds.species)
+    fitted.save("model.safetensors")
+    for model in (fitted, pickle.loads(pickle.dumps(fitted)), harmonium.load("model.safetensors")):
+        for question, argument in (("complete", rows), ("sample", 2), ("score_samples", rows)):
+            with pytest.raises(ValueError, match='pass objective="likelihood"') as refusal:
+                getattr(model, question)(argument)
+            assert "iloc" not in str(getattr(refusal.value, "__notes__", ""))
+        assert not hasattr(model, "score_samples")
+    assert fitted.score(rows.assign(coast=np.nan), birds.species) > 0.95
+    hybrid = quick(RBMClassifier, objective={"type": "discriminative", "generative": 0.1}).fit(rows, birds.species)
+    assert np.isfinite(hybrid.score_samples(rows)).all()
+
+
+def test_a_discriminative_classifier_averages_over_a_missing_cell(birds):
+    rows = birds[["coast", "wing", "grams"]]
+    model = quick(RBMClassifier, epochs=200).fit(rows, birds.species)
+    asked = rows[:12].assign(coast=[None, "east", "west"] * 4)
+    expected = sum(
+        share * model.predict_proba(asked.fillna({"coast": coast}))
+        for coast, share in rows.coast.value_counts(normalize=True).items()
+        if share > 0
+    )
+    assert model.predict_proba(asked) == pytest.approx(expected, abs=0.1)
+    # Rows like these are told apart beyond doubt. With a cell missing, the model must not be as sure of a wrong class.
+    truth = birds.species.to_numpy()[:, None] == model.classes_
+    for gap in ("wing", "grams"):
+        assert model.predict_proba(rows.assign(**{gap: np.nan}))[truth].min() > 0.1
+    unknown = model.predict_proba(rows[:2].assign(coast=np.nan, wing=np.nan, grams=np.nan))
+    assert np.array_equal(unknown[0], unknown[1]) and unknown.min() > 0.1
+
+
 def test_a_classifier_takes_gaps_and_samples_a_class(birds):
     rows = birds.drop(columns="species").assign(wing=birds.wing.mask(birds.index % 10 == 0))
     model = quick(RBMClassifier, epochs=1500).fit(rows, birds.species)
@@ -176,7 +210,7 @@ def test_a_range_of_rows_is_that_of_the_users_order():
 
 @pytest.mark.parametrize("classes", [[False, True], [0.0, 1.0], ["10", "2"], [10, 2]])
 def test_a_saved_classifier_keeps_the_type_of_its_labels(bits, classes):
-    model = quick(RBMClassifier).fit(bits, np.array(classes)[bits[:, 0].astype(int)])
+    model = quick(RBMClassifier, objective="likelihood").fit(bits, np.array(classes)[bits[:, 0].astype(int)])
     model.save("model.safetensors")
     loaded = harmonium.load("model.safetensors")
     assert list(map(repr, loaded.classes_.tolist())) == list(map(repr, sorted(classes)))

@@ -1,5 +1,7 @@
 #include "engine/data/classes.hpp"
 
+#include "engine/data/words.hpp"
+
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
@@ -16,6 +18,11 @@ std::optional<double> as_number(const std::string& label) {
     const auto [end, status] = std::from_chars(label.data(), label.data() + label.size(), value);
     return status == std::errc() && end == label.data() + label.size() && std::isfinite(value) ? std::optional(value)
                                                                                                : std::nullopt;
+}
+
+std::optional<int> class_or_other(const std::vector<std::string>& classes, const std::string& label) {
+    const std::optional<int> own = find_class(classes, label);
+    return own || label.empty() ? own : find_class(classes, std::string(other_word));
 }
 
 } // namespace
@@ -55,7 +62,7 @@ std::vector<int> class_indices(const NamedDataset& named, const std::vector<std:
     std::vector<int> indices;
     for (const std::string& label : named.data.labels) {
         if (!places.contains(label)) {
-            const std::optional<int> place = find_class(classes, label);
+            const std::optional<int> place = class_or_other(classes, label);
             if (!place && label.empty()) {
                 throw InputError(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
                                  " has no label; fill it in, or set data.missing to drop");
@@ -79,7 +86,7 @@ std::vector<int> known_class_indices(Host& host, const NamedDataset& named, cons
     for (const std::string& label : named.data.labels) {
         const bool is_new = !places.contains(label);
         if (is_new) {
-            places[label] = find_class(classes, label).value_or(-1);
+            places[label] = class_or_other(classes, label).value_or(-1);
         }
         if (is_new && places[label] < 0 && !has_warned) {
             host.warn(text(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),

@@ -26,15 +26,20 @@ std::uint64_t cell_key(int col, float value) {
     return key ^ key >> 31U;
 }
 
-std::vector<std::uint64_t> row_keys(const Dataset& data) {
-    std::vector<std::uint64_t> keys(data.rows.count());
-    data.rows.for_each_block([&](int first, ConstMatrix block) {
+std::vector<std::uint64_t> row_keys(const Rows& rows) {
+    std::vector<std::uint64_t> keys(rows.count());
+    rows.for_each_block([&](int first, ConstMatrix block) {
         for (int row = 0; row < block.rows; ++row) {
             for (int col = 0; col < block.cols; ++col) {
                 keys[first + row] += cell_key(col, block(row, col));
             }
         }
     });
+    return keys;
+}
+
+std::vector<std::uint64_t> row_keys(const Dataset& data) {
+    std::vector<std::uint64_t> keys = row_keys(data.rows);
     const std::vector<std::string> labels = plain_labels(data.labels);
     for (std::size_t row = 0; row < labels.size(); ++row) {
         keys[row] += std::hash<std::string>()(labels[row]);
@@ -128,6 +133,71 @@ std::vector<int> originals_of(const Dataset& data) {
         originals[row] = is_copied[repeats.first_row] ? repeats.first_row : row;
     }
     return originals;
+}
+
+std::vector<float> copies_by_weight(const Dataset& data) {
+    const auto is_whole = [](float weight) { return weight == std::floor(weight); };
+    return !data.weights.empty() && std::ranges::all_of(data.weights, is_whole)
+               ? data.weights
+               : std::vector<float>(data.rows.count(), 1);
+}
+
+std::vector<std::set<float>> values_of_copied_rows(const Rows& rows, std::span<const float> copies,
+                                                   const std::vector<int>& columns) {
+    constexpr std::size_t fewest_records = 8;
+    std::vector<std::set<float>> found(rows.width());
+    if (columns.empty()) {
+        return found;
+    }
+    const std::vector<std::uint64_t> keys = row_keys(rows);
+    std::unordered_map<std::uint64_t, int> firsts;
+    std::vector<float> totals(keys.size());
+    for (int row = 0; row < rows.count(); ++row) {
+        totals[firsts.try_emplace(keys[row], row).first->second] += copies[row];
+    }
+    const auto is_copied = [](float total) { return total > 1 && total < many_copies; };
+    if (firsts.size() < fewest_records || std::ranges::none_of(totals, is_copied)) {
+        return found;
+    }
+    const auto for_distinct_cells = [&](const auto& visit) {
+        rows.for_each_block([&](int first, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                for (const int col : columns) {
+                    if (totals[first + row] > 0 && !std::isnan(block(row, col))) {
+                        visit(first + row, col, block(row, col));
+                    }
+                }
+            }
+        });
+    };
+    // The one distinct row that has each value, or -1.
+    std::vector<std::unordered_map<float, int>> owners(rows.width());
+    for_distinct_cells([&](int row, int col, float value) {
+        if (const auto [owner, is_new] = owners[col].try_emplace(value, row); !is_new) {
+            owner->second = -1;
+        }
+    });
+    // Those values by the key of the rest of their row.
+    std::vector<std::unordered_map<std::uint64_t, float>> by_rest(rows.width());
+    for (const int col : columns) {
+        for (const auto& [value, row] : owners[col]) {
+            if (row >= 0 && is_copied(totals[row])) {
+                by_rest[col].emplace(keys[row] - cell_key(col, value), value);
+            }
+        }
+    }
+    for_distinct_cells([&](int row, int col, float value) {
+        const auto entry = by_rest[col].find(keys[row] - cell_key(col, value));
+        if (entry != by_rest[col].end() && entry->second != value) {
+            by_rest[col].erase(entry);
+        }
+    });
+    for (const int col : columns) {
+        for (const auto& [rest, value] : by_rest[col]) {
+            found[col].insert(value);
+        }
+    }
+    return found;
 }
 
 } // namespace harmonium

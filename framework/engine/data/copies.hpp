@@ -1,6 +1,7 @@
 #pragma once
 
 #include <harmonium/source.hpp>
+#include <set>
 
 namespace harmonium {
 
@@ -9,5 +10,16 @@ namespace harmonium {
 /// Equal rows are copies unless chance explains them. It does where the table also holds a row that differs in just
 /// one cell, since such rows lie where rows are dense; and in a table that is drawn from few patterns, all seen often.
 std::vector<int> originals_of(const Dataset& data);
+
+/// A row that is there this often is a pattern, and no longer a record that was entered again.
+inline constexpr int many_copies = 5;
+
+/// What each row counts for in a tally: its weight if all are whole, and otherwise 1.
+std::vector<float> copies_by_weight(const Dataset& data);
+
+/// For each column, the values that repeat only because their row does; only `columns` are searched. Chance explains
+/// the repeat if a row with another value there has the same other cells. Each row stands for its `copies`.
+std::vector<std::set<float>> values_of_copied_rows(const Rows& rows, std::span<const float> copies,
+                                                   const std::vector<int>& columns);
 
 } // namespace harmonium

@@ -5,6 +5,9 @@
 /// Columns that name a table's rows. A model could only learn them by heart, and would give them away.
 namespace harmonium {
 
+/// Whether a word is or holds a mail address, or is a telephone number or as long a one.
+bool is_address(std::string_view word);
+
 /// Leaves such columns out of the training rows, unless they are `kept`: a list in the syntax of `ignore`.
 void leave_out_identifiers(Host& host, NamedDataset& named, const Options& options, std::string_view kept);
 

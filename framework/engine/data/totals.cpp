@@ -72,6 +72,7 @@ class Auditor {
         const std::set<int> announced = announced_rows(data_);
         const int tail = std::max(data_.rows.count() - last_rows, 1);
         std::set<int> found;
+        std::set<int> subtotals;
         ColumnSums inner(values_.size());
         ColumnSums section(values_.size());
         data_.rows.for_each_block([&](int first, ConstMatrix block) {
@@ -83,19 +84,31 @@ class Auditor {
                     section.assign(values_.size(), {});
                     continue;
                 }
-                if (!announced.empty()) {
-                    add(section, block.row(row).data);
+                // A subtotal in any language shows by its sums.
+                if (first + row > 0 && sums_up(block.row(row).data, section, false)) {
+                    subtotals.insert(first + row);
+                    section.assign(values_.size(), {});
+                    continue;
                 }
+                add(section, block.row(row).data);
                 if (first + row > 0 && first + row < tail) {
                     add(inner, block.row(row).data);
                 }
             }
         });
+        // One alone may be chance, unless it is among the last rows, which are judged below.
+        if (subtotals.size() == 1) {
+            if (const int row = subtotals.extract(subtotals.begin()).value(); row < tail) {
+                data_.rows.read(row, view_of(values_));
+                add(inner, values_.data());
+            }
+        }
+        found.insert(subtotals.begin(), subtotals.end());
         // The sums of the rows before `cut` that are no summaries, but for `own`.
         const auto sums_before = [&](int cut, int own = -1) {
             ColumnSums sums = inner;
             for (int row = 0; row < cut; row = std::max(row + 1, tail)) {
-                if (row != own && !announced.contains(row)) {
+                if (row != own && !announced.contains(row) && !subtotals.contains(row)) {
                     data_.rows.read(row, view_of(values_));
                     add(sums, values_.data());
                 }
@@ -135,11 +148,16 @@ class Auditor {
     /// At least half of its numbers must agree. Without a word, one of them must be a sum that is no chance.
     bool sums_up(int row, const ColumnSums& others, bool is_announced) {
         data_.rows.read(row, view_of(values_));
+        return sums_up(values_.data(), others, is_announced);
+    }
+
+    bool sums_up(const float* values, const ColumnSums& others, bool is_announced) const {
         int lead = 0;
         bool is_telling = false;
         for (int col = 0; col < std::ssize(values_); ++col) {
             const ColumnSum& own = others[col];
-            if (const float value = values_[col]; !std::isnan(value) && !holds_words(data_.columns, col)) {
+            if (const float value = values[col];
+                !std::isnan(value) && !holds_words(data_.columns, col) && (value != 0 || own.terms > 0)) {
                 const bool agrees = own.is_sum(value) || (is_announced && own.is_mean(value));
                 lead += agrees ? 1 : -1;
                 is_telling =

@@ -12,11 +12,13 @@
 namespace harmonium {
 namespace {
 
-std::vector<std::string> classes_for(Session& session, const LayerPlan& top, const NamedDataset& training) {
+std::vector<std::string> classes_for(Session& session, const LayerPlan& top,
+                                     const std::vector<NamedDataset>& datasets) {
     if (!top.model.is_set("labels")) {
         return {};
     }
-    const std::vector<std::string> classes = class_names(training.data.labels);
+    const NamedDataset& training = datasets.front();
+    std::vector<std::string> classes = class_names(training.data.labels);
     if (classes.empty()) {
         throw top.model.options.error(
             "labels", training.origin,
@@ -26,6 +28,11 @@ std::vector<std::string> classes_for(Session& session, const LayerPlan& top, con
         throw top.model.options.error(
             "labels", "every row of ", training.origin, " has the class ", in_quotes(classes.front()),
             ", and a single class cannot be told from any other; check where the labels come from");
+    }
+    if (std::ranges::any_of(datasets,
+                            [](const auto& named) { return std::ranges::count(named.data.labels, other_word) > 0; })) {
+        classes.emplace_back(other_word);
+        classes = class_names(classes);
     }
     const std::vector<std::string> saved =
         top.model.options.has("from") ? load_model(session, top.model.options.text("from")).classes : classes;
@@ -281,6 +288,9 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     Plan& plan = setup.plan;
     Stack& model = setup.model;
     const Dataset& training = datasets.front().data;
+    if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
+        pool_rare_classes(session, datasets, plan.data.source_of("train").options);
+    }
     setup.data_fingerprint = fingerprint(datasets);
     setup.decisions = training.decisions;
     model.knows_rows = !start || start->knows_rows;
@@ -305,7 +315,7 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
             model.preprocess.codebook = std::move(codebook);
         }
     }
-    model.classes = classes_for(session, plan.layers.back(), datasets.front());
+    model.classes = classes_for(session, plan.layers.back(), datasets);
     const std::vector<double> mixing = training.mixing;
     for (NamedDataset& named : datasets) {
         if (start && model.preprocess.codebook) {

@@ -55,8 +55,7 @@ nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
         if (opened.stack.classes.empty()) {
             throw InputError("this model has no labels to predict; train one with model { labels true }");
         }
-        return class_log_probabilities(*machine_of(*opened.stack.stages.back().model),
-                                       opened.apply(rows, Purpose::answer).part().loader(opened.session.backend()));
+        return opened.apply(rows, Purpose::answer).classify();
     });
     const std::size_t count = rows.rows.count();
     const std::size_t classes = values.size() / count;

@@ -3,6 +3,7 @@
 import atexit
 import inspect
 import os
+import re
 import sys
 import threading
 import warnings
@@ -58,14 +59,17 @@ def warn(message: str, category: type[Warning] = HarmoniumWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-#: The engine's messages name the command's cures. These are Python's, by a phrase of the message.
+LEARN_ROWS = 'pass objective="likelihood", or objective={"type": "discriminative", "generative": 0.1}'
+
+#: The engine's messages name the command's cures. These are Python's, by a pattern in the message.
 _CURES = {
     "data.ignore": "leave a column out with X.drop(columns=...), and add one that is unknown as NaN",
     "data.skip": "rename a column with X.rename(columns=...)",
     "--force": "pass resume=True or force=True",
     "train.optimizer.rate": "an estimator's train.optimizer.rate is learning_rate",
     "missing to drop": 'drop the rows with gaps, or pass objective="likelihood"',
-    "row ": "rows count from 1 here, so row n is X.iloc[n - 1]",
+    "needs the probability of a row": LEARN_ROWS,
+    r"row \d": "rows count from 1 here, so row n is X.iloc[n - 1]",
 }
 
 
@@ -121,7 +125,7 @@ class Listener:
         except KeyboardInterrupt as stop:
             raise (self.failure or stop) from None
         except (ValueError, RuntimeError) as error:
-            for cure in (cure for phrase, cure in _CURES.items() if phrase in str(error)):
+            for cure in (cure for pattern, cure in _CURES.items() if re.search(pattern, str(error))):
                 error.add_note(f"In Python, {cure}.")
             raise
         finally:

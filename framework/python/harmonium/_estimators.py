@@ -12,12 +12,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
-from ._calls import Callback, Listener, ask, warn
+from ._calls import LEARN_ROWS, Callback, Listener, ask, warn
 from ._config import ConfigLike, RandomState, offer, seed_of, to_config
 from ._model import Model
 from ._native import core
-from ._tables import Rows, annotate, checked, to_table
+from ._tables import OTHER, Rows, annotate, checked, to_table
 from ._training import conclude, run
+
+#: With so many rows, alike or not, the engine pools no class.
+_SURE_CLASS = 5
 
 
 class Estimator(Model):
@@ -168,10 +171,15 @@ class RBM(Estimator):
         return float(np.average(self.score_samples(X), weights=sample_weight))
 
 
+class _UnlearnedError(ValueError, AttributeError):
+    """scikit-learn asks `hasattr` whether an estimator can score rows."""
+
+
 class RBMClassifier(ClassifierMixin, Estimator):
     """An RBM with label units, which gives p(y | x) exactly. It has the parameters and the methods of `RBM`.
 
-    Its `objective` is by default "discriminative", and "likelihood" for rows with gaps.
+    Its `objective` is by default "discriminative", and "likelihood" for rows with gaps. The first learns no p(x), so
+    such a model refuses `complete` and `sample`, and has no `score_samples`.
 
     >>> from harmonium import RBMClassifier
     >>> model = RBMClassifier(hidden=4, epochs=200).fit([[1, 0], [0, 1]] * 10, ["left", "right"] * 10)
@@ -209,6 +217,8 @@ class RBMClassifier(ClassifierMixin, Estimator):
             whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in self._classes)
             labels = np.array(self._classes).astype(int if whole else str)
         known = np.unique(np.asarray(labels))
+        if OTHER in self._classes:
+            known = np.union1d(known, [OTHER])
         names = [str(label) for label in known.tolist()]
         self.classes_ = known[[name in self._classes for name in names]]
         self._class_order = [self._classes.index(name) for name in names if name in self._classes]
@@ -226,12 +236,24 @@ class RBMClassifier(ClassifierMixin, Estimator):
         if not self.__sklearn_is_fitted__():
             rows = checked(X)
             check_consistent_length(rows, labels)
-            # The model starts as if each absent class had one row.
+            # The model starts as if each absent class had one row. Later rows may bring more of a rare word, so that
+            # gets enough rows to be a class of its own.
             absent = np.setdiff1d(labels if classes is None else classes, labels)
+            names, counts = np.unique(np.concatenate([labels, absent]), return_counts=True)
+            if isinstance(names[0], str):
+                absent = np.concatenate([absent, names.repeat(np.maximum(_SURE_CLASS - counts, 0))])
             places = np.r_[: len(labels), np.zeros(len(absent), int)]
             start = rows.iloc[places] if isinstance(rows, pd.DataFrame) else rows[places]
             self._begin(self._config_for(rows), start, np.concatenate([labels, absent]), None)
         return self._pass_over(X, labels, sample_weight)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "score_samples" and self.__sklearn_is_fitted__() and "learned" in self._archive[0]:
+            raise _UnlearnedError(
+                "score_samples needs the probability of a row, and this model has learned only that of the label "
+                f"given the row; {LEARN_ROWS}"
+            )
+        return super().__getattribute__(name)
 
     def predict_log_proba(self, X: Rows) -> NDArray[np.float64]:
         """log p(y | x), with a column for each of `classes_`."""

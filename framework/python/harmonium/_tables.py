@@ -21,7 +21,7 @@ Rows: TypeAlias = Any
 ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
 _BLOCK_VALUES = 1 << 18
 #: The state of the words that training saw once or never. Among numbers it comes back as NaN.
-_OTHER = "(other)"
+OTHER = "(other)"
 
 
 def unmasked(rows: Rows) -> Rows:
@@ -46,7 +46,7 @@ def hint_at_frames() -> Iterator[None]:
 
 
 def _are_numbers(words: Sequence[str]) -> bool:
-    spelled = [word for word in words if word != _OTHER or len(words) == 1]
+    spelled = [word for word in words if word != OTHER or len(words) == 1]
     return bool(pd.to_numeric(pd.Series(spelled, dtype=object), errors="coerce").notna().all())
 
 
@@ -135,11 +135,11 @@ def coded_columns(rows: Rows) -> list[int]:
 def _from_words(words: Sequence[str], dtype: Any, categories: Sequence[Any]) -> pd.Series:
     """Cells as the engine spells them, as values of a column with this type and these categories."""
     if categories:
-        known = {_OTHER: np.nan} | {str(category): category for category in categories}
+        known = {OTHER: np.nan} | {str(category): category for category in categories}
         cells = pd.Series([known.get(word, word) for word in words], dtype=object)
         holds_no_gap = isinstance(dtype, np.dtype) and dtype.kind in "iub"
         return cells.infer_objects() if holds_no_gap and cells.hasnans else cells.astype(dtype)
-    return _narrowed(pd.Series(np.array([np.nan if word == _OTHER else word for word in words], dtype=float)), dtype)
+    return _narrowed(pd.Series(np.array([np.nan if word == OTHER else word for word in words], dtype=float)), dtype)
 
 
 def _narrowed(numbers: pd.Series, dtype: Any) -> pd.Series:
@@ -177,8 +177,8 @@ class Columns:
             self.labels = list(frame.columns)
             for (_, column), words in zip(frame.items(), self.words or [[]] * self.width, strict=True):
                 known, dtype, given = set(words), column.dtype, _encode(column)[1]
-                if _OTHER not in given and any(isinstance(category, str) for category in given):
-                    given.append(_OTHER)
+                if OTHER not in given and any(isinstance(category, str) for category in given):
+                    given.append(OTHER)
                 self.categories.append([category for category in given if str(category) in known])
                 is_categorical = isinstance(dtype, pd.CategoricalDtype)
                 self.dtypes.append(pd.CategoricalDtype(self.categories[-1], dtype.ordered) if is_categorical else dtype)
@@ -257,7 +257,7 @@ class Columns:
         # An array holds a word as its index.
         lists = [[] if _are_numbers(words) else words for words in self.words] or [[]] * self.width
         values = [
-            lists[place].index(word) if lists[place] else np.nan if word == _OTHER else float(word)
+            lists[place].index(word) if lists[place] else np.nan if word == OTHER else float(word)
             for place, word in zip(np.nonzero(gaps)[1], fillings, strict=True)
         ]
         filled = filled.astype(float) if values and filled.dtype.kind != "f" else filled

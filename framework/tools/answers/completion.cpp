@@ -167,13 +167,6 @@ class InputLines {
         return found != data_.other_fields.end() ? found->second : std::vector<std::string>(width);
     }
 
-    /// Such a line only sets rows apart.
-    bool is_blank(int row) const {
-        return !data_.fields.empty() && std::ranges::all_of(data_.fields[row + 1], [](const std::string& cell) {
-            return trimmed(cell).empty();
-        });
-    }
-
     void put(std::vector<std::string>& cells, int place, const std::string& word) const {
         if (place == data_.rows.width()) {
             cells.at(data_.label_field - 1) = as_cell(word);
@@ -217,9 +210,6 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
     };
     Random random(inquiry.seed, "complete");
     const auto fill = [&](int position, const Filling& filling) {
-        if (lines.is_blank(position)) {
-            return;
-        }
         catch_up(position);
         std::vector<std::string> cells = lines.line(row++);
         ++place;

@@ -82,11 +82,11 @@ class Reader {
         while (records_.next()) {
             if (records_.is_comment()) {
                 comments_.add(records_.line());
-            } else if (extent(records_.fields()) == 0 && !records_.is_broken() && !is_row_of_gaps()) {
+            } else if (extent(records_.fields()) == 0 && !records_.is_broken()) {
                 skip_empty(data_.rows.count() + filled);
             } else if (records_.line() >= layout_.first_line && is_summary()) {
                 skip_summary(data_.rows.count() + filled);
-            } else if (records_.line() >= layout_.first_line || is_row_of_gaps()) {
+            } else if (records_.line() >= layout_.first_line) {
                 read_row(block.row(filled++).data);
                 sure_empty_rows_ = data_.empty_rows.size();
             }
@@ -125,7 +125,7 @@ class Reader {
     void skip_empty(int rows_before) {
         empty_.add(records_.line());
         const bool has_fields = records_.fields().size() > 1 || !records_.quoted().empty();
-        if (records_.line() < layout_.first_line &&
+        if (records_.line() < layout_.first_line && !is_row_of_gaps() &&
             (layout_.header_line == 0 || records_.line() < layout_.header_line)) {
             return;
         }
