@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <harmonium/compute/math.hpp>
 #include <harmonium/machine/batch_loader.hpp>
 #include <numeric>
@@ -104,6 +105,20 @@ bool has_neighbour(ConstMatrix row, std::uint64_t key, const std::vector<std::ve
     return false;
 }
 
+/// Visits the values that these columns have in the rows whose count is not 0.
+void for_counted_cells(const Rows& rows, std::span<const float> counts, const std::vector<int>& columns,
+                       const std::function<void(int row, int col, float value)>& visit) {
+    rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            for (const int col : columns) {
+                if (counts[first + row] > 0 && !std::isnan(block(row, col))) {
+                    visit(first + row, col, block(row, col));
+                }
+            }
+        }
+    });
+}
+
 } // namespace
 
 std::vector<int> originals_of(const Dataset& data) {
@@ -159,20 +174,9 @@ std::vector<std::set<float>> values_of_copied_rows(const Rows& rows, std::span<c
     if (firsts.size() < fewest_records || std::ranges::none_of(totals, is_copied)) {
         return found;
     }
-    const auto for_distinct_cells = [&](const auto& visit) {
-        rows.for_each_block([&](int first, ConstMatrix block) {
-            for (int row = 0; row < block.rows; ++row) {
-                for (const int col : columns) {
-                    if (totals[first + row] > 0 && !std::isnan(block(row, col))) {
-                        visit(first + row, col, block(row, col));
-                    }
-                }
-            }
-        });
-    };
     // The one distinct row that has each value, or -1.
     std::vector<std::unordered_map<float, int>> owners(rows.width());
-    for_distinct_cells([&](int row, int col, float value) {
+    for_counted_cells(rows, totals, columns, [&](int row, int col, float value) {
         if (const auto [owner, is_new] = owners[col].try_emplace(value, row); !is_new) {
             owner->second = -1;
         }
@@ -186,7 +190,7 @@ std::vector<std::set<float>> values_of_copied_rows(const Rows& rows, std::span<c
             }
         }
     }
-    for_distinct_cells([&](int row, int col, float value) {
+    for_counted_cells(rows, totals, columns, [&](int row, int col, float value) {
         const auto entry = by_rest[col].find(keys[row] - cell_key(col, value));
         if (entry != by_rest[col].end() && entry->second != value) {
             by_rest[col].erase(entry);
