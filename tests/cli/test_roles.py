@@ -17,6 +17,7 @@ IDS = {
     "shuffled": ("tag", RANDOM.permutation(300)),
     "with holes": ("tag", np.sort(RANDOM.choice(500, 300, replace=False))),
     "sparse": ("PassengerId", RANDOM.choice(10**6, 300, replace=False)),
+    "joined name": ("customerid", range(0, 30000, 100)),
     "beyond float32": ("tag", range(10**9, 10**9 + 300)),
     "few rows each": ("patient_id", np.arange(300) // 3),
     "people twice": ("Full name", [f"person {row // 2}" for row in range(300)]),
@@ -74,6 +75,14 @@ def test_an_id_is_left_out(kind):
 @pytest.mark.parametrize("kind", VALUES)
 def test_values_are_no_id(kind):
     assert facts(beside(*VALUES[kind]))["column_names"] == [VALUES[kind][0], *NAMES]
+
+
+@pytest.mark.parametrize("copies", [120, 300, 600])
+def test_copies_of_rows_hide_no_id_and_make_none(copies):
+    rows = [[f"person {place}", *row] for place, row in enumerate(pets())]
+    assert facts(write_csv("x.csv", (rows * 3)[: 300 + copies], ["owner", *NAMES]))["column_names"] == NAMES
+    towns = [[f"town {place % 100}", f"land {place % 10}"] for place in range(300 + copies)]
+    assert facts(write_csv("y.csv", towns, ["town", "land"]))["column_names"] == ["town", "land"]
 
 
 def test_an_id_changes_no_answer_and_can_be_kept():

@@ -114,6 +114,28 @@ def test_rows_that_only_resemble_totals_stay():
     assert facts(write("z.csv", "a,b,c\n" + "1,0,2\n" * 5 + "5,1,0\n"))["rows"] == 6
 
 
+@pytest.mark.parametrize("words", [["total", "partial", "none"], ["total knee", "hip"], ["1", "2", "3", "all"]])
+def test_a_category_that_sounds_like_a_total_loses_no_row(words):
+    random = np.random.default_rng(0)
+    rows = [
+        [str(random.choice(words)), f"{random.normal(37, 0.4):.1f}", str(random.integers(1, 4))] for _ in range(400)
+    ]
+    names = ["surgery", "celsius", "days"]
+    assert (
+        facts(write_csv("x.csv", [*rows, ["Sum", *np.array(rows)[:, 1:].astype(float).sum(0)]], names))["rows"] == 400
+    )
+    run(f"train --data {write_csv('x.csv', rows, names)} --out a {QUICK}")
+    asked = [[words[1], 37, 2], [words[1], 37.1, 2], [max(words), 37, 2]]
+    assert np.isfinite(log_p("a", asked, header=names)).sum() == 3
+
+
+def test_a_word_that_repeats_among_many_numbers_is_named_unless_it_is_a_total():
+    ages = [20 + row % 50 if row % 5 else "all" for row in range(100)]
+    refused(f"data --data {beside('age', ages)}", '"all"', '"age"')
+    said = run(f"data --data {beside('age', ['Subtotal' if age == 'all' else age for age in ages])}").stderr
+    assert said.count("totals or means") == 1 and "20 lines in all" in said
+
+
 def test_na_among_abbreviations_is_a_word_with_a_warning():
     beside("region", ["EU", "NA", "APAC"] * 20, first=False)
     assert "data.train.missing_values" in run(f"train --data x.csv --out a {QUICK}").stderr

@@ -69,8 +69,13 @@ Hint hint_of(const Columns& columns, int col) {
                                (has_any(kinds_of_name) && parts.front() != "family" && parts.back() == "name")))) {
         return Hint::person;
     }
-    if (has_any(ids) || (!parts.empty() && parts.size() <= 2 && is_personal(parts.back()) &&
-                         (is_personal(parts.front()) || has_any(kinds_of_name)))) {
+    const auto is_joined_id = [&](const std::string& part) { // such as "customerid"
+        const std::string stem = part.ends_with("id") ? part.substr(0, part.size() - 2) : "";
+        return is_personal(stem) || std::ranges::count(things, stem) + std::ranges::count(endings, stem) > 0;
+    };
+    if (has_any(ids) || std::ranges::any_of(parts, is_joined_id) ||
+        (!parts.empty() && parts.size() <= 2 && is_personal(parts.back()) &&
+         (is_personal(parts.front()) || has_any(kinds_of_name)))) {
         return Hint::id;
     }
     if (has_any(quantities)) {

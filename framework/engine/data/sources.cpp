@@ -328,7 +328,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     leave_out_unknown_columns(session, data, named.origin, expected, in_memory == nullptr);
     // A program that asks about its rows needs an answer for each.
     if (is_table && (in_memory == nullptr || expected.width == 0)) {
-        leave_out_totals(session, named);
+        leave_out_totals(session, named, expected.intake.columns);
     }
     blank_out(data, missing_values(options));
     if (options.has("only")) {

@@ -1,7 +1,9 @@
 #include "census.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cctype>
+#include <map>
 
 namespace harmonium::table {
 namespace {
@@ -51,10 +53,15 @@ bool Content::mixes_on_purpose() const {
     return words > 0 && signs == 0 && (are_grades || are_codes);
 }
 
+bool SummaryWords::admit(std::string_view field) {
+    return names_summary(field) && (boost::icontains(field, "total") || seen_.emplace(field).second);
+}
+
 void take_census(Records records, std::int64_t first_line, const Options& options, const std::vector<int>& wanted,
                  std::vector<Content>& contents) {
     const std::vector<std::string> gaps = missing_values(options);
     std::vector<bool> numeric(contents.size());
+    std::map<int, SummaryWords> summaries;
     for (const int col : wanted) {
         numeric[col] = contents[col].numbers > contents[col].words;
         contents[col] = {};
@@ -65,7 +72,7 @@ void take_census(Records records, std::int64_t first_line, const Options& option
         }
         for (const int col : wanted) {
             const std::string_view field = col < std::ssize(records.fields()) ? records.fields()[col] : "";
-            if (std::ranges::count(gaps, field) == 0 && !(numeric[col] && names_summary(field))) {
+            if (std::ranges::count(gaps, field) == 0 && !(numeric[col] && summaries[col].admit(field))) {
                 contents[col].add(field, col < std::ssize(records.quoted()) && records.quoted()[col]);
             }
         }

@@ -2,6 +2,7 @@
 
 #include "sample.hpp"
 
+#include <set>
 #include <unordered_set>
 
 // What a table's columns hold, over all its rows.
@@ -33,6 +34,16 @@ struct Content {
     bool mixes_on_purpose() const;
     /// Whether its NA may well be one more abbreviation, as for North America.
     bool has_doubtful_na() const { return bare_na > 0 && numbers == 0 && quoted == 0 && abbreviations * 2 > words; }
+};
+
+/// Tells which words among a column's numbers mark a summary.
+class SummaryWords {
+  public:
+    /// Only totals come again. Another word that does, such as "all" beside 1, 2 and 3, may be a value.
+    bool admit(std::string_view field);
+
+  private:
+    std::set<std::string> seen_;
 };
 
 /// Counts the `wanted` columns anew, over all rows from `first_line` on.

@@ -139,11 +139,11 @@ class Reader {
     }
 
     /// Such a row among words has to be told by its sums, which the host does.
-    bool is_summary() const {
+    bool is_summary() {
         const std::span<const std::string_view> fields = records_.fields();
         const auto first = std::ranges::find_if(fields, [](std::string_view field) { return !field.empty(); });
         return first != fields.end() && first->front() >= 'A' && fields.size() == layout_.roles.size() &&
-               layout_.roles[first - fields.begin()] == Role::number && names_summary(*first);
+               layout_.roles[first - fields.begin()] == Role::number && summary_words_.admit(*first);
     }
 
     void skip_summary(int rows_before) {
@@ -153,7 +153,7 @@ class Reader {
         if (!data_.fields.empty()) {
             data_.other_fields[place] = given_cells();
         }
-        layout_.tell(text("left out: line ", records_.line(), ", which holds totals or means"));
+        summaries_.add(records_.line());
     }
 
     /// A row that is to be answered may lack its last cells, but a lone unknown word is rather a note. Between spaces
@@ -311,6 +311,10 @@ class Reader {
                                   skipped.count == 1 ? " line: line " : " lines, from line ", skipped.first));
             }
         }
+        if (summaries_.count > 0) {
+            layout_.tell(text("left out: line ", summaries_.first, ", which holds totals or means",
+                              summaries_.count > 1 ? text(" (", summaries_.count, " lines in all)") : ""));
+        }
         if (short_.count > 0) {
             layout_.warnings.push_back(text(short_.count, short_.count == 1 ? " row has" : " rows have",
                                             " fewer fields than the header, from line ", short_.first,
@@ -361,6 +365,8 @@ class Reader {
     Skipped comments_;
     Skipped empty_;
     Skipped short_;
+    Skipped summaries_;
+    SummaryWords summary_words_;
     /// Blank lines at the end are no rows.
     std::size_t sure_empty_rows_ = 0;
 };
