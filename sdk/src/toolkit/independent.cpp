@@ -39,7 +39,10 @@ class Scoring {
         const Matrix now = view_of(values, parameters.rows, parameters.cols);
         std::vector<Numbers> steps(group_.size, Numbers(count_));
         // Twice the gain that each unit's last step promised; 0 once it has settled.
-        Numbers promised(group_.size, HUGE_VAL);
+        Numbers promised(group_.size);
+        for (int unit = 0; unit < group_.size; ++unit) {
+            promised[unit] = varies(unit) ? HUGE_VAL : 0;
+        }
         for (int turn = 0; turn < most_steps && std::ranges::max(promised) > 0; ++turn) {
             const std::vector<Scores> scores = find_scores(parameters);
             for (int unit = 0; unit < group_.size; ++unit) {
@@ -65,6 +68,17 @@ class Scoring {
     }
 
   private:
+    /// The likelihood of a constant column has no maximum.
+    bool varies(int unit) const {
+        float lowest = math::infinity;
+        float highest = -math::infinity;
+        for (int row = 0; row < cells_.rows; ++row) {
+            lowest = std::fmin(lowest, cells_(row, unit));
+            highest = std::fmax(highest, cells_(row, unit));
+        }
+        return highest > lowest;
+    }
+
     void move(Matrix parameters, int unit, const Numbers& step, int direction) const {
         for (int index = 0; direction != 0 && index < count_; ++index) {
             parameters(index, unit) += static_cast<float>(direction * step[index]);
