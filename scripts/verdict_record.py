@@ -35,10 +35,11 @@ def generated(name: str) -> str:
 
 
 def rbm(hidden: int, train: str = "", visible: str = "bernoulli") -> str:
-    return f"model {{ visible {visible}  hidden {{ units {hidden} }} }}  train {{ monitor {{ every 0 }}  {train} }}"
+    train = f"balance false  monitor {{ every 0 }}  {train}"
+    return f"model {{ visible {visible}  hidden {{ units {hidden} }} }}  train {{ {train} }}"
 
 
-# The warning that a model deserves, and its config. Above 20 hidden units on wide rows the verdict must estimate.
+# The warning that a model deserves, and its config.
 MODELS = {
     "nltcs, 12": ("", standard("nltcs") + rbm(12)),
     "nltcs, 16": ("", standard("nltcs") + rbm(16, "epochs 50")),

@@ -21,6 +21,7 @@ KINDS = {
     "model": ("Models", "`model`"),
     "backend": ("Back ends", "`backend`"),
     "executor": ("Executors", "`harmonium compare --executor`"),
+    "inference": ("Inference", "`inference`"),
 }
 # What a build may lack, with what it needs. The page then keeps its present section.
 OPTIONAL = {

@@ -14,7 +14,7 @@ namespace harmonium::cli {
 namespace {
 
 int evaluate(const Invocation& invocation) {
-    OpenModel opened(invocation, {"data", "evaluate"});
+    OpenModel opened(invocation, {"data", "evaluate", "inference"});
     const std::vector<Choice> choices = opened.measures(invocation);
     const std::vector<Measurement> measurements = opened.apply(Application::Purpose::measure).measure(choices);
     for (const std::string& warning : warnings_of(measurements)) {

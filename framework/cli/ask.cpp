@@ -39,7 +39,7 @@ int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
 
 int score(const Invocation& invocation) {
     const std::filesystem::path out = output_file(invocation, {".csv", ".npy"});
-    OpenModel opened(invocation, {"data", "evaluate"});
+    OpenModel opened(invocation, {"data", "evaluate", "inference"});
     require_single(opened.model, invocation.command);
     const std::vector<Choice> estimators = opened.measures(invocation);
     if (estimators.size() > 1) {
@@ -111,7 +111,7 @@ Command score_command() {
             1,
             1,
             {data_flag,
-             {"with", "ESTIMATOR", "what gives log Z (default: exact if that is quick, or else ladder or ais)"},
+             {"with", "ESTIMATOR", "what gives log Z (default: the model's own, or else the inference)"},
              {"out", "FILE", "a .csv or .npy file", true}},
             score};
 }

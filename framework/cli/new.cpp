@@ -16,6 +16,7 @@ const Settings& example_settings() {
                                    {"unit", "model { hidden my_plugin }"},
                                    {"sampler", "train { sampler my_plugin }"},
                                    {"estimator", "train { monitor { every 100  my_plugin { } } }"},
+                                   {"inference", "inference my_plugin"},
                                    {"preprocessor", "preprocess { my_plugin { } }"}};
     return settings;
 }
@@ -82,8 +83,12 @@ int new_plugin(const Invocation& invocation) {
 } // namespace
 
 Command new_command() {
-    return {"new",     "KIND NAME", "Write a working model, unit, sampler, estimator or preprocessor project in ./NAME",
-            2,         2,           {},
+    return {"new",
+            "KIND NAME",
+            "Write a working model, unit, sampler, estimator, preprocessor or inference project in ./NAME",
+            2,
+            2,
+            {},
             new_plugin};
 }
 

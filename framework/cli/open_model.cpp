@@ -33,6 +33,7 @@ OpenModel::OpenModel(const Invocation& invocation, const std::vector<std::string
     : config(invocation.config({}, {{"data", "data"}})), session(session_for(invocation, config, keys)),
       seed(read_seed(config)), model(open_model(session, invocation.operands.front())),
       index_(stage_index(invocation, model)) {
+    follow_inference(session, model, config);
     repeat_warnings(session, model);
 }
 

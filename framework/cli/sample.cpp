@@ -76,9 +76,11 @@ int sample(const Invocation& invocation) {
     Node config = invocation.config(
         {}, {{"count", "count"}, {"steps", "steps"}, {"every", "every"}, {"sampler", "sampler"}, {"from", "data"}});
     const std::vector<std::string> keys{"count", "steps", "every", "sampler", "data"};
-    allow_only(config, keys, "sample");
+    std::vector<std::string> known = keys;
+    known.emplace_back("inference");
+    allow_only(config, known, "sample");
     const Options options =
-        read_options(config, sample_options, "sample", {"seed", "threads", "backend", "sampler", "data"});
+        read_options(config, sample_options, "sample", {"seed", "threads", "backend", "inference", "sampler", "data"});
     const Node sampler = config.at("sampler");
     const Node from = config.at("data");
     require_consistent(invocation, options, from, sampler);
@@ -89,6 +91,7 @@ int sample(const Invocation& invocation) {
     const Choice choice = session.choose(Kind::sampler, sampler, defaults::sampler);
     Stack model = open_model(session, invocation.operands.front());
     require_known_rows(model, "sample");
+    follow_inference(session, model, config);
     repeat_warnings(session, model);
     const bool inverted = !invocation.has("model-space");
     if (out.extension() == ".fasta" && (model.intake.columns.alphabet.empty() || !inverted)) {
@@ -123,13 +126,12 @@ int sample(const Invocation& invocation) {
 Command sample_command() {
     return {"sample",
             "MODEL",
-            "Run chains, and write their visible states",
+            "Draw rows from the model's own distribution, or follow chains",
             1,
             1,
-            {{"count", "N", "how many chains; with --from, by default one for each row"},
-             {"steps", "K", "sampler steps for each (default 1000)"},
-             {"sampler", "NAME",
-              "a sampler, in place of the saved ladder or of pcd; its option is --set sampler.OPTION=VALUE"},
+            {{"count", "N", "how many samples; with --from, by default one for each row"},
+             {"steps", "K", "further sweeps for each, or the steps of a chain (default 1000)"},
+             {"sampler", "NAME", "run plain chains of this sampler; its option is --set sampler.OPTION=VALUE"},
              {"from", "FILE", "start the chains at these rows; a reader's option is --set data.OPTION=VALUE"},
              {"every", "K", "write the states of all chains after each K steps, and not only the last"},
              {"label", "CLASS", "hold the label at this class"},

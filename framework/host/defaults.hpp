@@ -18,10 +18,7 @@ inline constexpr auto measure = "reconstruction";
 /// A model that is no RBM is measured by the first of these that applies.
 inline constexpr auto exact_measure = "exact";
 inline constexpr auto bound_measure = "bound";
-/// The verdict's estimates of a likelihood that is too large to enumerate.
-inline constexpr auto ladder_measure = "ladder";
-inline constexpr auto forward_measure = "ais";
-inline constexpr auto reverse_measure = "raise";
+inline constexpr auto inference = "auto";
 /// What a run without a config may choose besides.
 inline constexpr auto standardizer = "standardize";
 inline constexpr auto spin_unit = "spin";

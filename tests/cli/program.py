@@ -73,6 +73,11 @@ def read_model(path):
     return tensors, notes
 
 
+def parameters_in(path):
+    """A model file's entries, without what the verdict has added."""
+    return {name: tensor for name, tensor in read_model(path)[0].items() if not name.startswith("inference.")}
+
+
 def write_model(path, tensors, **notes):
     """A model file with the required entries alone; `tensors` are those of layer 0."""
     visible = "gaussian" if "visible.sigma" in tensors else "bernoulli"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import BUILD, read_model, refused, run, write
+from program import BUILD, parameters_in, read_model, refused, run, write
 
 
 @pytest.fixture(autouse=True)
 def config(own_folder, bits):
     """An epoch is one update."""
-    train = "epochs 10  batch 203  schedule constant  optimizer { rate 0.5 }"
+    train = "epochs 10  batch 203  balance false  schedule constant  optimizer { rate 0.5 }"
     write("c.info", f'data {{ train "bits.npy" }}  train {{ {train} }}')
 
 
@@ -27,7 +27,7 @@ def test_the_model_is_the_mean_of_the_last_updates(flags):
         run(f"train c.info --out plain --force {flags} --set train.epochs={epochs}")
         last.append(read_model("plain/model.safetensors")[0])
     assert "the last 3 of 10 updates" in run(f"train c.info --out mean {flags} --set train.average=0.3").stderr
-    for name, mean in read_model("mean/model.safetensors")[0].items():
+    for name, mean in parameters_in("mean/model.safetensors").items():
         if ".base." not in name:
             assert np.array_equal(mean, np.mean([each[name] for each in last], 0, float).astype("f4")), name
     plain, averaged = (set(read_model(f"{name}/checkpoint.safetensors")[0]) for name in ("plain", "mean"))

@@ -29,7 +29,7 @@ from program import BUILD, random_tensors, refused, result, run, write, write_mo
         ("train { monitor { on test } }", ["train.monitor.on", "no split"]),
         ("train { estimator free_energy }", ["no gradient", "likelihood"]),
         ("train { early_stopping exact }", ["validation"]),
-        ("evaluate { likelihood { } }", ["no value", "exact"]),
+        ("evaluate { tap { } }", ["no value", "exact"]),
         ("evaluate { exact free_energy }", ["exact { }  free_energy { }"]),
         ("model { visible { units 3 } }", ["model.visible.units"]),
         ("model { visible gaussian  hidden gaussian }", ["infinite"]),

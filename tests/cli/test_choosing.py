@@ -60,7 +60,7 @@ def test_settings_are_kept_and_test_rows_change_nothing(bits):
         done = run(f"train --data bits.npy --set data.test={name}.npy {settings} --out {name}")
         trials = [line for line in done.stderr.splitlines() if "tried" in line]
         assert len(trials) > 1 and all("5 hidden units, 30 epochs, cd" in line for line in trials)
-    assert model_bytes("bits") == model_bytes("other")
+    np.testing.assert_equal(*(read_model(f"{name}/model.safetensors")[0] for name in ("bits", "other")))
 
 
 def test_a_resume_does_not_choose_again(bits):

@@ -164,7 +164,7 @@ def test_every_job_is_checked_before_the_first_starts():
 def test_every_fold_is_checked_before_the_first_starts():
     write("x.csv", "".join(f"{row % 2},{row // 2 % 2},{'ab'[row % 2]}\n" for row in range(22)) + "1,1,rare\n")
     write("f.info", "data { train x.csv }  model { labels true }  train { epochs 1 }  compare { folds 5 }")
-    refused("compare f.info --out a", "rare", ", fold ")
+    refused("compare f.info --out a --set data.identifiers=keep", "rare", ", fold ")
 
 
 @pytest.mark.parametrize(

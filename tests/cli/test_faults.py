@@ -101,7 +101,9 @@ def test_a_kill_inside_an_output_keeps_the_one_before():
 
 @pytest.mark.parametrize("file", ["model.safetensors", "report.html"])
 def test_a_disk_that_fills_after_training_costs_no_update(file):
-    done = run(f"{TRAIN} a", 1, fault("diagnostics", room=Path("whole", file).stat().st_size - 100))
+    done = run(
+        f"{TRAIN} a", 1, fault("diagnostics", room=Path("whole", file).stat().st_size - 100 if "html" in file else 100)
+    )
     assert f"{file}: cannot be written" in done.stderr and "a/checkpoint.safetensors" in done.stderr
     assert not Path("a", file).exists() and not partials("a") and saved_update("a") == saved_update("whole")
     assert_resumes(f"{TRAIN} a")

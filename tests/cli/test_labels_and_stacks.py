@@ -131,7 +131,7 @@ def test_only_an_unset_rate_follows_the_objective():
 
 
 def test_a_sparse_layer_lands_near_its_target(bits):
-    run("train --data bits.npy --out a --set train.sparsity=0.05 --set train.sparsity.weight=30")
+    run(f"train {write('c.info', 'train.sparsity 0.05 { weight 30 }')} --data bits.npy --out a")
     run("transform a --data bits.npy --out h.npy")
     assert np.load("h.npy").mean() == pytest.approx(0.05, abs=0.02)
 
@@ -172,3 +172,19 @@ def test_a_measured_accuracy_and_drawn_bits_go_by_means_as_predictions_do():
     run(f"train {write('drawn.info', drawn)} --out drawn")
     run("transform drawn --data grey.npy --out means.npy")
     assert np.load("means.npy")[:300] == pytest.approx(np.load("means.npy")[300:], abs=1e-6)
+
+
+def test_accuracy_and_predict_agree_on_the_gaps_of_a_discriminative_model():
+    random = np.random.default_rng(0)
+    kinds = random.integers(0, 3, 600)
+    rows = np.column_stack([np.array([[0, 0], [6, 6], [12, 3]])[kinds] + random.normal(size=(600, 2)), kinds])
+    np.savetxt("whole.csv", rows, "%g", ",")
+    rows[::2, 1] = np.nan
+    np.savetxt("gaps.csv", rows, "%g", ",")
+    flags = "--set data.label=last --set data.missing=keep --set model.labels=true --set train.estimator=discriminative"
+    summary = result(f"train --data whole.csv --out a {flags} --set data.test=gaps.csv --set evaluate=accuracy")
+    run("predict a --data gaps.csv --out predicted.csv")
+    share = np.mean(np.loadtxt("predicted.csv", delimiter=",", skiprows=1)[:, 0] == kinds)
+    assert share > 0.95
+    assert summary["test"]["accuracy"]["value"] == pytest.approx(share)
+    assert result("evaluate a --data gaps.csv --with accuracy")["accuracy"]["value"] == pytest.approx(share)

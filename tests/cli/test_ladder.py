@@ -51,10 +51,10 @@ def test_samples_have_the_clusters_shares_without_further_options():
     assert shares("a", "--sampler pcd") != pytest.approx(SHARES, abs=0.08)
 
 
-def test_the_reports_pictures_come_from_the_ladder():
+def test_the_reports_pictures_are_of_the_models_own_distribution():
     np.save("x.npy", np.load("x.npy").reshape(-1, 6, 10))
     run(f"{TRAIN} --out a --set train.epochs=5")
-    assert "along the ladder" in Path("a/report.html").read_text()
+    assert "own distribution" in Path("a/report.html").read_text()
 
 
 def test_a_held_label_gives_the_shares_within_its_class(clusters):

@@ -203,7 +203,8 @@ def test_a_job_that_is_too_large_replaces_nothing(bits, settings):
 
 def test_too_many_samples():
     write_model("m", random_tensors(1000, 3))
-    limited(f"sample m --count {HUGE} --out s.npy", f"{HUGE} chains", "memory")
+    limited(f"sample m --count {HUGE} --out s.npy", f"{HUGE} samples", "memory")
+    limited(f"sample m --count {HUGE} --sampler pcd --out s.npy", f"{HUGE} chains", "memory")
 
 
 def test_a_batch_past_the_rows_is_all_of_them(bits):

@@ -4,7 +4,7 @@ import pytest
 from program import refused, shell
 
 
-@pytest.mark.parametrize("kind", ["model", "unit", "sampler", "estimator", "preprocessor"])
+@pytest.mark.parametrize("kind", ["model", "unit", "sampler", "estimator", "preprocessor", "inference"])
 def test_a_new_plugin_builds_against_a_moved_install_and_does_as_it_says(kind, moved_install):
     advice = shell(f"harmonium new {kind} first_try", moved_install)
     assert len(Path("first_try/first_try.cpp").read_text().splitlines()) <= (110 if kind == "model" else 80)

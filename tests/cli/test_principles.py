@@ -18,7 +18,7 @@ FRESH = "--set data.train=grey.npy --set preprocess.binarize.mode=fresh"
 @pytest.fixture(autouse=True)
 def config(own_folder, bits):
     np.save("grey.npy", 0.1 + 0.8 * bits)
-    train = "epochs 300  monitor { every 0 }"
+    train = "epochs 300  balance false  monitor { every 0 }"
     write(
         "c.info",
         f'verdict false  data {{ train "bits.npy" }}  model.hidden.units 5  train {{ {train} }}  evaluate exact',

@@ -64,5 +64,8 @@ def test_a_start_from_a_stack_names_its_layers(bits):
     stack = "data bits.npy  train { epochs 1 }  layers { low { model { %s } }  high { model { %s } } }"
     run(f"train {write('c.info', stack % ('', ''))} --out a")
     refused("train --data bits.npy --out b --set model.from=a", "stack of 2 layers", "`layers`")
-    assert "warning" not in run(f"train {write('c.info', stack % ('from a', 'from a'))} --out b").stderr
+    assert (
+        "warning"
+        not in run(f"train {write('c.info', stack % ('from a', 'from a'))} --out b --set verdict=false").stderr
+    )
     assert "low starts anew" in run(f"train {write('c.info', stack % ('', 'from a'))} --out c").stderr

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from launching import in_own_session, mpirun, needs_mpi, wait_until
-from program import BUILD, read_model, result, run, write
+from program import BUILD, parameters_in, read_model, result, run, write
 
 # A job's first checkpoint is written when it begins, and the next is not due for an hour.
 CONFIG = """
@@ -129,7 +129,7 @@ def test_a_failed_run_keeps_what_early_stopping_found_best():
     best = result(f"{command} --out whole --set train.epochs=20")["early_stopping"]["exact"]["best_epoch"]
     done = run(f"{command} --out a", 1, {"HARMONIUM_TEST_FAULT_AT": "21"})
     assert best < 20 and f"a/best.safetensors, from epoch {best:.0f}," in done.stderr
-    np.testing.assert_equal(read_model("a/best.safetensors")[0], read_model("whole/model.safetensors")[0])
+    np.testing.assert_equal(read_model("a/best.safetensors")[0], parameters_in("whole/model.safetensors"))
     assert saved("a") == 16
     run(f"{command} --out a --resume")
     assert not Path("a/best.safetensors").exists()

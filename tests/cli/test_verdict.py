@@ -32,24 +32,26 @@ def test_its_numbers_are_those_of_enumeration(bits):
     assert verdict["independent"] == pytest.approx(independent, abs=0.02)  # Its means are smoothed.
 
 
-def test_the_bracket_holds_a_likelihood_that_is_too_dear_to_enumerate():
+def test_the_bracket_of_an_annealed_likelihood_holds_the_exact_one():
     random = np.random.default_rng(0)
     np.save("x.npy", random.normal(size=(600, 3)) @ random.normal(size=(3, 40)) + 2 * random.normal(size=(600, 40)) > 0)
     config = 'data { train "x.npy"  test_fraction 0.3 }  model { hidden { units 23 } }  train { epochs 100 }'
-    verdict = verdict_of(config)
+    verdict = verdict_of(config, "--set inference=annealing")
     truth = result("train c.info --out b --set evaluate=exact --set verdict=false")["test"]["exact"]["value"]
-    assert verdict["method"] == "ais and raise" and verdict["high"] - verdict["low"] < 0.5
+    assert verdict["method"] == "annealing" and verdict["high"] - verdict["low"] < 0.5
     assert verdict["low"] <= truth <= verdict["high"]
 
 
-def test_it_is_shown_in_three_places_and_changes_nothing(bits):
+def test_it_is_shown_in_three_places_and_changes_no_parameter(bits):
     write("c.info", 'data { train "bits.npy"  test_fraction 0.3 }  model { hidden { units 4 } }  train { epochs 0 }')
     done = run("train c.info --out a")
     assert "Verdict: log p(x) is" in done.stdout and "warning: no_gain: " in done.stderr
     page = Path("a/report.html").read_text()
     assert page.index("independent columns give") < page.index("no_gain") < page.index("<table")
     assert "verdict" not in result("train c.info --out b --set verdict=false")
-    assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()
+    judged, unjudged = (read_model(f"{folder}/model.safetensors")[0] for folder in "ab")
+    assert set(judged) - set(unjudged) == {"inference.particles"}
+    assert all(np.array_equal(judged[name], tensor) for name, tensor in unjudged.items())
 
 
 def verdict_on_share(share, rows, blanks=0):
@@ -110,3 +112,9 @@ def test_other_models_are_judged(bits, model):
     np.save("x.npy", bits[:, :8])
     summary = result(f"""train {write("c.info", f'data {{ train "x.npy" }}  model {model}')} --out a""")
     assert summary["verdict"]["value"] == pytest.approx(summary["train"]["exact"]["value"], abs=1e-4)
+
+
+def test_a_constant_column_does_not_flatter_independent_columns():
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(500, 3)) * [1, 1, 0])
+    verdict = verdict_of('data.train "rows.npy"  model.visible drelu  train.epochs 3')
+    assert verdict["independent"] < verdict["value"] + 1

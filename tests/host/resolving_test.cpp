@@ -55,6 +55,7 @@ std::vector<std::string> places_of(Kind kind, const std::string& name) {
         return {"data.train", "data.test"};
     case Kind::model:
     case Kind::backend:
+    case Kind::inference:
         return {kind_name(kind)};
     case Kind::executor:
         return {}; // It is no part of a run.

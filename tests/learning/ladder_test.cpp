@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/toolkit/anchors.hpp>
 #include <harmonium/toolkit/inference.hpp>
@@ -17,6 +18,14 @@ using namespace harmonium;
 using namespace harmonium::test;
 
 namespace {
+
+/// By the inference `annealing`, which has no rows to go by.
+Batch annealed_samples(Session& session, const Rbm& rbm, int count, Random& random) {
+    const Particles found = session.create<Inference>("annealing")->run({rbm}, {.samples = count}, random);
+    Batch samples = batch_of(rbm, found.states.select(resample(found.log_weights, count, random)));
+    rbm.draw_hidden(samples, random);
+    return samples;
+}
 
 /// Noisy copies of three patterns, so far apart that no Gibbs chain of a good model moves between them.
 struct Planted {
@@ -97,7 +106,7 @@ TEST_CASE("Bennett's ratio is exact where the weights are the two distributions 
           doctest::Approx(log_sum_exp(second) - log_sum_exp(first)).epsilon(1e-6));
 }
 
-TEST_CASE("ptt learns the shares of planted clusters, its ladder samples them, and Gibbs chains do neither") {
+TEST_CASE("ptt learns the shares of planted clusters, annealing samples them, and Gibbs chains do neither") {
     Session session = make_session(1);
     const Planted planted;
     Result diagnostics;
@@ -107,10 +116,10 @@ TEST_CASE("ptt learns the shares of planted clusters, its ladder samples them, a
     CHECK(Planted::exact_share_gap(planted.trained(session, {"pcd"}, 0.2F)) > 0.15);
 
     Random random(1, "samples");
-    CHECK(Planted::share_gap(ladder_samples(session, rbm, 2000, 300, random).visible.to_host()) < 0.08);
+    CHECK(Planted::share_gap(annealed_samples(session, rbm, 2000, random).visible.to_host()) < 0.08);
     std::vector<float> singles;
     for (int draw = 0; draw < 100; ++draw) {
-        std::ranges::copy(ladder_samples(session, rbm, 1, 50, random).visible.to_host(), std::back_inserter(singles));
+        std::ranges::copy(annealed_samples(session, rbm, 1, random).visible.to_host(), std::back_inserter(singles));
     }
     CHECK(Planted::share_gap(singles) < 0.15);
 
@@ -183,11 +192,11 @@ TEST_CASE("ladder warns of chains that have not mixed, and of a mode that they h
     CHECK(warns_of(found, "no saved ladder"));
 }
 
-TEST_CASE("flips find a mode that is one hidden unit away, and that no sweep reaches") {
+TEST_CASE("annealing finds a mode that is one hidden unit away, and that no sweep reaches") {
     Session session = make_session(1);
     const Rbm rbm = with_far_mode(session, 1, std::log(3.0F));
     Random random(1, "flips");
-    const std::vector<float> hidden = ladder_samples(session, rbm, 2000, 500, random).hidden.to_host();
+    const std::vector<float> hidden = annealed_samples(session, rbm, 2000, random).hidden.to_host();
     CHECK(std::reduce(hidden.begin(), hidden.end()) / 2000 == doctest::Approx(0.75).epsilon(0.03));
 }
 
@@ -214,7 +223,7 @@ TEST_CASE("with anchors, ptt finds such a mode from the batch, and samples it") 
     trainer.train(700);
     CHECK(trainer.learner().sampler()->diagnostics().numbers.at("lost_modes") == 0);
     Random random(1, "samples");
-    const std::vector<float> hidden = ladder_samples(session, rbm, 200, 100, random).hidden.to_host();
+    const std::vector<float> hidden = annealed_samples(session, rbm, 200, random).hidden.to_host();
     CHECK(std::reduce(hidden.begin(), hidden.end()) / 400 > 0.95);
 }
 

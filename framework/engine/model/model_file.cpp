@@ -1,5 +1,6 @@
 #include "engine/model/model_file.hpp"
 #include "engine/data/words.hpp"
+#include "engine/model/inference.hpp"
 #include "engine/model/stage_file.hpp"
 
 #include "engine/io/json.hpp"
@@ -152,6 +153,7 @@ Stack read_model(Session& session, const Archive& archive) {
     std::optional<Codebook> codebook = read_codebook(session, archive, spelled);
     model.stages = read_stages(session, archive, codebook ? &*codebook : nullptr);
     read_classes(archive, model);
+    read_inferred(archive, model);
     model.knows_rows = archive.note("learned") != label_given_row;
     model.warnings = parsed_note<std::vector<std::string>>(archive, "verdict.warnings", "[]");
     const int width = model.stages.front().width;
@@ -237,6 +239,9 @@ Archive to_archive(Stack& model, std::size_t stages) {
     note_intake(archive, model.intake);
     if (!model.classes.empty()) {
         archive.metadata["classes"] = json_text(Json(model.classes), -1);
+    }
+    if (stages >= model.stages.size()) {
+        write_inferred(archive, model);
     }
     if (!model.knows_rows) {
         archive.metadata["learned"] = label_given_row;

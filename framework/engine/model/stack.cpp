@@ -1,26 +1,27 @@
 #include "engine/model/stack.hpp"
 
+#include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/population.hpp>
 
 namespace harmonium {
 namespace {
 
-Rows draw_along_ladder(Host& host, const Rbm& rbm, const SampleRequest& request, Random& random) {
-    Rows rows(rbm.data_columns());
-    append_data(rows, rbm, ladder_samples(host, rbm, request.count, request.steps, random).visible);
-    return rows;
-}
-
-Rows draw_top(Session& session, const Model& model, SampleRequest request, const std::optional<Choice>& sampler,
-              Random& random) {
-    if (const Rbm* rbm = machine_of(model); !sampler && rbm != nullptr && rbm->rungs) {
-        return request.label < 0 ? draw_along_ladder(session, *rbm, request, random)
-                                 : draw_along_ladder(session, given_label(*rbm, request.label), request, random);
+Rows draw_top(Session& session, const Stack& stack, SampleRequest request, const std::optional<Choice>& sampler,
+              Random& random, double most_work) {
+    const Model& model = *stack.stages.back().model;
+    if (!sampler && has_inference(model)) {
+        auto [rbm, states] = draw_states(session, stack, request.count, request.label, random, most_work);
+        for (int step = 1; step <= request.steps; ++step) {
+            rbm.sweep(states, random);
+            session.progress("sampling", step, request.steps);
+        }
+        Rows rows(rbm.data_columns());
+        append_data(rows, rbm, states.visible);
+        return rows;
     }
     const auto chains =
         session.make<Sampler>(sampler ? *sampler : session.choose(Kind::sampler, {}, defaults::sampler));
@@ -110,9 +111,9 @@ Rows pass_down(const Stack& stack, Rows top_visible, Random* random) {
 }
 
 Rows draw_samples(Session& session, const Stack& stack, SampleRequest request, const std::optional<Choice>& sampler,
-                  Random& random) {
+                  Random& random, double most_work) {
     const Stage& top = stack.stages.back();
-    Rows rows = draw_top(session, *top.model, request, sampler, random);
+    Rows rows = draw_top(session, stack, request, sampler, random, most_work);
     if (rows.count() != request.count || rows.width() != top.width) {
         throw RunError(top.choice.name(), " drew ", rows.count(), " rows of ", rows.width(),
                        " values, but was asked for ", request.count, " of ", top.width);

@@ -5,6 +5,7 @@
 #include "host/session.hpp"
 
 #include <deque>
+#include <harmonium/inference.hpp>
 #include <harmonium/model.hpp>
 #include <harmonium/source.hpp>
 #include <optional>
@@ -33,6 +34,13 @@ Stage make_stage(Session& session, std::string name, Choice choice, const DataSh
 /// The units that hold a stage's rows: the model's own, or else bits or reals.
 std::vector<Group> data_groups(Session& session, const Stage& stage);
 
+/// What an inference has found of a machine.
+struct Inferred {
+    Particles particles;
+    /// Of the parameters that it is true of. Whoever changes those, in a program or in a file, need not know of this.
+    std::uint32_t checksum;
+};
+
 /// All that a model file holds: preprocessors, and then one model or several RBMs.
 struct Stack {
     Pipeline preprocess;
@@ -46,6 +54,10 @@ struct Stack {
     bool knows_rows = true;
     /// Those of its verdict.
     std::vector<std::string> warnings;
+    /// The user's choice of an inference; if there is none, the default serves.
+    std::optional<Choice> inference;
+    /// Of the top stage. Read it through inference.hpp, which works it out at first need.
+    mutable std::optional<Inferred> inferred;
 
     /// Such as "784 bernoulli x 500 bernoulli".
     std::string description() const;
@@ -66,10 +78,10 @@ Split pass_up(const Stage& stage, const Split& split, Random* random = nullptr);
 /// From visible states of the top stage down to the first stage's: drawn with `random`, and otherwise means.
 Rows pass_down(const Stack& stack, Rows top_visible, Random* random = nullptr);
 
-/// Samples of the whole stack, in the first stage's space. The request has no sampler yet. If none is
-/// named, the chains climb the top model's ladder or, where it has none, those of the default sampler run.
+/// Samples of the whole stack, in the first stage's space. The request has no sampler yet. If none is named, they are
+/// draws from the model's own distribution, which an inference finds within `most_work`, and the steps come on top.
 Rows draw_samples(Session& session, const Stack& stack, SampleRequest request, const std::optional<Choice>& sampler,
-                  Random& random);
+                  Random& random, double most_work = HUGE_VAL);
 
 /// Takes the top stage's samples down to the first stage's space. Throws if they are not finite.
 Rows finished_samples(const Stack& stack, Rows top_visible, Random& random);

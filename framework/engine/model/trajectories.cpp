@@ -1,10 +1,10 @@
 #include "engine/model/trajectories.hpp"
 
+#include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
 
 #include <harmonium/machine/gaps.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/population.hpp>
 
 namespace harmonium {
 namespace {
@@ -45,8 +45,8 @@ Rows draw_trajectories(Session& session, const Stack& stack, const TrajectoryReq
     std::unique_ptr<Sampler> own;
     if (request.from != nullptr) {
         chains = chains_from(rbm, *request.from, count, random);
-    } else if (!sampler && rbm.rungs) {
-        chains = ladder_samples(session, rbm, count, SampleRequest{}.steps, random);
+    } else if (!sampler && has_inference(*top.model)) {
+        chains = draw_states(session, stack, count, label, random).states;
     } else {
         own = session.make<Sampler>(sampler ? *sampler : session.choose(Kind::sampler, {}, defaults::sampler));
         own->start(rbm, count, random);

@@ -3,41 +3,13 @@
 #include "engine/run/setup.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <harmonium/toolkit/inference.hpp>
 #include <utility>
 
 namespace harmonium {
-namespace {
-
-/// The mean of p(y | x) over fillings of the gaps. All rows get the same draws, so that equal rows get equal answers.
-std::vector<double> mean_over_fillings(const Rbm& machine, const Split& split, Random random) {
-    constexpr int draw_count = 256;
-    Batch batch(machine, draw_count);
-    machine.draw_base(batch, random);
-    Rows draws(split.rows.width());
-    append_data(draws, machine, batch.visible);
-    std::vector<float> draw(draws.width());
-    std::vector<double> means(static_cast<std::size_t>(split.rows.count()) * machine.labels()->size);
-    for (int index = 0; index < draw_count; ++index) {
-        draws.read(index, view_of(draw));
-        const Split filled{split.origin, split.rows.mapped(draws.width(), [&](ConstMatrix in, Matrix out) {
-                               map_columns(in, out,
-                                           [&](float value, int col) { return std::isnan(value) ? draw[col] : value; });
-                           })};
-        BatchLoader loader(machine.backend(), filled);
-        std::ranges::transform(means, class_log_probabilities(machine, loader), means.begin(),
-                               [](double mean, double log_p) { return mean + std::exp(log_p) / draw_count; });
-    }
-    return means;
-}
-
-} // namespace
 
 Application::Application(Session& session, Stack& stack, std::size_t stage, std::uint64_t seed, Purpose purpose,
                          const Choice& source, const Dataset* in_memory, bool fields_wanted)
-    : session_(session), stage_(stack.stages.at(stage)), seed_(seed), knows_rows_(stack.knows_rows) {
+    : session_(session), stack_(stack), stage_(stack.stages.at(stage)), seed_(seed) {
     Expectation expected = stack.expectation();
     expected.labels_wanted = purpose == Purpose::measure || purpose == Purpose::description;
     expected.fields_wanted = fields_wanted;
@@ -85,36 +57,7 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
 }
 
 std::vector<double> Application::classify() {
-    const Rbm& machine = *machine_of(*stage_.model);
-    const Split& split = part().split;
-    if (knows_rows_ || !split.rows.has_gaps()) {
-        return class_log_probabilities(machine, part().loader(session_.backend()));
-    }
-    std::array<std::vector<int>, 2> whole_and_not;
-    split.rows.for_each_block([&](int first, ConstMatrix block) {
-        for (int row = 0; row < block.rows; ++row) {
-            const std::span cells(block.row(row).data, block.cols);
-            whole_and_not[std::ranges::any_of(cells, [](float cell) { return std::isnan(cell); }) ? 1 : 0].push_back(
-                first + row);
-        }
-    });
-    const std::size_t classes = machine.labels()->size;
-    std::vector<double> all(split.rows.count() * classes);
-    const auto put = [&](const std::vector<int>& rows, const std::vector<double>& answers) {
-        for (std::size_t index = 0; index < answers.size(); ++index) {
-            all[rows[index / classes] * classes + index % classes] = answers[index];
-        }
-    };
-    const auto& [whole, incomplete] = whole_and_not;
-    if (!whole.empty()) {
-        const Split some = split.select(whole);
-        BatchLoader loader(session_.backend(), some);
-        put(whole, class_log_probabilities(machine, loader));
-    }
-    std::vector<double> means = mean_over_fillings(machine, split.select(incomplete), Random(0, "fillings"));
-    std::ranges::transform(means, means.begin(), [](double mean) { return std::log(mean); });
-    put(incomplete, means);
-    return all;
+    return class_log_probabilities(*machine_of(*stage_.model), part().loader(session_.backend()));
 }
 
 std::vector<Measurement> Application::measure(const std::vector<Choice>& choices) {
@@ -141,7 +84,7 @@ std::vector<Measurement> Application::measure(const std::vector<Choice>& choices
 }
 
 std::vector<Measurement> Application::measure(const std::vector<Choice>& choices, Part& rows) {
-    Measures measures(session_, choices);
+    Measures measures(session_, choices, &stack_, seed_);
     measures.require_applicable(*stage_.model, rows);
     if (measures.any_log_likelihood()) {
         stage_.model->prepare_measures(Occasion::loaded, rows.loader(session_.backend()));

@@ -29,17 +29,16 @@ class Application {
 
     std::vector<Measurement> measure(const std::vector<Choice>& choices);
     Rows transform() { return stage_.model->transform(part().split.rows); }
-    /// log p(y | x) of each row and class. A model that has not learned p(x) cannot sum gaps out, so its answers are
-    /// averaged over draws from the columns' own distributions.
+    /// log p(y | x) of each row and class.
     std::vector<double> classify();
 
   private:
     std::vector<Measurement> measure(const std::vector<Choice>& choices, Part& rows);
 
     Session& session_;
+    const Stack& stack_;
     Stage& stage_;
     std::uint64_t seed_;
-    bool knows_rows_;
     Parts parts_;
     NamedDataset input_;
     std::vector<int> given_classes_;

@@ -1,4 +1,5 @@
 #include "engine/run/measures.hpp"
+#include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
 
 #include <algorithm>
@@ -54,6 +55,12 @@ void require_suitable(const Estimator& estimator, const Model& model, const Spli
     }
 }
 
+void require_measurable(const Estimator& estimator, const Model& model, const Split& split) {
+    if (const auto* user = dynamic_cast<const UsesLogZ*>(&estimator); user != nullptr && machine_of(model) != nullptr) {
+        user->require_measurable(*machine_of(model), split);
+    }
+}
+
 void add_input_space(Measurement& measurement, const Part& part) {
     if (part.input_space && measurement.result.numbers.contains("value")) {
         measurement.result.numbers["value_input_space"] =
@@ -72,7 +79,8 @@ BatchLoader& Part::loader(Backend& backend, int rows) {
     return *loader_;
 }
 
-Measures::Measures(Session& session, const std::vector<Choice>& choices) : session_(session) {
+Measures::Measures(Session& session, const std::vector<Choice>& choices, const Stack* whole, std::uint64_t seed)
+    : session_(session), whole_(whole), seed_(seed) {
     for (const Choice& choice : choices) {
         std::unique_ptr<Estimator> estimator = session.make<Estimator>(choice);
         auto* measure = &dynamic_cast<Measure&>(*estimator);
@@ -100,6 +108,7 @@ void require_applicable(const Choice& choice, const Estimator& estimator, const 
 bool applies(const Estimator& estimator, const Model& model, const Split& split) {
     try {
         require_suitable(estimator, model, split);
+        require_measurable(estimator, model, split);
         return true;
     } catch (const InputError&) {
         return false;
@@ -118,6 +127,7 @@ void Measures::require_applicable(const Model& model, const Part& part) const {
                 "such as \"14 14\", and with one type of visible unit; in a stack, measure the first layer");
         }
         harmonium::require_applicable(entry.choice, *entry.estimator, model, part.split);
+        at_place(entry.choice.options.path(), [&] { require_measurable(*entry.estimator, model, part.split); });
     }
 }
 
@@ -143,12 +153,25 @@ std::vector<Measurement> Measures::measure(const Model& model, const std::string
     return measurements;
 }
 
+Estimate Measures::log_z_of(const Model& model, const Split& rows, Random random) const {
+    if (whole_ != nullptr && whole_->stages.back().model.get() == &model) {
+        return particles_of(session_, *whole_, &rows, seed_).log_z;
+    }
+    const Rbm& rbm = *machine_of(model);
+    const Target target{rbm, hints_from(rbm, rows, random)};
+    return infer(session_, whole_ != nullptr ? whole_->inference : std::nullopt, target, {}, random).log_z;
+}
+
 void Measures::measure_rows(const Entry& entry, const Model& model, const std::vector<Part*>& parts, Random random,
                             int rows, const Measurement& blank, std::vector<Measurement>& out) {
     const auto& [choice, estimator, measure] = entry;
     const Rbm* machine = machine_of(model);
     auto* of_model = dynamic_cast<ModelMeasure*>(estimator.get());
     machine != nullptr ? measure->prepare(*machine, random) : of_model->prepare_model(model, random);
+    std::optional<Estimate> log_z;
+    if (auto* user = dynamic_cast<UsesLogZ*>(estimator.get()); user != nullptr && !parts.empty()) {
+        user->use(log_z.emplace(log_z_of(model, parts.front()->split, random)));
+    }
     for (Part* part : parts) {
         if (part->name == "noise" && !applies(*estimator, model, part->split)) {
             continue;
@@ -159,6 +182,7 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
         loader.gap_effort = {.host = &session_};
         Measurement& made = out.emplace_back(blank);
         made.split = part->name;
+        made.log_z = log_z;
         made.result = machine != nullptr ? measure->measure(*machine, loader, for_split)
                                          : of_model->measure_model(model, loader, for_split);
         for (const char* name : {"value", "joint"}) {

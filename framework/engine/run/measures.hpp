@@ -62,6 +62,8 @@ struct Measurement {
     /// The space that "value_input_space" is in, if there is one.
     std::string input_space{};
     Tendency tendency = Tendency::none;
+    /// For a measure that has been given its log Z.
+    std::optional<Estimate> log_z{};
     /// It is no part of summary.json.
     std::shared_ptr<const FilterExhibit> exhibit{};
 };
@@ -69,7 +71,9 @@ struct Measurement {
 /// Estimators that are measured together.
 class Measures {
   public:
-    Measures(Session& session, const std::vector<Choice>& choices);
+    /// `whole` is the model whose top stage will be measured, if its log Z is to be found once and kept.
+    Measures(Session& session, const std::vector<Choice>& choices, const Stack* whole = nullptr,
+             std::uint64_t seed = 1);
 
     bool empty() const { return measures_.empty(); }
     bool any_log_likelihood() const;
@@ -91,7 +95,11 @@ class Measures {
     void measure_rows(const Entry& entry, const Model& model, const std::vector<Part*>& parts, Random random, int rows,
                       const Measurement& blank, std::vector<Measurement>& out);
 
+    Estimate log_z_of(const Model& model, const Split& rows, Random random) const;
+
     Session& session_;
+    const Stack* whole_;
+    std::uint64_t seed_;
     std::vector<Entry> measures_;
 };
 

@@ -21,8 +21,9 @@ constexpr std::array layer_options{Option::choice("input", "means", "means sampl
 constexpr int layer_order = 1 << 24;
 
 Options read_top(const Node& config) {
-    return read_options(config, top_options, "a config",
-                        {"backend", "data", "preprocess", "model", "train", "evaluate", "layers", "compare"});
+    return read_options(
+        config, top_options, "a config",
+        {"backend", "inference", "data", "preprocess", "model", "train", "evaluate", "layers", "compare"});
 }
 
 /// The `train` section, with the defaults that a run began with if they have changed since.
@@ -139,6 +140,10 @@ std::uint64_t read_seed(const Node& config) {
     return seed;
 }
 
+Choice read_inference(Session& session, const Node& config) {
+    return session.choose(Kind::inference, config.at("inference"), defaults::inference);
+}
+
 SessionSettings session_settings(const Node& config) {
     return {.threads = read_top(config).integer("threads"), .backend = config.at("backend")};
 }
@@ -146,6 +151,7 @@ SessionSettings session_settings(const Node& config) {
 Plan Plan::read(Session& session, const Node& config, const GivenRows& given) {
     Plan plan{.seed = read_seed(config),
               .backend = session.backend_choice(),
+              .inference = read_inference(session, config),
               .data = {},
               .preprocess = session.choose_each(Kind::preprocessor, config.at("preprocess")),
               .evaluate = choose_measures(session, config.at("evaluate")),
@@ -176,6 +182,7 @@ Node Plan::resolved() const {
     config.add("seed", text(seed));
     config.add("verdict", verdict ? "true" : "false");
     backend.write(config.add("backend"));
+    inference.write(config.add("inference"));
     data.write(config.add("data"));
     write_each(config.add("preprocess"), preprocess);
     for (const LayerPlan& layer : layers) {

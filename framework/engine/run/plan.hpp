@@ -24,6 +24,7 @@ struct LayerPlan {
 struct Plan {
     std::uint64_t seed = 1;
     Choice backend;
+    Choice inference;
     DataPlan data;
     std::vector<Choice> preprocess{};
     std::vector<LayerPlan> layers{};
@@ -45,6 +46,7 @@ struct Plan {
 
 /// Checks a config's top-level keys, and gives its seed.
 std::uint64_t read_seed(const Node& config);
+Choice read_inference(Session& session, const Node& config);
 
 /// What a config says about the host: `threads` and `backend`.
 SessionSettings session_settings(const Node& config);

@@ -45,4 +45,11 @@ Stack open_model(Session& session, const std::filesystem::path& path) {
     return model;
 }
 
+void follow_inference(Session& session, Stack& model, const Node& config) {
+    if (config.find("inference") != nullptr) {
+        model.inference = read_inference(session, config);
+        model.inferred.reset();
+    }
+}
+
 } // namespace harmonium

@@ -15,4 +15,7 @@ void recall_run(Session& session, Stack& model, const std::string& config, const
 /// Loads a model file or a run folder's model to answer questions, with what its run's other files tell of it.
 Stack open_model(Session& session, const std::filesystem::path& path);
 
+/// If a question's config has an `inference`, that works out log Z and samples anew.
+void follow_inference(Session& session, Stack& model, const Node& config);
+
 } // namespace harmonium

@@ -1,6 +1,9 @@
 #include "engine/run/run.hpp"
 
+#include "engine/model/inference.hpp"
+
 #include <algorithm>
+#include <harmonium/toolkit/balance.hpp>
 
 namespace harmonium {
 
@@ -17,6 +20,7 @@ const Summary& Run::execute() {
                 train_stage(index, parts);
             }
             if (index + 1 == std::ssize(stack.stages)) {
+                balance(setup_.plan.layers[index], parts);
                 after_training();
             }
             evaluate(index, parts);
@@ -89,13 +93,40 @@ void Run::note_findings(const LayerPlan& layer, const Stage& stage, const Traine
     }
 }
 
+// The checkpoint stays as training has left it, so a run that goes on from there gives the same bytes.
+void Run::balance(const LayerPlan& layer, const Parts& parts) {
+    const Options& options = layer.train.options;
+    Model& model = *setup_.model.stages.back().model;
+    if (!layer.train.iterates() || !options.flag("balance") || options.integer("epochs") == 0 ||
+        !has_inference(model) || options.text("freeze").find("bias") != std::string::npos || !setup_.model.knows_rows) {
+        return;
+    }
+    Rbm& rbm = *machine_of(model);
+    Random random(setup_.plan.seed, "balance");
+    const auto held_out = std::ranges::find(parts, "validation", &Part::name);
+    const Target target{rbm, hints_from(rbm, parts.front().split, random)};
+    // A round costs about what training has cost, at three sweeps a row.
+    const double trained = 3 * sweep_cost(rbm) * options.integer("epochs") * parts.front().split.rows.count();
+    const double most_work = setup_.plan.inference.options.real("max_work");
+    const Precision precision{.samples = std::min(target.hints.count(), 600),
+                              .most_work = std::clamp(trained, most_work / 100, most_work / 10),
+                              .every_mode = true};
+    int round = 0;
+    const Result found = balance_modes(
+        rbm, target.hints, held_out != parts.end() ? hints_from(rbm, held_out->split, random) : target.hints,
+        [&] { return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++))); });
+    if (!found.numbers.empty()) {
+        summary_.findings["balance"]["modes"] = found;
+    }
+}
+
 void Run::evaluate(int index, Parts& parts) {
     std::vector<Part*> all;
     for (Part& part : parts) {
         all.push_back(&part);
     }
     const Stage& stage = setup_.model.stages[index];
-    Measures measures(session_, setup_.plan.measures_of(index));
+    Measures measures(session_, setup_.plan.measures_of(index), &setup_.model, setup_.plan.seed);
     std::ranges::move(measures.measure(*stage.model, stage.name, all, Random(setup_.plan.seed, "evaluate")),
                       std::back_inserter(summary_.measurements));
 }

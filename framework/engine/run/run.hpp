@@ -35,6 +35,7 @@ class Run {
   private:
     void train_stage(int index, Parts& parts);
     void note_findings(const LayerPlan& layer, const Stage& stage, const Trainer& trainer);
+    void balance(const LayerPlan& layer, const Parts& parts);
     void evaluate(int index, Parts& parts);
     void describe();
 

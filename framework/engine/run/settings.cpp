@@ -55,10 +55,11 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
     }
 }
 
-/// These decide when a run is saved and what is said of it afterwards, and nothing of the model. For the rules of
-/// reading and the encoding, the data's fingerprint speaks.
+/// These decide when a run is saved and what is done after its last update, and nothing of a checkpoint. For the rules
+/// of reading and the encoding, the data's fingerprint speaks.
 bool leaves_training_alone(const std::string& path) {
-    return path.ends_with("train.checkpoint_seconds") || path == "verdict" ||
+    return path.ends_with("train.checkpoint_seconds") || path.ends_with("train.balance") || path == "verdict" ||
+           path.starts_with("inference") ||
            (path.starts_with("data.") && (path.ends_with(".rules") || path.ends_with(".encoding")));
 }
 

@@ -143,6 +143,19 @@ void remark_on_constant_columns(Session& session, const Setup& setup) {
                       options.path(scale->name), " and freeze it"));
 }
 
+/// The last layer that an objective trains decides.
+bool will_know_rows(Session& session, const Plan& plan, bool knows) {
+    for (const LayerPlan& layer : plan.layers) {
+        const Options& options = layer.train.options;
+        if (layer.train.uses("estimator") && (!options.has("epochs") || options.integer("epochs") > 0)) {
+            const auto estimator = session.make<Estimator>(layer.train.estimator);
+            const auto* objective = dynamic_cast<const Objective*>(estimator.get());
+            knows = objective == nullptr || objective->learns_rows();
+        }
+    }
+    return knows;
+}
+
 void require_runnable(Session& session, Setup& setup) {
     std::vector<std::string> splits;
     std::ranges::transform(setup.parts, std::back_inserter(splits), &Part::name);
@@ -157,10 +170,6 @@ void require_runnable(Session& session, Setup& setup) {
         settle_measures(session, setup.plan, index, stage, parts.front().split);
         layer.train.complete(setup.parts.front().split.rows.count(), splits);
         require_trainable(session, layer.train, *stage.model, parts);
-        if (layer.train.uses("estimator") && layer.train.options.integer("epochs") > 0) {
-            setup.model.knows_rows =
-                dynamic_cast<Objective&>(*session.make<Estimator>(layer.train.estimator)).learns_rows();
-        }
         const Measures measures(session, setup.plan.measures_of(index));
         for (const Part& part : parts) {
             measures.require_applicable(*stage.model, part);
@@ -205,8 +214,9 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
                        weighted_mean(log_chances_of_unseen(named, data.rows.count(), model.intake), data.weights)
                  : 0;
     const std::string origin = named.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
-    parts.emplace_back(named.split, Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights)},
-                       std::move(space), log_jacobian);
+    parts.emplace_back(
+        named.split, Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights), model.knows_rows},
+        std::move(space), log_jacobian);
     parts.back().redraw = std::move(redraw);
     if (model.image && !codebook) {
         parts.back().pixels = {model.preprocess, model.image};
@@ -279,6 +289,7 @@ void replan(Session& session, Setup& setup, const Node& config) {
     setup.plan.evaluate = std::move(plan.evaluate);
     setup.plan.chooses_measures = plan.chooses_measures;
     setup.model.stages.clear();
+    setup.model.inferred.reset();
     build_stages(session, setup);
     require_runnable(session, setup);
 }
@@ -293,7 +304,8 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     }
     setup.data_fingerprint = fingerprint(datasets);
     setup.decisions = training.decisions;
-    model.knows_rows = !start || start->knows_rows;
+    model.inference = plan.inference;
+    model.knows_rows = will_know_rows(session, plan, !start || start->knows_rows);
     model.image = start && !training.image ? start->image : training.image;
     model.intake = intake_of(plan.data.sources.front().second, datasets.front());
     if (start && model.intake.negative_class.empty()) {

@@ -32,6 +32,10 @@ Json to_object(const Result& result) {
 
 Json to_object(const Measurement& measurement) {
     Json object = to_object(measurement.result);
+    if (measurement.log_z) {
+        object["method"] = measurement.log_z->method;
+        object["settled"] = measurement.log_z->settled();
+    }
     if (!measurement.layer.empty()) {
         object["layer"] = measurement.layer;
     }
@@ -50,7 +54,7 @@ Result result_of(const Json& object) {
             value.get_to(result.warnings);
         } else if (value.is_array()) {
             std::ranges::transform(value, std::back_inserter(result.series[name]), number_of);
-        } else if (!value.is_string()) {
+        } else if (!value.is_string() && !value.is_boolean()) {
             result.numbers[name] = number_of(value);
         }
     }

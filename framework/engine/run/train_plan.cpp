@@ -23,6 +23,8 @@ constexpr std::array train_options{
     Option::real("average", 0, "the model is the mean of the parameters over this last share of the updates")
         .at_least(0)
         .at_most(1),
+    Option::flag("balance", true,
+                 "correct the modes' shares at the end; by default not under a named sampler or estimator"),
     Option::real("checkpoint_seconds", 60, "the time between checkpoints").at_least(0),
 };
 constexpr std::array schedule_options{
@@ -99,7 +101,7 @@ Node without_unused(Session& session, Node train, const std::vector<std::string>
     std::erase_if(train.children, [&](const Node& child) {
         const bool is_unused = keys.empty() || (std::ranges::count(update_keys, child.key) > 0 &&
                                                 std::ranges::count(keys, child.key) == 0);
-        if (is_unused) {
+        if (is_unused && child.key != "balance") {
             session.notice(keys.empty()
                                ? text(model, " fits itself, so `train` does not apply")
                                : text(child.path, " does not apply to ", model, ", which takes only ", joined(keys)));
@@ -119,6 +121,13 @@ bool has_chosen_sampler(Session& session, const TrainPlan& plan) {
 }
 
 } // namespace
+
+bool balances_by_default(const Node& train) {
+    return std::ranges::all_of(std::array{"sampler", "estimator"}, [&](const char* key) {
+        const Node node = train.at(key);
+        return main_option(node, "type").value.empty();
+    });
+}
 
 Options read_section(const Node& node, std::span<const Option> schema, const char* main,
                      const std::vector<std::string>& sections) {
@@ -185,6 +194,9 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
                    .monitors = {},
                    .early_stopping = {},
                    .keys = keys};
+    if (train.find("balance") == nullptr && !balances_by_default(train)) {
+        plan.options.set("balance", "false");
+    }
     if (!can<Objective>(session, plan.estimator)) {
         throw plan.estimator.options.error("", plan.estimator.name(), " has no gradient to train on; choose from ",
                                            able_estimators<Objective>(session));

@@ -42,6 +42,9 @@ struct TrainPlan {
     float rate_factor(double progress) const;
 };
 
+/// Whoever names a sampler or an estimator is to get just that method.
+bool balances_by_default(const Node& train);
+
 /// Reads a section whose own value is shorthand for its option `main`.
 Options read_section(const Node& node, std::span<const Option> schema, const char* main,
                      const std::vector<std::string>& sections = {});

@@ -47,12 +47,18 @@ Json Verdict::json() const {
     json["quantity"] = quantity;
     json["method"] = method;
     json["space"] = space;
+    json["log_z"] = log_z;
+    json["log_z_stderr"] = log_z_stderr;
     return json;
 }
 
 Verdict Verdict::from_json(const Json& json) {
     Verdict verdict{json.at("split"), json.at("quantity"), json.at("method")};
     verdict.space = json.value("space", "");
+    if (json.contains("log_z") && !json.at("log_z").is_null()) {
+        verdict.log_z = json.at("log_z");
+        verdict.log_z_stderr = json.at("log_z_stderr");
+    }
     for (const auto& [name, number] : verdict_numbers) {
         verdict.*number = json.at(name).is_null() ? NAN : json.at(name).get<double>();
     }

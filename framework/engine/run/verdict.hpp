@@ -33,6 +33,8 @@ struct Verdict {
     /// Whose density the numbers are. It is the input's, in the file's own units, unless a preprocessor cannot be
     /// inverted. Empty for a verdict of release 0.2, which is in the model's space.
     std::string space = "the input";
+    double log_z = NAN;
+    double log_z_stderr = NAN;
 
     /// One sentence, and a count of its warnings and of the run's others.
     std::string sentence(std::size_t other_warnings) const;

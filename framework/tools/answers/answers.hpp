@@ -45,7 +45,7 @@ struct Scores {
     std::vector<double> log_probabilities;
 };
 
-/// Unless log Z is known from earlier scores, `estimator` gives it. Without one, the best that applies does.
+/// Unless log Z is known from earlier scores, `estimator` gives it. Without one, the model's own serves.
 Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator, std::optional<double> log_z = {});
 
 enum class Completion : std::uint8_t { best, mean, samples };

@@ -1,29 +1,27 @@
 #include "engine/data/rare_words.hpp"
 #include "engine/model/densities.hpp"
+#include "engine/model/inference.hpp"
 #include "engine/run/summary.hpp"
 #include "host/defaults.hpp"
 #include "tools/answers/answers.hpp"
 
-#include <harmonium/machine/enumeration.hpp>
-
 namespace harmonium {
 namespace {
 
-Choice usual_estimator(const Inquiry& inquiry) {
-    constexpr double quick_bits = 24;
-    const Model& model = *inquiry.stage().model;
-    const Rbm* machine = machine_of(model);
-    const char* name = has_exact_weights(model) ? defaults::exact_measure : defaults::bound_measure;
-    if (machine != nullptr && has_exact_weights(model) &&
-        std::min(log2_state_count(machine->visible()), log2_state_count(machine->hidden())) > quick_bits) {
-        name = machine->rungs ? defaults::ladder_measure : defaults::forward_measure;
+void tell_log_z(Session& session, const Estimate& log_z) {
+    session.notice(text("log Z is ", rounded(log_z.value), log_z.error > 0 ? " ± " + rounded_error(log_z.error) : "",
+                        ", by ", log_z.method, log_z.error > 0 ? "; all rows share its error" : ""));
+}
+
+double inferred_log_z(const Inquiry& inquiry) {
+    const bool is_new = known_particles(inquiry.model) == nullptr;
+    const Estimate& log_z =
+        particles_of(inquiry.session, inquiry.model, &inquiry.rows.part().split, inquiry.seed).log_z;
+    tell_log_z(inquiry.session, log_z);
+    if (!log_z.settled() && (is_new || inquiry.model.warnings.empty())) {
+        inquiry.session.warn(log_z.warning());
     }
-    // The measure's own defaults are made for a monitor.
-    Node node{.path = text("evaluate.", name)};
-    if (std::string_view(name) == defaults::ladder_measure) {
-        node.add("steps", "2000");
-    }
-    return inquiry.session.choose(Kind::estimator, node, name);
+    return log_z.value;
 }
 
 /// An estimator measures rows too, and a few with their gaps filled serve it.
@@ -33,10 +31,10 @@ double log_z_by(const Inquiry& inquiry, const Choice& estimator) {
     Model& model = *inquiry.stage().model;
     Part part("test", typical_rows(session, inquiry.stage(), inquiry.rows.part().split, few_rows,
                                    Random(inquiry.seed, "gaps")));
-    Measures measures(session, {estimator});
+    Measures measures(session, {estimator}, &inquiry.model, inquiry.seed);
     if (!measures.any_log_likelihood()) {
         throw InputError("--with: ", estimator.name(), " gives no log-likelihood; choose one such as ",
-                         defaults::exact_measure, " or ", defaults::forward_measure);
+                         defaults::exact_measure, " or ", defaults::objective);
     }
     measures.require_applicable(model, part);
     model.prepare_measures(Occasion::loaded, part.loader(session.backend()));
@@ -46,11 +44,20 @@ double log_z_by(const Inquiry& inquiry, const Choice& estimator) {
     }
     const double log_z =
         mean_of(log_weights(session, inquiry.stage(), part.loader(session.backend()))) - found.numbers.at("value");
-    const bool is_estimate = found.numbers.contains("stderr");
-    session.notice(text("log Z is ", rounded(log_z),
-                        is_estimate ? " ± " + rounded_error(found.numbers.at("stderr")) : "", ", by ", estimator.name(),
-                        is_estimate ? "; all rows share its error" : ""));
+    tell_log_z(session, {log_z, found.numbers.contains("stderr") ? found.numbers.at("stderr") : 0, estimator.name()});
     return found.numbers.contains("log_z") ? found.numbers.at("log_z") : log_z;
+}
+
+double find_log_z(const Inquiry& inquiry, const std::optional<Choice>& estimator) {
+    const Model& model = *inquiry.stage().model;
+    if (estimator) {
+        return log_z_by(inquiry, *estimator);
+    }
+    if (has_inference(model)) {
+        return inferred_log_z(inquiry);
+    }
+    const char* name = has_exact_weights(model) ? defaults::exact_measure : defaults::bound_measure;
+    return log_z_by(inquiry, inquiry.session.choose(Kind::estimator, {.path = text("evaluate.", name)}, name));
 }
 
 } // namespace
@@ -62,7 +69,7 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
         require_finite_partition(*machine);
         require_on_support(*machine, part.split);
     }
-    Scores scores{log_z ? *log_z : log_z_by(inquiry, estimator ? *estimator : usual_estimator(inquiry)),
+    Scores scores{log_z ? *log_z : find_log_z(inquiry, estimator),
                   log_weights(inquiry.session, inquiry.stage(), inquiry.loader())};
     inquiry.add_given_labels(scores.log_probabilities, inquiry.loader(), inquiry.rows.given_classes());
     std::ranges::transform(scores.log_probabilities,

@@ -19,7 +19,8 @@ std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64
                                                  {Kind::optimizer, examine_optimizer},
                                                  {Kind::estimator, examine_estimator},
                                                  {Kind::preprocessor, examine_preprocessor},
-                                                 {Kind::model, examine_model}};
+                                                 {Kind::model, examine_model},
+                                                 {Kind::inference, examine_inference}};
     Exam exam{session, plugin, seed};
     const Kind kind = plugin.entry.descriptor->kind;
     if (!suites.contains(kind)) {

@@ -70,5 +70,6 @@ void examine_optimizer(Exam& exam);
 void examine_estimator(Exam& exam);
 void examine_preprocessor(Exam& exam);
 void examine_model(Exam& exam);
+void examine_inference(Exam& exam);
 
 } // namespace harmonium::check

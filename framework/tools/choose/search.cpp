@@ -1,9 +1,9 @@
 #include "tools/choose/search.hpp"
 #include "engine/model/densities.hpp"
 
+#include "engine/model/inference.hpp"
 #include "engine/run/run.hpp"
 #include "host/defaults.hpp"
-#include "tools/verdict/evidence.hpp"
 #include "tools/verdict/judge.hpp"
 
 #include <algorithm>
@@ -196,9 +196,9 @@ class Search {
     /// Whether the candidate was new, affordable, and the best so far.
     bool attempt(const Candidate& candidate) {
         // Over half of the budget is kept for the run itself.
-        const double cost = cost_of(candidate) * 1.25 + least_evidence_budget / (candidate.hidden > 16 ? 1 : 4);
+        const double cost = cost_of(candidate) * 1.25 + light_work / (candidate.hidden > 16 ? 1 : 4);
         if (std::ranges::count(tried_, candidate) > 0 ||
-            spent_ + cost > budget_ * (tried_.empty() ? 1 : 0.45) + 2 * least_evidence_budget) {
+            spent_ + cost > budget_ * (tried_.empty() ? 1 : 0.45) + 2 * light_work) {
             return false;
         }
         spent_ += cost;
@@ -222,13 +222,15 @@ class Search {
         Node config = config_of(candidate);
         config.erase("evaluate");
         config.reach("evaluate");
+        config.set("train.balance", "false", chosen_origin());
         if (!given_.train.early_stopping) {
             config.set("train.monitor.every", "0", chosen_origin());
         }
         try {
             const Hush hush(session_);
             replan(session_, setup_, config);
-            const Judgement found = judge(session_, setup_, Run(session_, setup_).execute(), "validation");
+            const Judgement found =
+                judge(session_, setup_, Run(session_, setup_).execute(), std::max(light_work, cost_of(candidate) / 4));
             const Verdict& verdict = found.verdict;
             const auto has = [&](const char* code) {
                 return std::ranges::count(verdict.warnings, code, &Verdict::Warning::code) > 0;
@@ -328,6 +330,7 @@ class Search {
         offer("model.hidden.units", text(candidate.hidden), is_open("model.hidden.units"));
         offer("train.epochs", text(candidate.epochs), is_open("train.epochs"));
         offer("train.sampler", defaults::tempering_sampler, candidate.tempered);
+        offer("train.balance", "true", is_open("train.balance") && balances_by_default(config_.at("train")));
         offer("train.statistics", defaults::natural_statistics, candidate.natural);
         offer("train.statistics.damping", text(candidate.damping), candidate.damping > 0);
         offer("train.l1b", text(static_cast<float>(candidate.l1b)), candidate.l1b > 0);

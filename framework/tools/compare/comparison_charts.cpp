@@ -38,7 +38,7 @@ Series mean_curve(const std::string& name, const std::vector<std::vector<Metric>
             places.push_back(by_seconds ? run[index].moment.seconds : static_cast<double>(run[index].moment.update));
             values.push_back(run[index].value);
         }
-        const Estimate estimate(values);
+        const MeanOfRuns estimate(values);
         series.points.push_back({mean_of(places), estimate.mean, runs.size() > 1 ? estimate.error : 0});
     }
     return series;
@@ -103,7 +103,7 @@ Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cel
             line = chart.series.insert(line, {name, {}, Mark::error_bars});
         }
         if (const std::vector<double>& values = measure.values[index]; !values.empty()) {
-            const Estimate estimate(values);
+            const MeanOfRuns estimate(values);
             line->points.push_back({place, estimate.mean, values.size() > 1 ? estimate.error : 0});
             std::ranges::sort(line->points, {}, &Point::x);
         }

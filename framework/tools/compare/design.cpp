@@ -116,6 +116,9 @@ class Designer {
         if (base_.find("verdict") == nullptr) {
             base_.add("verdict", "false");
         }
+        if (base_.at("train.balance").empty()) {
+            base_.reach("train.balance").value = "false";
+        }
         if (folds_ > 0) {
             base_.set("data.folds", text(folds_), compare_.origin);
             base_.set("data.fold", "1", compare_.origin);

@@ -119,7 +119,7 @@ std::string estimate_text(const std::vector<double>& values) {
     if (values.empty()) {
         return "";
     }
-    const Estimate estimate(values);
+    const MeanOfRuns estimate(values);
     if (!std::isnormal(estimate.error)) {
         return rounded(estimate.mean);
     }
@@ -130,7 +130,7 @@ std::string interval_text(const std::vector<double>& differences) {
     if (differences.empty()) {
         return "";
     }
-    const Estimate estimate(differences);
+    const MeanOfRuns estimate(differences);
     if (!std::isnormal(estimate.error)) {
         return fmt::format("{:+.4g}", estimate.mean);
     }
@@ -211,7 +211,7 @@ std::string number_in(const Measurement* made, const std::string& field) {
 
 } // namespace
 
-Estimate::Estimate(std::span<const double> values) : mean(mean_of(values)) {
+MeanOfRuns::MeanOfRuns(std::span<const double> values) : mean(mean_of(values)) {
     double squares = 0;
     for (const double value : values) {
         squares += (value - mean) * (value - mean);

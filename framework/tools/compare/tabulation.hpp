@@ -5,11 +5,11 @@
 namespace harmonium {
 
 /// A mean with its standard error, which is NaN for a single value.
-struct Estimate {
+struct MeanOfRuns {
     double mean;
     double error;
 
-    explicit Estimate(std::span<const double> values);
+    explicit MeanOfRuns(std::span<const double> values);
 };
 
 /// The split that the main table shows: test, or else validation, or else train.

@@ -67,9 +67,9 @@ class FolderRun final : public Run {
                 summary_.verdict = std::move(judgement.verdict);
                 samples = std::move(judgement.samples);
                 record_verdict(model_, *summary_.verdict);
-                if (!model_.warnings.empty()) {
-                    write_safetensors(folder_ / folder::model, to_archive(model_));
-                }
+            }
+            if (model_.inferred || !model_.warnings.empty()) {
+                write_safetensors(folder_ / folder::model, to_archive(model_));
             }
             draw_pictures(session_, model_, folder_ / folder::pictures, plan_.seed, &setup_.parts,
                           samples.count() > 0 ? &samples : nullptr, summary_.measurements);

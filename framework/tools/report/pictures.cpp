@@ -1,5 +1,6 @@
 #include "tools/report/pictures.hpp"
 #include "engine/model/densities.hpp"
+#include "engine/model/inference.hpp"
 #include "tools/answers/answers.hpp"
 #include "tools/report/figures.hpp"
 #include "tools/report/sequence_pictures.hpp"
@@ -15,7 +16,6 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/population.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -160,9 +160,9 @@ class Painter {
         const int sweeps = static_cast<int>(std::clamp<std::int64_t>(100'000'000 / cost, 20, 500));
         Random random = random_.branch("charts");
         const Rbm* top = machine_of(*model_.stages.back().model);
-        own_sweeps_ = top != nullptr && !top->rungs ? sweeps : 0;
+        own_sweeps_ = top != nullptr && !has_inference(*model_.stages.back().model) ? sweeps : 0;
         try {
-            return draw_samples(session_, model_, {count, sweeps}, std::nullopt, random);
+            return draw_samples(session_, model_, {count, sweeps}, std::nullopt, random, light_work);
         } catch (const RunError& error) {
             session_.warn(text("the report shows no samples: ", error.what()));
             return {};
@@ -225,7 +225,8 @@ class Painter {
             return;
         }
         constexpr int sweeps = 500;
-        save_points("samples.png", draw_samples(session_, model_, {sample_count, sweeps}, std::nullopt, random_),
+        save_points("samples.png",
+                    draw_samples(session_, model_, {sample_count, sweeps}, std::nullopt, random_, light_work),
                     "Samples.");
     }
 
@@ -303,12 +304,19 @@ class Painter {
         const Rbm& top = *model_.stages.back().rbm();
         const std::int64_t weights = std::max<std::int64_t>(top.parameters.weights.view().size(), 1);
         const int sweeps = static_cast<int>(std::clamp<std::int64_t>(800'000'000 / weights, 20, 800));
-        const Rows hidden =
-            top.rungs ? to_rows(top.backend(), ladder_samples(session_, top, sample_count, sweeps, random_).hidden)
-                      : annealed_hidden_states(top, sample_count, sweeps, random_);
-        save_points("samples.png", pass_down(model_, visible_given(top, hidden)),
-                    text("Samples: the visible means of chains annealed ",
-                         top.rungs ? "along the ladder" : "from the base", " over ", sweeps, " sweeps."));
+        if (!has_inference(*model_.stages.back().model)) {
+            save_points(
+                "samples.png",
+                pass_down(model_, visible_given(top, annealed_hidden_states(top, sample_count, sweeps, random_))),
+                text("Samples: the visible means of chains annealed from the base over ", sweeps, " sweeps."));
+            return;
+        }
+        Batch states = draw_states(session_, model_, sample_count, -1, random_, light_work).states;
+        for (int sweep = 0; sweep < sweeps / 10; ++sweep) {
+            top.sweep(states, random_);
+        }
+        save_points("samples.png", pass_down(model_, visible_given(top, to_rows(top.backend(), states.hidden))),
+                    "Samples from the model's own distribution, as the visible means given their hidden states.");
     }
 
     void draw_reconstructions(const Rbm& rbm, Part& part) {

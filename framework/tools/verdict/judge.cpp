@@ -1,5 +1,6 @@
 #include "tools/verdict/judge.hpp"
 #include "engine/model/densities.hpp"
+#include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
 
 #include "engine/io/tables.hpp"
@@ -53,10 +54,11 @@ Part& most_held_out(Parts& parts, const char* wanted) {
 
 class Judge {
   public:
-    Judge(Session& session, Setup& setup, const Summary& summary, const char* split, Judgement& out)
+    Judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work, Judgement& out)
         : session_(session), setup_(setup), summary_(summary), verdict_(out.verdict), samples_(out.samples),
           training_gain_(out.training_gain), has_shifted_shares_(out.has_shifted_shares),
-          held_out_(most_held_out(setup.parts, split)), first_(setup.model.stages.front()) {
+          held_out_(most_held_out(setup.parts, trial_work ? "validation" : "test")), first_(setup.model.stages.front()),
+          trial_work_(trial_work) {
         verdict_.split = held_out_.name;
         verdict_.quantity = "log p(x)";
     }
@@ -112,9 +114,12 @@ class Judge {
     }
 
     void judge_density() {
-        Evidence evidence = gather_evidence(session_, setup_, summary_, held_out_);
-        verdict_.method = evidence.method;
-        if (!std::isnan(evidence.log_z)) {
+        Evidence evidence = gather_evidence(session_, setup_, summary_, held_out_, trial_work_.value_or(HUGE_VAL));
+        const Estimate& log_z = evidence.log_z;
+        verdict_.method = log_z.method;
+        if (!std::isnan(log_z.value)) {
+            verdict_.log_z = log_z.value;
+            verdict_.log_z_stderr = log_z.error;
             Rbm independent(
                 session_.backend(), Layer(data_groups(session_, first_)),
                 Layer({{"hidden", defaults::binary_unit, session_.create<Unit>(defaults::binary_unit), 0}}));
@@ -126,7 +131,7 @@ class Judge {
                 std::vector<double> plain = free_energies(independent, loader);
                 const double plain_log_z = independent.base_log_z();
                 const double shift = part.log_jacobian + (goes_back(part) ? part.input_space->log_determinant : 0);
-                std::ranges::transform(own, own.begin(), [&](double value) { return value - evidence.log_z + shift; });
+                std::ranges::transform(own, own.begin(), [&](double value) { return value - log_z.value + shift; });
                 std::ranges::transform(plain, plain.begin(),
                                        [&](double energy) { return -energy - plain_log_z + shift; });
                 std::vector<float> weights;
@@ -137,14 +142,13 @@ class Judge {
             };
             compare(stand(held_out_, 0),
                     stand(setup_.parts.front(), training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1)),
-                    evidence.highest_log_z - evidence.log_z, evidence.log_z - evidence.lowest_log_z,
-                    0.001 * first_.width);
+                    log_z.highest() - log_z.value, log_z.value - log_z.lowest(), 0.001 * first_.width);
             if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps(); !steps.empty()) {
                 verdict_.space =
                     goes_back(held_out_) ? held_out_.input_space->name : "the output of " + steps.back().choice.name();
             }
             note_gaps();
-            judge_estimate(evidence);
+            judge_estimate(log_z);
         }
         if (evidence.samples.count() > 0) {
             judge_shares(evidence);
@@ -176,7 +180,8 @@ class Judge {
         const bool overfits =
             training.gain.mean > least &&
             gap > std::max({training.gain.mean / 2, 3 * std::hypot(training.gain.error, held.gain.error), least});
-        if (!(held.gain.mean > least)) {
+        // The doubt about a settled log Z is no gain. A wider bracket is for the warning `uncertain`.
+        if (!(held.gain.mean > least + std::min(below, above))) {
             const char* cure =
                 overfits ? "it has learned the training rows by heart; see the other warning"
                 : training.gain.mean < -least
@@ -195,18 +200,16 @@ class Judge {
         }
     }
 
-    void judge_estimate(const Evidence& evidence) {
-        std::vector<std::string> doubts = evidence.doubts;
-        if (const double width = verdict_.high - verdict_.low;
-            !(width <= std::max(2.0, std::abs(verdict_.value - verdict_.independent) / 10))) {
-            doubts.push_back(text("the bracket is ", rounded_error(width), " nats wide"));
-        }
-        if (!doubts.empty()) {
-            warn("uncertain", text(joined(doubts, ", and "),
-                                   evidence.method.find(defaults::ladder_measure) != std::string::npos
-                                       ? "; measure for longer, as with evaluate { ladder { chains 1000  steps 2000 } }"
-                                       : "; measure with more steps, as evaluate { ais { }  raise { } } does, or train "
-                                         "with the sampler ptt, whose ladder mixes better"));
+    /// A trial has little work to settle in, and needs only a bracket that is narrow beside its gain.
+    void judge_estimate(const Estimate& log_z) {
+        const double width = verdict_.high - verdict_.low;
+        const bool is_wide = !(width <= std::max(2.0, std::abs(verdict_.value - verdict_.independent) / 10));
+        if (is_wide || (!log_z.settled() && !trial_work_)) {
+            warn("uncertain", text(log_z.doubt, log_z.settled() ? "" : ", and ", "the bracket is ",
+                                   rounded_error(width), " nats wide; ",
+                                   has_inference(*first_.model) ? "raise inference.max_work"
+                                                                : text("measure for longer, with evaluate { ",
+                                                                       defaults::bound_measure, " { } }")));
         }
     }
 
@@ -224,6 +227,8 @@ class Judge {
         };
         const char* cure =
             machine_of(*first_.model) == nullptr ? "train for longer, or give the model more parameters"
+            : !setup_.plan.layers.back().train.options.flag("balance")
+                ? "set train.balance true, or train with train.sampler ptt and train.statistics natural"
             : machine_of(*setup_.model.stages.back().model)->rungs != nullptr
                 ? "raise train.sampler.chains or set train.average 0.2; or lengthen a short run, and shorten a long one"
                 : "train with train.sampler ptt and train.statistics natural";
@@ -324,14 +329,15 @@ class Judge {
     bool& has_shifted_shares_;
     Part& held_out_;
     const Stage& first_;
+    std::optional<double> trial_work_;
 };
 
 } // namespace
 
-Judgement judge(Session& session, Setup& setup, const Summary& summary, const char* split) {
+Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work) {
     Judgement judgement;
     try {
-        Judge(session, setup, summary, split, judgement).judge();
+        Judge(session, setup, summary, trial_work, judgement).judge();
     } catch (const Interrupted&) {
         throw;
     } catch (const std::exception& error) {

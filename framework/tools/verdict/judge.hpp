@@ -16,7 +16,8 @@ struct Judgement {
 };
 
 /// Judges a trained and measured model, and changes nothing of it. A failure here becomes a warning, and only an
-/// interruption is thrown. `split` names the rows to judge on; by default they are the most held out.
-Judgement judge(Session& session, Setup& setup, const Summary& summary, const char* split = "test");
+/// interruption is thrown. It judges on the most held-out rows. A trial, for which `trial_work` bounds the inference,
+/// is judged on the validation rows.
+Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work = {});
 
 } // namespace harmonium

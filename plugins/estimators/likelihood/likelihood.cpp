@@ -1,12 +1,17 @@
 #include <harmonium/estimator.hpp>
+#include <harmonium/inference.hpp>
 #include <harmonium/sampler.hpp>
+#include <harmonium/toolkit/deep.hpp>
 
 using namespace harmonium;
 
-class Likelihood final : public Estimator, public Objective {
+class Likelihood final : public Estimator, public Objective, public Measure, public UsesLogZ {
   public:
     static constexpr auto name = "likelihood";
-    static constexpr auto summary = "The likelihood's gradient, with a sampler's chains standing for the model";
+    static constexpr auto summary =
+        "The log-likelihood, in nats: its gradient by a sampler's chains, its value by the inference";
+
+    explicit Likelihood(const Context& context) : host_(context.host) {}
 
     bool uses_sampler() const override { return true; }
     Abilities plugin_abilities() const override {
@@ -17,6 +22,38 @@ class Likelihood final : public Estimator, public Objective {
         const Phase model = update.sampler->advance(update.rbm, &update.data, update.random);
         update.statistics.gather(update, model, out, 1, false);
     }
+
+    Better better() const override { return Better::higher; }
+    bool is_log_likelihood() const override { return true; }
+    void prepare(const Rbm& /*rbm*/, Random& /*random*/) override { log_z_.reset(); }
+    void use(const Estimate& log_z) override { log_z_ = log_z; }
+
+    void require_measurable(const Rbm& rbm, const Split& split) const override {
+        require_finite_partition(rbm);
+        require_summable(rbm);
+        require_on_support(rbm, split);
+    }
+
+    Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
+        if (!log_z_) {
+            require_measurable(rbm, rows.split());
+            log_z_ =
+                host_.create<Inference>("auto")->run({rbm, hints_from(rbm, rows.split(), random)}, {}, random).log_z;
+        }
+        Result result = marginal_log_likelihood(rbm, rows, log_z_->value, &host_);
+        result.numbers["stderr"] = log_z_->error;
+        if (!std::isnan(log_z_->pareto_k)) {
+            result.numbers["pareto_k"] = log_z_->pareto_k;
+        }
+        if (!log_z_->settled()) {
+            result.warnings.push_back(log_z_->warning());
+        }
+        return result;
+    }
+
+  private:
+    Host& host_;
+    std::optional<Estimate> log_z_;
 };
 
 HARMONIUM_PLUGIN(Likelihood)

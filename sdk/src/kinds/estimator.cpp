@@ -3,6 +3,7 @@
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/machine/pairing.hpp>
+#include <harmonium/preprocessor.hpp>
 
 namespace harmonium {
 
@@ -75,7 +76,9 @@ std::vector<double> free_energies(const Rbm& rbm, BatchLoader& rows) {
     return sum_out_classes(free_energy_table(rbm, rows), rows.count());
 }
 
-std::vector<double> class_log_probabilities(const Rbm& rbm, BatchLoader& rows) {
+namespace {
+
+std::vector<double> from_free_energies(const Rbm& rbm, BatchLoader& rows) {
     const std::vector<double> table = free_energy_table(rbm, rows);
     const std::vector<double> marginals = sum_out_classes(table, rows.count());
     const std::size_t classes = rbm.labels()->size;
@@ -86,6 +89,64 @@ std::vector<double> class_log_probabilities(const Rbm& rbm, BatchLoader& rows) {
         }
     }
     return result;
+}
+
+/// The mean of p(y | x) over fillings of the gaps. All rows get the same draws, so that equal rows get equal answers.
+std::vector<double> mean_over_fillings(const Rbm& machine, const Split& split, Random random) {
+    constexpr int draw_count = 256;
+    Batch batch(machine, draw_count);
+    machine.draw_base(batch, random);
+    Rows draws(split.rows.width());
+    append_data(draws, machine, batch.visible);
+    std::vector<float> draw(draws.width());
+    std::vector<double> means(static_cast<std::size_t>(split.rows.count()) * machine.labels()->size);
+    for (int index = 0; index < draw_count; ++index) {
+        draws.read(index, view_of(draw));
+        const Split filled{split.origin, split.rows.mapped(draws.width(), [&](ConstMatrix in, Matrix out) {
+                               map_columns(in, out,
+                                           [&](float value, int col) { return std::isnan(value) ? draw[col] : value; });
+                           })};
+        BatchLoader loader(machine.backend(), filled);
+        std::ranges::transform(means, from_free_energies(machine, loader), means.begin(),
+                               [](double mean, double log_p) { return mean + std::exp(log_p) / draw_count; });
+    }
+    return means;
+}
+
+} // namespace
+
+std::vector<double> class_log_probabilities(const Rbm& rbm, BatchLoader& rows) {
+    if (rows.split().sums_gaps_out || !rows.split().rows.has_gaps()) {
+        return from_free_energies(rbm, rows);
+    }
+    const Split split = rows.split().select(rows.order());
+    std::array<std::vector<int>, 2> whole_and_not;
+    split.rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            const std::span cells(block.row(row).data, block.cols);
+            whole_and_not[std::ranges::any_of(cells, [](float cell) { return std::isnan(cell); }) ? 1 : 0].push_back(
+                first + row);
+        }
+    });
+    const std::size_t classes = rbm.labels()->size;
+    std::vector<double> all(split.rows.count() * classes);
+    const auto put = [&](const std::vector<int>& places, const std::vector<double>& answers) {
+        for (std::size_t index = 0; index < answers.size(); ++index) {
+            all[places[index / classes] * classes + index % classes] = answers[index];
+        }
+    };
+    const auto& [whole, incomplete] = whole_and_not;
+    if (!whole.empty()) {
+        const Split some = split.select(whole);
+        BatchLoader loader(rbm.backend(), some);
+        put(whole, from_free_energies(rbm, loader));
+    }
+    if (!incomplete.empty()) {
+        std::vector<double> means = mean_over_fillings(rbm, split.select(incomplete), Random(0, "fillings"));
+        std::ranges::transform(means, means.begin(), [](double mean) { return std::log(mean); });
+        put(incomplete, means);
+    }
+    return all;
 }
 
 Result log_likelihood(const Rbm& rbm, BatchLoader& rows, double log_z) {

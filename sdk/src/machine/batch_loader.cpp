@@ -140,8 +140,28 @@ class BatchLoader::Sparse {
     int longest_ = 0;
 };
 
+void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible) {
+    const std::vector<float> host = download(rbm.backend(), visible);
+    const ConstMatrix all = view_of(host, visible.rows, visible.cols);
+    std::vector<float> values;
+    for (int row = 0; row < all.rows; ++row) {
+        for (const Group& group : rbm.visible().groups()) {
+            const float* units = group.part(all).row(row).data;
+            if (group.holds_data() && !group.indexed) {
+                values.insert(values.end(), units, units + group.size);
+            }
+            const int block = group.unit->block(group.size);
+            for (int first = 0; group.holds_data() && group.indexed && first < group.size; first += block) {
+                values.push_back(
+                    static_cast<float>(std::max_element(units + first, units + first + block) - (units + first)));
+            }
+        }
+    }
+    rows.append(view_of(values, all.rows, rbm.data_columns()));
+}
+
 Split Split::select(std::span<const int> indices) const {
-    Split result{origin, rows.select(indices)};
+    Split result{.origin = origin, .rows = rows.select(indices), .sums_gaps_out = sums_gaps_out};
     for (const int index : indices) {
         if (!classes.empty()) {
             result.classes.push_back(classes[index]);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/path.hpp>
 #include <harmonium/toolkit/anchors.hpp>
 #include <harmonium/toolkit/inference.hpp>
 #include <harmonium/toolkit/partition.hpp>
@@ -90,28 +91,22 @@ std::vector<double> anchor_shares(const Rbm& rbm, std::span<const Array<float>> 
 std::vector<double> anneal_from_anchors(const Rbm& rbm, std::span<const Array<float>> anchors, Batch& chains, int steps,
                                         Random& random, const std::function<void(int)>& progress) {
     const auto count = static_cast<int>(anchors.size());
-    const auto beta = [steps](int step) { return static_cast<float>(step) / static_cast<float>(steps); };
     Rbm model = rbm.clone();
     std::vector<double> log_weights;
     for (int index = 0; index < count; ++index) {
         const auto first = static_cast<int>(log_weights.size());
         Batch own(model, anchor_begin(index + 1, count, chains.rows()) - first);
-        Array<double> sums(model.backend(), own.rows());
         use_as_base(model, anchors[index], own, random);
-        fill(model.backend(), sums, model.base_log_z() - std::log(own.rows()));
-        model.draw_base(own, random);
-        for (int step = 1; step <= steps; ++step) {
-            model.free_energy(own, {.out = sums, .add = true}, beta(step - 1));
-            model.free_energy(own, {.out = sums, .scale = -1, .add = true}, beta(step));
-            model.sweep(own, random, beta(step));
-            if (progress) {
-                progress(static_cast<int>((std::int64_t{index} * steps + step) / count));
-            }
+        Path path{steps, Path::linear};
+        if (progress) {
+            path.progress = [&](int done) { progress(static_cast<int>((std::int64_t{index} * steps + done) / count)); };
         }
+        const std::vector<double> estimates = anneal(model, path, own, random);
         chains.copy_rows(first, own, 0, own.rows());
-
-        std::ranges::transform(sums.to_host(), log_shares(model, anchors, own), std::back_inserter(log_weights),
-                               [index](double sum, const std::vector<double>& shares) { return sum + shares[index]; });
+        std::ranges::transform(estimates, log_shares(model, anchors, own), std::back_inserter(log_weights),
+                               [&](double estimate, const std::vector<double>& shares) {
+                                   return estimate - std::log(own.rows()) + shares[index];
+                               });
     }
     return log_weights;
 }

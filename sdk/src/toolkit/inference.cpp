@@ -65,26 +65,6 @@ Rows to_rows(Backend& backend, ConstMatrix values) {
     return rows;
 }
 
-void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible) {
-    const std::vector<float> host = download(rbm.backend(), visible);
-    const ConstMatrix all = view_of(host, visible.rows, visible.cols);
-    std::vector<float> values;
-    for (int row = 0; row < all.rows; ++row) {
-        for (const Group& group : rbm.visible().groups()) {
-            const float* units = group.part(all).row(row).data;
-            if (group.holds_data() && !group.indexed) {
-                values.insert(values.end(), units, units + group.size);
-            }
-            const int block = group.unit->block(group.size);
-            for (int first = 0; group.holds_data() && group.indexed && first < group.size; first += block) {
-                values.push_back(
-                    static_cast<float>(std::max_element(units + first, units + first + block) - (units + first)));
-            }
-        }
-    }
-    rows.append(view_of(values, all.rows, rbm.data_columns()));
-}
-
 Rows hidden_means(const Rbm& rbm, BatchLoader& rows) {
     Backend& backend = rbm.backend();
     const Group* labels = rbm.labels();

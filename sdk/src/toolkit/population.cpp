@@ -3,10 +3,9 @@
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
+#include <harmonium/inference/particles.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/toolkit/anchors.hpp>
-#include <harmonium/toolkit/annealing.hpp>
-
 #include <harmonium/toolkit/population.hpp>
 #include <numeric>
 
@@ -27,7 +26,7 @@ struct FlipOneUnit {
 };
 
 /// 1 / Σ w², for weights that sum to 1.
-double effective_count(std::span<const double> weights) {
+double effective_size(std::span<const double> weights) {
     return 1 / std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
 }
 
@@ -38,27 +37,15 @@ double effective_within(std::span<const double> log_weights, int anchors) {
     for (int anchor = 0; anchor < anchors; ++anchor) {
         const int first = anchor_begin(anchor, anchors, count);
         const auto own = log_weights.subspan(first, anchor_begin(anchor + 1, anchors, count) - first);
-        sum += describe_weights(own).numbers.at("effective_sample_size");
+        sum += effective_count(own);
     }
     return sum;
 }
 
-/// `count` indices in random order, from evenly spaced points on the weights' running sum.
 std::vector<int> systematic_picks(std::span<const double> weights, int count, Random& random) {
-    float offset = 0;
-    random.fill_uniform({&offset, 1, 1, 1});
-    const std::vector<int> order = random.permutation(count);
-    const double spacing = std::reduce(weights.begin(), weights.end()) / count;
-    std::vector<int> picks(count);
-    int chain = 0;
-    double reached = weights.front();
-    for (int point = 0; point < count; ++point) {
-        while (chain + 1 < std::ssize(weights) && reached < (point + double{offset}) * spacing) {
-            reached += weights[++chain];
-        }
-        picks[order[point]] = chain;
-    }
-    return picks;
+    std::vector<double> log_weights(weights.size());
+    std::ranges::transform(weights, log_weights.begin(), [](double weight) { return std::log(weight + 1e-300); });
+    return resample(log_weights, count, random);
 }
 
 double weighted_mean(EnergyGaps samples) {
@@ -255,7 +242,7 @@ std::vector<double> Population::shares() const {
 bool Population::is_uneven() const {
     const std::vector<double> totals = shares();
     for (int index = 0; index < strata_; ++index) {
-        if (math::square(totals[index]) * effective_count(stratum(index)) <
+        if (math::square(totals[index]) * effective_size(stratum(index)) <
             static_cast<double>(stratum(index).size()) / 2) {
             return true;
         }
@@ -301,7 +288,7 @@ double Population::effective_families() const {
     for (int chain = 0; chain < count(); ++chain) {
         shares[families_[chain]] += weights_[chain];
     }
-    return effective_count(shares);
+    return effective_size(shares);
 }
 
 // A variance from very few families would be as uncertain as log Z, so it is banked before that, and each chain founds
@@ -357,32 +344,6 @@ double bennett(EnergyGaps of_first, EnergyGaps of_second) {
         (mean_sigmoid(of_second, 1, middle) < mean_sigmoid(of_first, -1, middle) ? low : high) = middle;
     }
     return std::midpoint(low, high);
-}
-
-// A few chains could not carry the modes' shares. The last sweeps part the copies of one chain.
-Batch ladder_samples(Host& host, const Rbm& rbm, int count, int sweeps, Random& random) {
-    constexpr int fewest_chains = 200;
-    const int chains = std::max(count, fewest_chains);
-    const int settling = sweeps / 20;
-    int done = sweeps - 2 * settling;
-    Population::require_room(rbm, chains);
-    Population population(rbm, chains);
-    const auto show = [&](int climbed) { host.progress("sampling", climbed, sweeps); };
-    if (rbm.rungs && population.start_at_anchors(rbm, *rbm.rungs, std::max(done + settling, 1), random, show)) {
-        done += settling;
-    } else {
-        SavedRungs ladder = ladder_to(rbm);
-        population.climb(ladder, done, random, show);
-        // A mode that the model has gained last needs time to fill.
-        population.walk(rbm.parameters, settling, random, [&] { show(++done); });
-    }
-    Batch samples(rbm, count);
-    population.draw(samples, random);
-    for (done = std::min(done, sweeps - 1); done < sweeps; ++done) {
-        rbm.sweep(samples, random);
-        host.progress("sampling", done + 1, sweeps);
-    }
-    return samples;
 }
 
 } // namespace harmonium

@@ -14,7 +14,8 @@ enum class Kind : std::uint8_t {
     optimizer,
     model,
     backend,
-    executor
+    executor,
+    inference
 };
 
 } // namespace harmonium

@@ -18,6 +18,9 @@ struct Split {
     std::vector<int> classes{};
     /// How many times each row counts; or empty, if each counts once.
     std::vector<float> weights{};
+    /// False for a model that has not learned p(x). Its p(y | x) is then averaged over draws for the gaps, from the
+    /// columns' own distributions.
+    bool sums_gaps_out = true;
 
     /// The rows with these indices, with their classes and weights.
     Split select(std::span<const int> indices) const;
@@ -27,6 +30,9 @@ struct Split {
 
 /// What a plugin must be able to do for this model and these rows.
 Abilities abilities_for(const Rbm& rbm, const Split& split);
+
+/// Appends the data's columns of visible states, with the likeliest index for each variable that is held as one.
+void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible);
 
 /// `count` evenly spaced indices below `total`, in order; all of them if `count` is 0 or larger than that.
 std::vector<int> evenly_spaced(int count, int total);

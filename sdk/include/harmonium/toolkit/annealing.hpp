@@ -1,14 +1,13 @@
 #pragma once
 
 #include <harmonium/core/result.hpp>
+#include <harmonium/inference/path.hpp>
 #include <harmonium/machine/chains.hpp>
 #include <span>
 
 namespace harmonium {
 
-/// The path 0 = β_0 < ... < β_K = 1 from the base to the model, and the importance weights of chains that
-/// follow it. A step from β to β' adds F_β(x) - F_β'(x) to a chain's log-weight, and then sweeps at β'.
-/// The plugin declares the three options among its own.
+/// Annealing along a path that a plugin's options describe. The plugin declares the three options among its own.
 class Annealing {
   public:
     static constexpr Option steps_option =
@@ -24,8 +23,6 @@ class Annealing {
     /// Annealed importance sampling (Neal 2001), from the base to the model. It gives "log_z", its "stderr"
     /// and the "effective_sample_size", with a warning if that is small.
     Result estimate_log_z(const Rbm& rbm, int chains, Random& random) const;
-    /// The same with the batch's rows as the chains. They end as samples of the model, with these log-weights.
-    Result estimate_log_z(const Rbm& rbm, Batch& chains, std::vector<double>& log_weights, Random& random) const;
 
     /// Takes chains from the model to the base, and gives log Z_0 minus each one's log-weight.
     std::vector<double> reverse_log_z(const Rbm& rbm, Batch& chains, Random& random) const;
@@ -34,16 +31,10 @@ class Annealing {
     static void require_room(const Rbm& rbm, int chains);
 
   private:
-    float beta(int step) const;
-    Rbm with_base(const Rbm& rbm) const;
-    /// `path` is a copy of the model, with the base to use.
-    std::vector<double> anneal(const Rbm& rbm, Rbm& path, Batch& chains, bool to_model, Random& random) const;
+    Path path_to(const Rbm& rbm) const;
 
-    Host& host_;
-    std::string task_;
-    int steps_;
-    double (*schedule_)(double);
-    bool matched_;
+    Path path_;
+    mutable Tempering tempering_;
 };
 
 /// (Σ w)² / Σ w² as "effective_sample_size", and a warning if few chains carry the weight.

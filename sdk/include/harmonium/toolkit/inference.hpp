@@ -25,7 +25,5 @@ Rows annealed_hidden_states(const Rbm& rbm, int chains, int sweeps, Random& rand
 
 /// A matrix in a back end's memory as rows on the host.
 Rows to_rows(Backend& backend, ConstMatrix values);
-/// Appends the data's columns of visible states, with the likeliest index for each variable that is held as one.
-void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible);
 
 } // namespace harmonium

@@ -104,8 +104,4 @@ double bennett(EnergyGaps of_first, EnergyGaps of_second);
 /// a mode.
 double log_z_floor(const Rbm& rbm, ConstMatrix visible, Random& random);
 
-/// `count` states of a model, from a population that anneals from its ladder's anchors or else climbs the ladder, in
-/// about that many sweeps.
-Batch ladder_samples(Host& host, const Rbm& rbm, int count, int sweeps, Random& random);
-
 } // namespace harmonium

@@ -1,0 +1,156 @@
+#include "engine/model/inference.hpp"
+
+#include "engine/io/json.hpp"
+#include "host/defaults.hpp"
+
+#include <algorithm>
+#include <harmonium/estimator.hpp>
+#include <harmonium/toolkit/inference.hpp>
+
+namespace harmonium {
+namespace {
+
+constexpr auto particles_entry = "inference.particles";
+constexpr auto inference_note = "inference";
+
+const Rbm& top_machine(const Stack& model) { return *machine_of(*model.stages.back().model); }
+
+std::uint32_t checksum_of(const Rbm& rbm) {
+    std::uint32_t sum = 0;
+    for (const auto part : {&Parameters::weights, &Parameters::visible, &Parameters::hidden}) {
+        const std::vector<float> values = (rbm.parameters.*part).to_host();
+        sum = checksum(values.data(), values.size() * sizeof(float), sum);
+    }
+    return sum;
+}
+
+/// As many as show a share to within a few percent, unless they are very wide or cost next to nothing.
+int usual_samples(const Rbm& rbm, bool is_exact) {
+    return std::clamp(2'500'000 / rbm.visible().size(), 24, is_exact || sweep_cost(rbm) < 2e4 ? 2000 : 400);
+}
+
+} // namespace
+
+bool has_inference(const Model& model) {
+    const Rbm* machine = machine_of(model);
+    return machine != nullptr && is_allowed([&] { require_finite_partition(*machine); });
+}
+
+Particles infer(Session& session, const std::optional<Choice>& choice, const Target& target, Precision precision,
+                Random random) {
+    const Choice chosen =
+        choice ? *choice : session.choose(Kind::inference, {.path = "inference"}, defaults::inference);
+    const auto method = session.make<Inference>(chosen);
+    if (!method->suits(target)) {
+        throw chosen.options.error("", chosen.name(), " does not apply to this model; use ", defaults::inference);
+    }
+    const int width = target.rbm.visible().size();
+    require_memory(4.0 * precision.samples * (width + target.rbm.hidden().size()) * sizeof(float),
+                   text(precision.samples, " samples"));
+    Particles particles = method->run(target, precision, random);
+    if (particles.states.width() != width || particles.states.count() != std::ssize(particles.log_weights) ||
+        particles.log_weights.empty() || !std::isfinite(particles.log_z.value) ||
+        !(effective_count(particles.log_weights) > 0)) {
+        throw RunError(chosen.name(), " must give a finite log Z, and states of ", width,
+                       " units with a log-weight each");
+    }
+    particles.log_z.method = particles.log_z.method.empty() ? chosen.name() : particles.log_z.method;
+    return particles;
+}
+
+const Particles* known_particles(const Stack& model) {
+    const bool holds = model.inferred && !model.stages.empty() && has_inference(*model.stages.back().model) &&
+                       model.inferred->checksum == checksum_of(top_machine(model));
+    return holds ? &model.inferred->particles : nullptr;
+}
+
+const Particles& particles_of(Session& session, const Stack& model, const Split* rows, std::uint64_t seed,
+                              double most_work) {
+    if (const Particles* known = known_particles(model)) {
+        return *known;
+    }
+    const Rbm& rbm = top_machine(model);
+    Random random(seed, "inference");
+    const Target target{rbm, rows != nullptr ? hints_from(rbm, *rows, random) : Rows()};
+    const bool is_small = std::min(rbm.visible().size(), rbm.hidden().size()) <= 16;
+    Particles found = infer(session, model.inference, target, {usual_samples(rbm, is_small), most_work}, random);
+    return model.inferred.emplace(Inferred{std::move(found), checksum_of(rbm)}).particles;
+}
+
+Drawn draw_states(Session& session, const Stack& model, int count, int label, Random& random, double most_work) {
+    const bool is_light = std::isfinite(most_work);
+    Rbm rbm = label < 0 ? top_machine(model).clone() : given_label(top_machine(model), label);
+    const Particles* known = label < 0 ? known_particles(model) : nullptr;
+    std::optional<Particles> fresh;
+    // Exact samples are as cheap as their log Z, and never repeat those of another seed.
+    if (known == nullptr ||
+        (!is_light && (known->log_z.error == 0 || effective_count(known->log_weights) + 0.5 < count))) {
+        fresh = infer(session, model.inference, {rbm, known != nullptr ? known->states : Rows()}, {count, most_work},
+                      random.branch("inference"));
+    }
+    const Particles& particles = fresh ? *fresh : *known;
+    if (const double worth = effective_count(particles.log_weights); !is_light && worth < 0.9 * count) {
+        session.warn(text("these ", count, " samples descend from an effective ", std::lround(worth),
+                          " chains; for independent ones, raise inference.max_work"));
+    }
+    if (fresh && !is_light && !particles.log_z.settled()) {
+        session.warn(particles.log_z.doubt + ", so the modes' shares may be off; raise inference.max_work");
+    }
+    Batch states = batch_of(rbm, particles.states.select(resample(particles.log_weights, count, random)));
+    return {std::move(rbm), std::move(states)};
+}
+
+void write_inferred(Archive& archive, const Stack& model) {
+    const Particles* particles = known_particles(model);
+    if (particles == nullptr) {
+        return;
+    }
+    const Estimate& log_z = particles->log_z;
+    archive.metadata[inference_note] = json_text({{"log_z", log_z.value},
+                                                  {"stderr", log_z.error},
+                                                  {"method", log_z.method},
+                                                  {"doubt", log_z.doubt},
+                                                  {"shortfall", log_z.shortfall},
+                                                  {"pareto_k", log_z.pareto_k},
+                                                  {"checksum", model.inferred->checksum}},
+                                                 -1);
+    // They take no more room than the weights, or than a small file does anyway.
+    const Rbm& rbm = top_machine(model);
+    const int room = std::max({rbm.hidden().size(), 4096 / rbm.visible().size(), 8});
+    const int count = std::min({room, 400, static_cast<int>(std::lround(effective_count(particles->log_weights)))});
+    Random random(0, "stored particles");
+    const Rows kept = count == particles->states.count()
+                          ? particles->states
+                          : particles->states.select(resample(particles->log_weights, count, random));
+    Batch states = batch_of(rbm, kept);
+    State::saving(archive.tensors).field(particles_entry, states.visible);
+}
+
+void read_inferred(const Archive& archive, Stack& model) {
+    const auto entry = archive.tensors.find(particles_entry);
+    if (!archive.metadata.contains(inference_note) || entry == archive.tensors.end() ||
+        !has_inference(*model.stages.back().model)) {
+        return;
+    }
+    const Rbm& rbm = top_machine(model);
+    try {
+        const Json note = Json::parse(archive.note(inference_note));
+        if (note.at("checksum") != checksum_of(rbm)) {
+            return;
+        }
+        const Estimate log_z{.value = note.at("log_z"),
+                             .error = note.at("stderr"),
+                             .method = note.at("method"),
+                             .doubt = note.at("doubt"),
+                             .shortfall = note.at("shortfall"),
+                             .pareto_k = note.at("pareto_k").is_null() ? NAN : note.at("pareto_k").get<double>()};
+        const int count = std::max<int>(entry->second.bytes.size() / sizeof(float) / rbm.visible().size(), 1);
+        Array<float> states(rbm.backend(), count, rbm.visible().size());
+        State::restoring(archive.tensors).field(particles_entry, states);
+        model.inferred = {{to_rows(rbm.backend(), states), std::vector<double>(count), log_z}, checksum_of(rbm)};
+    } catch (const Json::exception&) {
+        throw InputError("the metadata ", inference_note, " is corrupt");
+    }
+}
+
+} // namespace harmonium

@@ -1,0 +1,277 @@
+#include "bases.hpp"
+#include "pooling.hpp"
+
+#include <algorithm>
+#include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/path.hpp>
+#include <harmonium/toolkit/inference.hpp>
+#include <harmonium/toolkit/population.hpp>
+#include <numeric>
+
+namespace harmonium::annealing {
+namespace {
+
+constexpr int first_steps = 50;
+constexpr int chains_in_leg = 16;
+/// What a step of a batch costs beside its chains.
+constexpr double step_overhead = 1e6;
+
+/// A leg of chains anneals from each base. The legs grow longer until the estimate has settled, and then they get more
+/// chains until it is as precise as is wanted.
+class Settling {
+  public:
+    Settling(Host& host, const Target& target, Precision wanted, double error, Random& random)
+        : host_(host), rbm_(target.rbm), wanted_(wanted), error_(error), random_(random),
+          bases_(target, affordable_clusters(), random), legs_(bases_.count(), chains_in_leg),
+          floor_(find_floor(target.hints)) {}
+
+    Particles run() {
+        std::optional<Pooled> shorter;
+        for (;; steps_ *= 2) {
+            chains_.clear();
+            states_ = Rows(rbm_.visible().size());
+            Pooled found = add_chains(legs_);
+            doubt_ = doubt_about(found, shorter, 1);
+            if (doubt_.empty()) {
+                found = refine(std::move(found));
+                // The legs that looked best may have looked so by chance.
+                doubt_ = doubt_about(found, shorter, 1.5);
+            }
+            if (doubt_.empty()) {
+                return particles_of(found);
+            }
+            choose_legs(found);
+            // The last length needs work to spare for more chains.
+            if (shorter && 5 * cost_of(legs_) > wanted_.most_work - work_) {
+                found = refine(std::move(found));
+                doubt_ = doubt_about(found, shorter, 2);
+                return particles_of(found);
+            }
+            add_legs(found);
+            shorter = std::move(found);
+        }
+    }
+
+  private:
+    int affordable_clusters() const {
+        constexpr double fewest_sweeps = 10.0 * first_steps * chains_in_leg;
+        return static_cast<int>(std::clamp(wanted_.most_work / sweep_cost(rbm_) / fewest_sweeps, 2.0, 8.0));
+    }
+
+    /// States that are distinct cannot outweigh Z.
+    double find_floor(const Rows& hints) {
+        const Rows& seeds = hints.count() > 0 ? hints : bases_.seeds();
+        return log_z_floor(rbm_, batch_of(rbm_, seeds).visible, random_);
+    }
+
+    double cost_of(const std::vector<int>& sizes) const {
+        double cost = 0;
+        for (const int size : sizes) {
+            cost += size > 0 ? steps_ * (size * sweep_cost(rbm_) + step_overhead) : 0;
+        }
+        return cost;
+    }
+
+    Pooled add_chains(const std::vector<int>& sizes) {
+        const int most_rows = std::max(chains_in_leg, 2'000'000 / (rbm_.visible().size() + rbm_.hidden().size()));
+        const std::string task = text("annealing in ", steps_, " steps");
+        const std::int64_t total = std::int64_t{steps_} * std::reduce(sizes.begin(), sizes.end());
+        std::int64_t before = 0;
+        for (int leg = 0; leg < std::ssize(sizes); ++leg) {
+            for (int left = sizes[leg]; left > 0; left -= most_rows) {
+                Batch batch(rbm_, std::min(left, most_rows));
+                const auto show = [&](int done) {
+                    host_.progress(task, before + std::int64_t{done} * batch.rows(), total);
+                };
+                const std::vector<double> log_weights =
+                    anneal(rbm_, {.steps = steps_, .base = &bases_[leg], .progress = show}, batch, random_);
+                const std::vector<int> regions = bases_.regions_of(batch);
+                for (int row = 0; row < batch.rows(); ++row) {
+                    chains_.push_back(
+                        {leg, regions[row], std::isfinite(log_weights[row]) ? log_weights[row] : -HUGE_VAL});
+                }
+                const std::vector<float> states = batch.visible.to_host();
+                states_.append(view_of(states, batch.rows(), states_.width()));
+                before += std::int64_t{steps_} * batch.rows();
+            }
+        }
+        work_ += cost_of(sizes);
+        Pooled found(chains_, bases_.count());
+        if (!std::isfinite(found.log_z)) {
+            throw RunError(
+                "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");
+        }
+        return found;
+    }
+
+    /// The logarithm of the share of Z that a region may yet turn out to have.
+    double log_promise(const Pooled& found, int region) const {
+        const Pooled::Region& own = found.regions[region];
+        if (wanted_.every_mode && bases_.is_hinted(region) && std::isfinite(own.log_mass)) {
+            return 0;
+        }
+        return std::min(own.log_mass + own.scatter / 2 + 2 * std::sqrt(own.scatter) - found.log_z, 0.0);
+    }
+
+    /// The plain mean of all weights is unbiased too. If it is far higher, a chain has found a mode without a base.
+    bool has_outlier(const Pooled& found) const {
+        const double heaviest = std::ranges::max(chains_, {}, &Chain::log_weight).log_weight;
+        return heaviest - std::log(static_cast<double>(chains_.size())) > found.log_z + 1;
+    }
+
+    bool is_under_floor(const Pooled& found) const { return floor_ > found.log_z + 3 * found.error + 0.05; }
+
+    /// `slack` multiplies the variance that the log-weights may have.
+    std::string doubt_about(const Pooled& found, const std::optional<Pooled>& shorter, double slack) const {
+        for (int region = 0; region < std::ssize(found.regions); ++region) {
+            // A light region counts for less in the error, and one that cannot reach 1% for nothing.
+            const double lightness = -log_promise(found, region);
+            if (const double scatter = found.regions[region].scatter;
+                lightness < std::log(100) && scatter > slack * (1 + lightness / 2)) {
+                return text("the chains' log-weights scatter by ", std::round(10 * std::sqrt(scatter)) / 10);
+            }
+        }
+        if (is_under_floor(found)) {
+            return "the states near the rows alone outweigh the chains' Z";
+        }
+        if (has_outlier(found) && added_legs_ < most_added_legs) {
+            return "one chain outweighs all others";
+        }
+        if (!shorter || found.log_z - shorter->log_z > 2 * std::hypot(found.error, shorter->error) + error_ / 2) {
+            return "log Z still rose when the steps were doubled";
+        }
+        return {};
+    }
+
+    /// Keeps the legs that count in a region that may matter.
+    void choose_legs(const Pooled& found) {
+        constexpr double least_share = 0.2;
+        std::ranges::fill(legs_, 0);
+        for (int region = 0; region < std::ssize(found.regions); ++region) {
+            const std::vector<double>& shares = found.regions[region].shares;
+            // Short chains tell too little to drop a mode by.
+            if (steps_ < 4 * first_steps || log_promise(found, region) > std::log(1e-4)) {
+                for (int leg = 0; leg < std::ssize(shares); ++leg) {
+                    const double best = std::ranges::max(shares);
+                    legs_[leg] = shares[leg] > 0 && (shares[leg] >= std::min(least_share, best) || leg == region)
+                                     ? chains_in_leg
+                                     : legs_[leg];
+                }
+            }
+        }
+    }
+
+    /// Adds a base where the estimate has shown that it lacks one.
+    void add_legs(const Pooled& found) {
+        if (added_legs_ == most_added_legs || steps_ < 4 * first_steps) {
+            return;
+        }
+        if (has_outlier(found)) {
+            const auto heaviest = std::ranges::max_element(chains_, {}, &Chain::log_weight) - chains_.begin();
+            bases_.add_around(states_.select(std::array{static_cast<int>(heaviest)}), random_);
+        } else if (is_under_floor(found)) {
+            const Batch seeds = batch_of(rbm_, bases_.seeds());
+            Array<double> weights(rbm_.backend(), seeds.rows());
+            rbm_.free_energy(seeds, {.out = weights, .scale = -1});
+            bases_.add_around(bases_.seeds().select(resample(weights.to_host(), 1, random_)), random_);
+        } else {
+            return;
+        }
+        ++added_legs_;
+        legs_.push_back(chains_in_leg);
+    }
+
+    /// Adds chains to the legs by their shares of the weight, as far as the work allows.
+    Pooled refine(Pooled found) {
+        // An error is itself estimated, and an estimate must hold even where that one is low.
+        constexpr double margin = 0.6;
+        for (;;) {
+            const double lack = std::max(math::square(found.error / (margin * error_)),
+                                         wanted_.samples / effective_count(found.log_weights));
+            const auto count = static_cast<double>(chains_.size());
+            std::vector<double> shares(bases_.count());
+            for (std::size_t index = 0; index < chains_.size(); ++index) {
+                shares[chains_[index].leg] += std::exp(found.log_weights[index] - found.log_z);
+            }
+            const double affordable = (wanted_.most_work - work_) / steps_ - step_overhead * bases_.count();
+            const double room = std::max(5e8 / states_.width(), 4.0 * wanted_.samples) - count;
+            const double more =
+                std::min({count * std::clamp(1.1 * lack - 1, 0.5, 3.0), affordable / sweep_cost(rbm_), room});
+            std::vector<int> sizes(shares.size());
+            std::ranges::transform(shares, sizes.begin(), [&](double share) {
+                return Pooled::folds * static_cast<int>(std::max(more, 0.0) * share / Pooled::folds);
+            });
+            if (lack <= 1 || std::ranges::max(sizes) < chains_in_leg) {
+                return found;
+            }
+            found = add_chains(sizes);
+        }
+    }
+
+    Particles particles_of(const Pooled& found) {
+        Estimate log_z{.value = std::max(found.log_z, floor_), .error = found.error, .method = "annealing"};
+        log_z.pareto_k = pareto_k(found.log_weights);
+        if (doubt_.empty() && found.error > error_) {
+            doubt_ = text("its standard error is ", std::round(100 * found.error) / 100);
+        }
+        if (!doubt_.empty()) {
+            log_z.doubt = text("annealing has not settled in ", steps_, " steps, since ", doubt_);
+            log_z.shortfall = from_above() - log_z.value;
+        }
+        return {std::move(states_), found.log_weights, log_z};
+    }
+
+    /// Annealing back from samples of the model errs on the high side, and the rows come nearest to such samples.
+    double from_above() {
+        const Rows& seeds = bases_.seeds();
+        Batch chains = batch_of(rbm_, seeds.select(evenly_spaced(2 * chains_in_leg, seeds.count())));
+        const auto show = [&](int done) { host_.progress("annealing back", done, steps_); };
+        return mean_of(anneal_back(rbm_, {.steps = steps_, .base = &bases_[0], .progress = show}, chains, random_));
+    }
+
+    static constexpr int most_added_legs = 6;
+
+    Host& host_;
+    const Rbm& rbm_;
+    Precision wanted_;
+    double error_;
+    Random& random_;
+    Bases bases_;
+    /// The chains with which each base starts the next length.
+    std::vector<int> legs_;
+    double floor_;
+    int added_legs_ = 0;
+    int steps_ = first_steps;
+    double work_ = 0;
+    /// Of the present length.
+    std::vector<Chain> chains_;
+    Rows states_;
+    std::string doubt_;
+};
+
+class Annealing final : public Inference {
+  public:
+    static constexpr auto name = "annealing";
+    static constexpr auto summary = "Annealed importance sampling from every cluster, lengthened until it has settled";
+
+    explicit Annealing(const Context& context) : host_(context.host), options_(context.options) {}
+
+    std::optional<double> suits(const Target& target) const override {
+        constexpr double usual_sweeps = 1e6;
+        return usual_sweeps * sweep_cost(target.rbm);
+    }
+
+    Particles run(const Target& target, Precision precision, Random& random) override {
+        precision.most_work = std::min(precision.most_work, options_.real("max_work"));
+        return Settling(host_, target, precision, options_.real("precision"), random).run();
+    }
+
+  private:
+    Host& host_;
+    Options options_;
+};
+
+} // namespace
+} // namespace harmonium::annealing
+
+HARMONIUM_PLUGIN(harmonium::annealing::Annealing)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(inference auto HOST auto.cpp)

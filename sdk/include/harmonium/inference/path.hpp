@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <harmonium/machine/rbm.hpp>
+#include <vector>
+
+namespace harmonium {
+
+/// The inverse temperatures 0 = β_0 < ... < β_steps = 1 between a base and a model.
+struct Path {
+    /// Each maps the share of the steps that is done to β: closer toward the model, even, or closer at both ends.
+    static double cold(double share);
+    static double linear(double share);
+    static double sigmoid(double share);
+
+    int steps;
+    double (*schedule)(double) = cold;
+    /// The base; if null, the model's own.
+    const Base* base = nullptr;
+    /// It is told the steps that are done, every few, and may throw.
+    std::function<void(int done)> progress{};
+};
+
+/// Annealed importance sampling (Neal 2001). The batch's rows start as draws from the base, and end as samples of the
+/// model, with their `inputs`. A step from β to β' adds F_β(x) - F_β'(x) to a chain's log-weight, and then sweeps at
+/// β'. The log-weights start at the base's log Z, so the exponential of each is an unbiased estimate of Z.
+std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Random& random);
+
+/// Takes the batch's rows, with their `inputs`, from the model to the base, and gives each one's estimate of log Z. For
+/// samples of the model, the mean of those is at least log Z.
+std::vector<double> anneal_back(const Rbm& rbm, const Path& path, Batch& chains, Random& random);
+
+} // namespace harmonium

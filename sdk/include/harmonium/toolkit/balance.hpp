@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <harmonium/core/result.hpp>
+#include <harmonium/inference.hpp>
+
+namespace harmonium {
+
+/// Gibbs chains do not cross between far modes, so training leaves the modes' shares to chance. This corrects them.
+///
+/// It moves the biases along the few directions that separate the rows' clusters, to where the likelihood is highest
+/// with weighted particles standing for the model. The hidden biases take part, since units that a mode keeps on or off
+/// move its weight without bending it. It repeats with fresh particles until the shares hold, and takes all back if the
+/// `held_out` rows lose. `rows` and `held_out` are hints (inference.hpp).
+///
+/// The result is empty if the rows have no clusters. Otherwise it has the "rounds", the largest miss of a cluster's
+/// share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the biases have moved.
+Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const std::function<Particles()>& infer);
+
+} // namespace harmonium

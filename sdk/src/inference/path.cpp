@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <cmath>
+#include <harmonium/compute/kernel.hpp>
+#include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/path.hpp>
+#include <harmonium/machine/two_valued.hpp>
+
+namespace harmonium {
+namespace {
+
+/// df/dβ = (b - b0) x, for units whose only parameter is a bias.
+struct BiasGain {
+    ConstMatrix states;
+    ConstMatrix bias;
+    ConstMatrix base;
+    void touches(Footprint& views) const { views.element(states).any(bias, base); }
+    HM_FN float operator()(int row, int col) const { return (bias[col] - base[col]) * states(row, col); }
+};
+
+/// A_to(I) - A_from(I) of two-valued units. The same exponential gives the probability of the high value at `to`.
+struct PartitionGain {
+    TwoValued unit;
+    ConstMatrix inputs;
+    ConstMatrix bias;
+    ConstMatrix base;
+    float from;
+    float to;
+    Matrix probabilities;
+
+    void touches(Footprint& views) const { views.element(inputs, probabilities).any(bias, base); }
+    HM_FN static float tail(float z) { return math::detail::exp_in_range(math::max(-math::abs(z), -60)); }
+
+    HM_FN float operator()(int row, int col) const {
+        const float slope = inputs(row, col) + bias[col] - base[col];
+        const float before = unit.log_odds(base[col] + from * slope);
+        const float after = unit.log_odds(base[col] + to * slope);
+        // softplus(z) = max(z, 0) + log(1 + e^-|z|), and the two logarithms make one of a ratio r, which is
+        // 2 atanh(s) with s = (r - 1) / (r + 1) in [-1/3, 1/3].
+        const float tail_before = tail(before);
+        const float tail_after = tail(after);
+        probabilities(row, col) = math::select(after < 0, tail_after, 1) / (1 + tail_after);
+        const float s = ((1 + tail_after) - (1 + tail_before)) / (2 + tail_after + tail_before);
+        return unit.low * (to - from) * slope + (math::max(after, 0) - math::max(before, 0)) +
+               s * math::polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13);
+    }
+};
+
+struct DrawFromProbabilities {
+    static constexpr Draws draws{.uniforms = 1};
+    float low;
+    float high;
+    Matrix values;
+    void touches(Footprint& views) const { views.element(values); }
+    HM_FN void operator()(int row, int col, Noise noise) const {
+        values(row, col) = math::select(noise.uniform() < values(row, col), high, low);
+    }
+};
+
+/// Chains with their log-weights. -F_β = Σ f_β(x) + Σ A_β(I), and each sum has a short cut for simple units.
+class WeightedChains {
+  public:
+    WeightedChains(const Rbm& rbm, Batch& chains)
+        : rbm_(rbm), chains_(chains), hidden_(two_valued(rbm.backend(), rbm.hidden())),
+          log_weights_(rbm.backend(), chains.rows()) {
+        fill(rbm.backend(), log_weights_, 0);
+    }
+
+    void step(float from, float to, Random& random) {
+        weigh_visible(from, to);
+        weigh_and_draw_hidden(from, to, random);
+        rbm_.draw_visible(chains_, random, to);
+    }
+
+    /// Adds `scale` times F(x) under these weights, and leaves the chains' inputs those of that model.
+    void add_free_energy(const Rbm& model, double scale) {
+        model.update_inputs(chains_);
+        model.free_energy(chains_, adding(scale));
+    }
+
+    std::vector<double> log_weights() const { return log_weights_.to_host(); }
+
+  private:
+    RowSums adding(double scale) { return {.out = log_weights_, .scale = scale, .add = true}; }
+
+    void weigh_visible(float from, float to) {
+        if (rbm_.visible().bias_only()) {
+            sum_rows(rbm_.backend(), extent_of(chains_.visible.view()), adding(static_cast<double>(to) - from),
+                     BiasGain{chains_.visible, rbm_.parameters.visible, rbm_.base.visible});
+        } else {
+            rbm_.visible().log_weight(rbm_.visible_at(to), chains_.visible, adding(1));
+            rbm_.visible().log_weight(rbm_.visible_at(from), chains_.visible, adding(-1));
+        }
+    }
+
+    void weigh_and_draw_hidden(float from, float to, Random& random) {
+        if (hidden_) {
+            const TwoValued unit = *hidden_;
+            const Matrix states = chains_.hidden;
+            sum_rows(rbm_.backend(), extent_of(states), adding(1),
+                     PartitionGain{unit, chains_.inputs, rbm_.parameters.hidden, rbm_.base.hidden, from, to, states});
+            for_each(rbm_.backend(), extent_of(states), random,
+                     DrawFromProbabilities{unit.low, unit.low + unit.span, states});
+        } else {
+            rbm_.hidden().log_partition(rbm_.hidden_at(to), chains_.inputs, adding(1));
+            rbm_.hidden().log_partition(rbm_.hidden_at(from), chains_.inputs, adding(-1));
+            rbm_.draw_hidden(chains_, random, to);
+        }
+    }
+
+    const Rbm& rbm_;
+    Batch& chains_;
+    std::optional<TwoValued> hidden_;
+    Array<double> log_weights_;
+};
+
+Rbm with_base(const Rbm& rbm, const Path& path) {
+    Rbm copied = rbm.clone();
+    if (path.base != nullptr) {
+        copy(rbm.backend(), copied.base.visible, path.base->visible);
+        copy(rbm.backend(), copied.base.hidden, path.base->hidden);
+    }
+    return copied;
+}
+
+// The path may end at a model with rounded weights. One more step, between that and the true one, keeps it unbiased.
+// Chains that start at data rows are no samples of the true model, so no such step would do that for them.
+std::vector<double> follow(const Rbm& rbm, Rbm& model, const Path& path, Batch& chains, bool to_model, Random& random) {
+    Backend& backend = rbm.backend();
+    const bool is_rounded = to_model && model.is_binary() && backend.round_weights(model.parameters.weights);
+    WeightedChains weighted(model, chains);
+    if (is_rounded) {
+        model.update_inputs(chains);
+    }
+
+    // Runs are long enough to be one pass, and short enough to show progress.
+    const double work = static_cast<double>(chains.rows()) * static_cast<double>(rbm.parameters.weights.view().size());
+    const int run = static_cast<int>(std::clamp(1e9 / std::max(work, 1.0), 1.0, 25.0));
+    const auto beta_after = [&](int done) {
+        const int step = to_model ? done : path.steps - done;
+        return step == 0 ? 0 : static_cast<float>(path.schedule(static_cast<double>(step) / path.steps));
+    };
+    in_pass(backend, {.deferred = model.takes_passes(), .rounded = is_rounded}, [&] {
+        for (int done = 0; done < path.steps;) {
+            in_pass(backend, {.deferred = model.takes_passes(), .repeated = true}, [&] {
+                for (const int end = done + std::min(run, path.steps - done); done < end; ++done) {
+                    weighted.step(beta_after(done), beta_after(done + 1), random);
+                }
+            });
+            if (path.progress) {
+                path.progress(done);
+            }
+        }
+    });
+    if (is_rounded) {
+        weighted.add_free_energy(model, 1);
+        weighted.add_free_energy(rbm, -1);
+    }
+    std::vector<double> estimates = weighted.log_weights();
+    const double base_log_z = model.base_log_z();
+    for (double& estimate : estimates) {
+        estimate = base_log_z + (to_model ? estimate : -estimate);
+    }
+    return estimates;
+}
+
+} // namespace
+
+double Path::cold(double share) { return 1 - (1 - share) * (1 - share); }
+double Path::linear(double share) { return share; }
+double Path::sigmoid(double share) { return (1 + std::tanh(4 * share - 2) / std::tanh(2.0)) / 2; }
+
+std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
+    Rbm model = with_base(rbm, path);
+    model.draw_base(chains, random);
+    return follow(rbm, model, path, chains, true, random);
+}
+
+std::vector<double> anneal_back(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
+    Rbm model = with_base(rbm, path);
+    return follow(rbm, model, path, chains, false, random);
+}
+
+} // namespace harmonium

@@ -1,0 +1,145 @@
+"""Every command gives the known truth of a model that it cannot enumerate."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from planted import Planted
+from program import read_model, refused, result, run, write, write_model
+
+AS_IT_IS = 'data.train "rows.npy"  model.from "m.safetensors"  train.epochs 0  evaluate { likelihood { } }'
+
+
+def scores(model, flags=""):
+    run(f"score {model} --data rows.npy --out scores.npy --force {flags}")
+    return np.load("scores.npy")[:, 1]
+
+
+def samples(model, count, flags=""):
+    run(f"sample {model} --count {count} --steps 20 --out samples.npy --force {flags}")
+    return np.load("samples.npy")
+
+
+def plant(seed, **shape):
+    planted = Planted(seed, **shape)
+    write_model("m.safetensors", planted.tensors)
+    rows = planted.sample(1500)
+    np.save("rows.npy", rows)
+    return planted, rows
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_all_commands_agree_on_a_planted_model(seed):
+    planted, rows = plant(seed)
+    summary = result(f"train {write('c.info', AS_IT_IS)} --out run")
+    verdict, measure = summary["verdict"], summary["train"]["likelihood"]
+    assert (verdict["method"], verdict["warnings"]) == ("annealing", [])
+    assert verdict["log_z"] == pytest.approx(planted.log_z, abs=0.2) and verdict["log_z_stderr"] < 0.1
+    assert (measure["log_z"], measure["method"], measure["settled"]) == (verdict["log_z"], "annealing", True)
+    assert scores("run") == pytest.approx(planted.log_p(rows) + planted.log_z - verdict["log_z"], abs=2e-3)
+    assert result("evaluate run --data rows.npy --with likelihood")["likelihood"]["log_z"] == verdict["log_z"]
+    assert planted.shares_of(samples("run", 2000)) == pytest.approx(planted.shares, abs=0.05)
+    for name, tensor in planted.tensors.items():
+        assert np.array_equal(read_model("run/model.safetensors")[0][f"layers.0.{name}"], tensor)
+
+
+def test_a_file_without_log_z_gets_it_when_asked_even_with_no_rows():
+    planted, rows = plant(3, on=(0.5, 0.05))
+    assert planted.shares_of(samples("m.safetensors", 2000)) == pytest.approx(planted.shares, abs=0.05)
+    np.save("rows.npy", rows[:3])
+    assert scores("m.safetensors") == pytest.approx(planted.log_p(rows[:3]), abs=0.2)
+
+
+def test_a_stored_log_z_does_not_outlive_its_parameters():
+    planted, rows = plant(1, blocks=4)
+    run(f"train {write('c.info', AS_IT_IS)} --out run")
+    stored = Path("run/model.safetensors").read_bytes()
+    biases = planted.tensors["hidden.bias"].astype("<f4")
+    write("edited.safetensors", stored.replace(biases.tobytes(), (biases + 1).tobytes()))
+    write_model("m.safetensors", planted.tensors | {"hidden.bias": biases + 1})
+    assert scores("edited.safetensors") == pytest.approx(scores("m.safetensors"), abs=0.2)
+    assert abs(scores("edited.safetensors").mean() - planted.log_p(rows).mean()) > 1
+
+
+def test_a_cap_on_the_work_gives_a_bracket_that_shows_it():
+    planted, rows = plant(1, spread=2)
+    summary = result(f"train {write('c.info', AS_IT_IS)} --out run --set inference.max_work=1e6")
+    verdict = summary["verdict"]
+    assert "uncertain" in [warning["code"] for warning in verdict["warnings"]]
+    assert summary["train"]["likelihood"]["settled"] is False
+    assert verdict["low"] <= planted.log_p(rows).mean() <= verdict["high"]
+    assert "has not settled" in run("score run --data rows.npy --out scores.npy").stderr
+    refused("score run --data rows.npy --out s.csv --set inference=enumeration", "enumeration", "auto")
+
+
+def clustered(unit, random):
+    """Rows of three far clusters, for this type of visible unit."""
+    centres = random.random((3, 30))[random.choice(3, 600, p=[0.6, 0.3, 0.1])] < 0.5
+    noise = random.random(centres.shape)
+    return {
+        "bernoulli": centres ^ (noise < 0.05),
+        "spin": 2.0 * (centres ^ (noise < 0.05)) - 1,
+        "gaussian": 2 * centres + random.normal(size=centres.shape),
+        "drelu": 2 * centres + random.normal(size=centres.shape),
+        "rectified": 2 * centres + abs(random.normal(size=centres.shape)),
+        "truncated_exponential": np.where(centres, 1 - noise**4, noise**4),
+        "poisson": random.poisson(0.5 + 4 * centres),
+        "categorical": np.where(noise < 0.1, 2, centres),
+    }[unit]
+
+
+@pytest.mark.parametrize(
+    "unit", ["bernoulli", "spin", "gaussian", "drelu", "rectified", "truncated_exponential", "poisson", "categorical"]
+)
+def test_annealing_agrees_with_enumeration_for_every_unit_type(unit):
+    np.save("rows.npy", clustered(unit, np.random.default_rng(0)))
+    write("c.info", f'data.train "rows.npy"  model {{ visible {unit}  hidden.units 6 }}  train.epochs 200')
+    exact = result("train c.info --out run")["verdict"]
+    found = result("evaluate run --data rows.npy --with likelihood --set inference=annealing")["likelihood"]
+    assert (exact["method"], found["method"], found["settled"]) == ("exact", "annealing", True)
+    assert found["log_z"] == pytest.approx(exact["log_z"], abs=0.2)
+    truth, drawn = samples("run", 2000), samples("run", 2000, "--set inference=annealing")
+    assert abs(drawn.mean(0) - truth.mean(0)).max() < 0.2 * truth.std(0).max()
+
+
+def far_rows():
+    random = np.random.default_rng(0)
+    patterns = random.random((3, 120)) < 0.5
+    np.save("rows.npy", patterns[random.choice(3, 2000, p=[0.5, 0.3, 0.2])] ^ (random.random((2000, 120)) < 0.05))
+
+    def shares_in(rows):
+        return np.bincount((rows[:, None] != patterns).sum(2).argmin(1), minlength=3) / len(rows)
+
+    return shares_in, shares_in(np.load("rows.npy"))
+
+
+def test_a_bare_config_keeps_every_cluster_and_a_named_sampler_is_left_as_it_is():
+    shares_in, wanted = far_rows()
+    write("c.info", 'data.train "rows.npy"')
+    balanced = result("train c.info --out balanced")
+    plain = result("train c.info --out plain --set train.sampler=pcd")
+    assert "balance" not in plain and abs(shares_in(samples("plain", 2000)) - wanted).max() > 0.15
+    assert shares_in(samples("balanced", 2000)) == pytest.approx(wanted, abs=0.05)
+    assert balanced["verdict"]["warnings"] == [] and balanced["verdict"]["value"] > plain["verdict"]["value"]
+    before, after = (read_model(f"{name}/model.safetensors")[0] for name in ("plain", "balanced"))
+    assert np.array_equal(before["layers.0.weights"], after["layers.0.weights"])
+
+
+def test_a_balanced_run_goes_on_to_the_same_bytes():
+    far_rows()
+    write("c.info", 'data.train "rows.npy"  train.schedule constant')
+    assert result("train c.info --out whole --set train.epochs=60 --threads 1")["balance"]["modes"]["kept"] == 1
+    run("train c.info --out broken --set train.epochs=30")
+    run("train c.info --out broken --set train.epochs=60 --resume --threads 2")
+    assert Path("whole/model.safetensors").read_bytes() == Path("broken/model.safetensors").read_bytes()
+
+
+def test_a_correction_by_which_held_out_rows_lose_is_taken_back():
+    far_rows()
+    write("c.info", 'data.train "rows.npy"  train.sampler pcd')
+    run("train c.info --out plain")
+    np.save("own.npy", samples("plain", 500))
+    summary = result("train c.info --out run --set train.balance=true --set data.validation=own.npy")
+    assert summary["balance"]["modes"]["kept"] == 0 and summary["balance"]["modes"]["gain"] < 0
+    before, after = (read_model(f"{name}/model.safetensors")[0] for name in ("plain", "run"))
+    assert np.array_equal(before["layers.0.visible.bias"], after["layers.0.visible.bias"])
