@@ -143,3 +143,27 @@ def test_a_correction_by_which_held_out_rows_lose_is_taken_back():
     assert summary["balance"]["modes"]["kept"] == 0 and summary["balance"]["modes"]["gain"] < 0
     before, after = (read_model(f"{name}/model.safetensors")[0] for name in ("plain", "run"))
     assert np.array_equal(before["layers.0.visible.bias"], after["layers.0.visible.bias"])
+
+
+def test_a_period_in_the_order_of_the_rows_does_not_tilt_the_shares():
+    random = np.random.default_rng(0)
+    patterns = random.random((2, 30)) < 0.5
+    np.save("rows.npy", patterns[np.arange(4000) % 2] ^ (random.random((4000, 30)) < 0.15))
+    config = write("c.info", 'data.train "rows.npy"  model.hidden.units 16')
+    assert result(f"train {config} --out run")["verdict"]["warnings"] == []
+    assert (samples("run", 2000)[:, None] != patterns).sum(2).argmin(1).mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_run_of_release_0_2_is_not_balanced_when_it_resumes():
+    far_rows()
+    write("c.info", 'data.train "rows.npy"  train.epochs 60')
+    assert "balance" in result("train c.info --out new")
+    assert "balance" not in result("train c.info --out old --set data.rules=0.2")
+    assert "balance" not in result("train c.info --out old --resume")
+
+
+def test_a_later_command_takes_another_precision():
+    planted, rows = plant(3, on=(0.5, 0.05))
+    run(f"train {write('c.info', AS_IT_IS)} --out run")
+    np.save("rows.npy", rows[:1])
+    assert scores("run", "--set inference.precision=0.05") == pytest.approx(planted.log_p(rows[:1]), abs=0.1)

@@ -213,8 +213,7 @@ void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, i
 }
 
 Split typical_rows(Session& session, const Stage& stage, const Split& split, int count, Random random) {
-    Split few = split.weights.empty() ? split.select(evenly_spaced(count, split.rows.count()))
-                                      : split.by_weight(std::min(count, split.rows.count()));
+    Split few = split.drawn(count, random);
     const Rbm* machine = machine_of(*stage.model);
     if (!few.rows.has_gaps()) {
         return few;

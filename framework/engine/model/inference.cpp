@@ -29,6 +29,22 @@ int usual_samples(const Rbm& rbm, bool is_exact) {
     return std::clamp(2'500'000 / rbm.visible().size(), 24, is_exact || sweep_cost(rbm) < 2e4 ? 2000 : 400);
 }
 
+/// Adds the modes that an earlier inference has found, which few rows may lack.
+Rows with_earlier_modes(Rows hints, const Stack& model, Random& random) {
+    constexpr int most = 400;
+    if (!model.inferred || model.inferred->particles.states.width() != top_machine(model).visible().size()) {
+        return hints;
+    }
+    const Particles& earlier = model.inferred->particles;
+    const Rows some =
+        earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
+    if (hints.count() == 0) {
+        return some;
+    }
+    some.for_each_block([&](int /*first*/, ConstMatrix block) { hints.append(block); });
+    return hints;
+}
+
 } // namespace
 
 bool has_inference(const Model& model) {
@@ -71,7 +87,8 @@ const Particles& particles_of(Session& session, const Stack& model, const Split*
     }
     const Rbm& rbm = top_machine(model);
     Random random(seed, "inference");
-    const Target target{rbm, rows != nullptr ? hints_from(rbm, *rows, random) : Rows()};
+    const Target target{rbm,
+                        with_earlier_modes(rows != nullptr ? hints_from(rbm, *rows, random) : Rows(), model, random)};
     const bool is_small = std::min(rbm.visible().size(), rbm.hidden().size()) <= 16;
     Particles found = infer(session, model.inference, target, {usual_samples(rbm, is_small), most_work}, random);
     return model.inferred.emplace(Inferred{std::move(found), checksum_of(rbm)}).particles;
@@ -82,11 +99,13 @@ Drawn draw_states(Session& session, const Stack& model, int count, int label, Ra
     Rbm rbm = label < 0 ? top_machine(model).clone() : given_label(top_machine(model), label);
     const Particles* known = label < 0 ? known_particles(model) : nullptr;
     std::optional<Particles> fresh;
-    // Exact samples are as cheap as their log Z, and never repeat those of another seed.
-    if (known == nullptr ||
-        (!is_light && (known->log_z.error == 0 || effective_count(known->log_weights) + 0.5 < count))) {
-        fresh = infer(session, model.inference, {rbm, known != nullptr ? known->states : Rows()}, {count, most_work},
-                      random.branch("inference"));
+    // Exact samples are as cheap as their log Z. All seeds share the chance in the shares of a few kept particles.
+    constexpr int fewest_kept = 100;
+    if (known == nullptr || (!is_light && (known->log_z.error == 0 ||
+                                           effective_count(known->log_weights) + 0.5 < std::max(count, fewest_kept)))) {
+        Random own = random.branch("inference");
+        const Target target{rbm, label < 0 ? with_earlier_modes(Rows(), model, own) : Rows()};
+        fresh = infer(session, model.inference, target, {count, most_work}, own);
     }
     const Particles& particles = fresh ? *fresh : *known;
     if (const double worth = effective_count(particles.log_weights); !is_light && worth < 0.9 * count) {
@@ -112,7 +131,7 @@ void write_inferred(Archive& archive, const Stack& model) {
                                                   {"doubt", log_z.doubt},
                                                   {"shortfall", log_z.shortfall},
                                                   {"pareto_k", log_z.pareto_k},
-                                                  {"checksum", model.inferred->checksum}},
+                                                  {"checksum", checksum_of(top_machine(model))}},
                                                  -1);
     // They take no more room than the weights, or than a small file does anyway.
     const Rbm& rbm = top_machine(model);

@@ -38,7 +38,8 @@ std::vector<Group> data_groups(Session& session, const Stage& stage);
 struct Inferred {
     Particles particles;
     /// Of the parameters that it is true of. Whoever changes those, in a program or in a file, need not know of this.
-    std::uint32_t checksum;
+    /// Without one, the particles are only hints for the next inference.
+    std::optional<std::uint32_t> checksum;
 };
 
 /// All that a model file holds: preprocessors, and then one model or several RBMs.

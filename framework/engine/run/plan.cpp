@@ -28,8 +28,14 @@ Options read_top(const Node& config) {
 
 /// The `train` section, with the defaults that a run began with if they have changed since.
 Node with_own_defaults(Node train, const Node& config) {
-    if (const Node sampler = train.at("sampler");
-        config.at("data.rules").value == "0.2" && main_option(sampler, "type").value == defaults::particle_sampler) {
+    const Node rules = config.at("data.rules");
+    if (rules.value != "0.2") {
+        return train;
+    }
+    if (train.find("balance") == nullptr) {
+        train.set("balance", "false", rules.origin);
+    }
+    if (const Node sampler = train.at("sampler"); main_option(sampler, "type").value == defaults::particle_sampler) {
         for (const auto& [option, value] : {std::pair{"weights", "model"}, std::pair{"resampling", "multinomial"}}) {
             if (sampler.find(option) == nullptr) {
                 train.reach("sampler").set(option, value, main_option(sampler, "type").origin);

@@ -48,7 +48,9 @@ Stack open_model(Session& session, const std::filesystem::path& path) {
 void follow_inference(Session& session, Stack& model, const Node& config) {
     if (config.find("inference") != nullptr) {
         model.inference = read_inference(session, config);
-        model.inferred.reset();
+        if (model.inferred) {
+            model.inferred->checksum.reset();
+        }
     }
 }
 

@@ -109,11 +109,11 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     const double trained = 3 * sweep_cost(rbm) * options.integer("epochs") * parts.front().split.rows.count();
     const double most_work = setup_.plan.inference.options.real("max_work");
     const Precision precision{.samples = std::min(target.hints.count(), 600),
-                              .most_work = std::clamp(trained, most_work / 100, most_work / 10),
+                              .most_work = std::clamp(trained, most_work / 300, most_work / 10),
                               .every_mode = true};
     int round = 0;
     const Result found = balance_modes(
-        rbm, target.hints, held_out != parts.end() ? hints_from(rbm, held_out->split, random) : target.hints,
+        rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
         [&] { return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++))); });
     if (!found.numbers.empty()) {
         summary_.findings["balance"]["modes"] = found;

@@ -35,7 +35,7 @@ class Settling {
             if (doubt_.empty()) {
                 found = refine(std::move(found));
                 // The legs that looked best may have looked so by chance.
-                doubt_ = doubt_about(found, shorter, 1.5);
+                doubt_ = has_heavy_tail(found) ? "a few chains carry the weight" : doubt_about(found, shorter, 1.5);
             }
             if (doubt_.empty()) {
                 return particles_of(found);
@@ -181,13 +181,22 @@ class Settling {
         legs_.push_back(chains_in_leg);
     }
 
+    /// By what factor the chains are too few.
+    double lack_of(const Pooled& found) const {
+        return std::max(math::square(found.error / (margin * error_)),
+                        wanted_.samples / effective_count(found.log_weights));
+    }
+
+    /// Log-weights that scatter by 1 need under three chains for each effective one. Far more call for longer chains.
+    bool has_heavy_tail(const Pooled& found) const {
+        const double wanted = std::max<double>(wanted_.samples, 1 / math::square(margin * error_));
+        return lack_of(found) > 1 && static_cast<double>(chains_.size()) > 8 * wanted;
+    }
+
     /// Adds chains to the legs by their shares of the weight, as far as the work allows.
     Pooled refine(Pooled found) {
-        // An error is itself estimated, and an estimate must hold even where that one is low.
-        constexpr double margin = 0.6;
         for (;;) {
-            const double lack = std::max(math::square(found.error / (margin * error_)),
-                                         wanted_.samples / effective_count(found.log_weights));
+            const double lack = lack_of(found);
             const auto count = static_cast<double>(chains_.size());
             std::vector<double> shares(bases_.count());
             for (std::size_t index = 0; index < chains_.size(); ++index) {
@@ -201,7 +210,7 @@ class Settling {
             std::ranges::transform(shares, sizes.begin(), [&](double share) {
                 return Pooled::folds * static_cast<int>(std::max(more, 0.0) * share / Pooled::folds);
             });
-            if (lack <= 1 || std::ranges::max(sizes) < chains_in_leg) {
+            if (lack <= 1 || has_heavy_tail(found) || std::ranges::max(sizes) < chains_in_leg) {
                 return found;
             }
             found = add_chains(sizes);
@@ -209,7 +218,9 @@ class Settling {
     }
 
     Particles particles_of(const Pooled& found) {
-        Estimate log_z{.value = std::max(found.log_z, floor_), .error = found.error, .method = "annealing"};
+        // The scatter says nothing of the light modes that the legs were free to neglect.
+        const double error = std::max(found.error, error_ / 3);
+        Estimate log_z{.value = std::max(found.log_z, floor_), .error = error, .method = "annealing"};
         log_z.pareto_k = pareto_k(found.log_weights);
         if (doubt_.empty() && found.error > error_) {
             doubt_ = text("its standard error is ", std::round(100 * found.error) / 100);
@@ -230,6 +241,8 @@ class Settling {
     }
 
     static constexpr int most_added_legs = 6;
+    /// An error is itself estimated, and an estimate must hold even where that one is low.
+    static constexpr double margin = 0.6;
 
     Host& host_;
     const Rbm& rbm_;

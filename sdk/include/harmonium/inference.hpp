@@ -52,7 +52,8 @@ class UsesLogZ {
 
 /// The cost of one sweep of one chain, in multiply-adds. A unit's own draw costs as much as a few dozen.
 inline double sweep_cost(int visible, int hidden) { return 2.0 * visible * hidden + 100.0 * (visible + hidden) + 500; }
-inline double sweep_cost(const Rbm& rbm) { return sweep_cost(rbm.visible().size(), rbm.hidden().size()); }
+/// The same, with the dearer draws of real values and counts.
+double sweep_cost(const Rbm& rbm);
 
 /// Hints from a split: some of its rows by their weights, with the units that they leave free drawn by the machine.
 Rows hints_from(const Rbm& rbm, const Split& split, Random& random);

@@ -4,12 +4,23 @@
 
 namespace harmonium {
 
+double sweep_cost(const Rbm& rbm) {
+    constexpr double real_draw = 600;
+    constexpr double count_draw = 4000;
+    double cost = sweep_cost(rbm.visible().size(), rbm.hidden().size());
+    for (const Layer* layer : {&rbm.visible(), &rbm.hidden()}) {
+        for (const Group& group : layer->groups()) {
+            const Support support = group.unit->support();
+            cost += group.size * (support.whole ? count_draw : support.is_discrete() ? 0 : real_draw);
+        }
+    }
+    return cost;
+}
+
 Rows hints_from(const Rbm& rbm, const Split& split, Random& random) {
     constexpr int sweeps = 20;
     const int width = rbm.visible().size();
-    const int count = std::min(split.rows.count(), std::clamp(4'000'000 / width, 64, 2000));
-    const Split some =
-        split.weights.empty() ? split.select(evenly_spaced(count, split.rows.count())) : split.by_weight(count);
+    const Split some = split.drawn(std::clamp(4'000'000 / width, 64, 2000), random);
     BatchLoader loader(rbm.backend(), some);
     Rows hints(width);
     loader.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {

@@ -186,6 +186,17 @@ Split Split::by_weight(int count) const {
     return result;
 }
 
+Split Split::drawn(int count, Random& random) const {
+    count = std::min(count, rows.count());
+    std::vector<int> order = random.permutation(rows.count());
+    if (!weights.empty()) {
+        return select(order).by_weight(count);
+    }
+    order.resize(count);
+    std::ranges::sort(order);
+    return select(order);
+}
+
 Abilities abilities_for(const Rbm& rbm, const Split& split) {
     return {.weights = !split.weights.empty(),
             .masks = split.rows.has_gaps(),

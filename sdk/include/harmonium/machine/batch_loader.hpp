@@ -26,6 +26,8 @@ struct Split {
     Split select(std::span<const int> indices) const;
     /// `count` rows without weights, in their order, each as often as its share of the weight calls for.
     Split by_weight(int count) const;
+    /// Up to `count` rows without weights, by lot, so that no period in the rows' order can bias them.
+    Split drawn(int count, Random& random) const;
 };
 
 /// What a plugin must be able to do for this model and these rows.
