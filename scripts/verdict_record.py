@@ -36,7 +36,9 @@ def generated(name: str) -> str:
 
 def rbm(hidden: int, train: str = "", visible: str = "bernoulli") -> str:
     train = f"balance false  monitor {{ every 0 }}  {train}"
-    return f"model {{ visible {visible}  hidden {{ units {hidden} }} }}  train {{ {train} }}"
+    # The larger ones are annealed, to test the bracket against enumeration.
+    inference = "annealing" if hidden > 20 else "auto"
+    return f"model {{ visible {visible}  hidden {{ units {hidden} }} }}  train {{ {train} }}  inference {inference}"
 
 
 # The warning that a model deserves, and its config.

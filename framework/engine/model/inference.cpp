@@ -36,8 +36,7 @@ Rows with_earlier_modes(Rows hints, const Stack& model, Random& random) {
         return hints;
     }
     const Particles& earlier = model.inferred->particles;
-    const Rows some =
-        earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
+    Rows some = earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
     if (hints.count() == 0) {
         return some;
     }

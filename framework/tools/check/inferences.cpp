@@ -45,6 +45,7 @@ std::string check_particles(const Exam& exam, const Target& target) {
 
     const double log_total = log_sum_exp(found.log_weights);
     std::vector<float> weights;
+    weights.reserve(found.log_weights.size());
     for (const double log_weight : found.log_weights) {
         weights.push_back(static_cast<float>(found.states.count() * std::exp(log_weight - log_total)));
     }
