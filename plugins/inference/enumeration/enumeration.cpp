@@ -22,12 +22,7 @@ class Enumeration final : public Inference {
         const Rbm& rbm = target.rbm;
         const bool by_hidden = log2_state_count(rbm.hidden()) < log2_state_count(rbm.visible());
         const Rbm oriented = by_hidden ? rbm.transposed() : rbm.clone();
-        VisibleStates states(oriented);
-        std::vector<double> log_weights;
-        for (std::int64_t first = 0; first < states.count(); first += states.batch.rows()) {
-            std::ranges::copy(download(rbm.backend(), states.load(oriented, first)), std::back_inserter(log_weights));
-            host_.progress("enumerating", first + states.batch.rows(), states.count());
-        }
+        const std::vector<double> log_weights = weigh_states(oriented);
         Particles particles{Rows(rbm.visible().size()),
                             std::vector<double>(precision.samples),
                             {.value = log_sum_exp(log_weights), .method = "exact"}};
@@ -47,6 +42,16 @@ class Enumeration final : public Inference {
     }
 
   private:
+    std::vector<double> weigh_states(const Rbm& rbm) {
+        VisibleStates states(rbm);
+        std::vector<double> log_weights;
+        for (std::int64_t first = 0; first < states.count(); first += states.batch.rows()) {
+            std::ranges::copy(download(rbm.backend(), states.load(rbm, first)), std::back_inserter(log_weights));
+            host_.progress("enumerating", first + states.batch.rows(), states.count());
+        }
+        return log_weights;
+    }
+
     Host& host_;
 };
 
