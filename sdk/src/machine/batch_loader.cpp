@@ -144,6 +144,7 @@ void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible) {
     const std::vector<float> host = download(rbm.backend(), visible);
     const ConstMatrix all = view_of(host, visible.rows, visible.cols);
     std::vector<float> values;
+    values.reserve(static_cast<std::size_t>(all.rows) * rows.width());
     for (int row = 0; row < all.rows; ++row) {
         for (const Group& group : rbm.visible().groups()) {
             const float* units = group.part(all).row(row).data;
