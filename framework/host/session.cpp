@@ -122,6 +122,11 @@ Choice Session::choose(Kind kind, const Node& node, const std::string& fallback,
     }();
     Node kept = node;
     kept.erase("type");
+    if (kind == Kind::backend && name == defaults::backend) {
+        // Every run and pickle of release 0.2 names these, and no result depended on them.
+        kept.erase("amx");
+        kept.erase("fuse");
+    }
     if (const std::string earlier = earlier_type(node, typed, fallback); typed.origin.order > 0 && earlier != name) {
         const std::span common = entry.options().last(entry.descriptor->common_option_count);
         std::erase_if(kept.children, [&](const Node& child) {

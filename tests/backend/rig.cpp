@@ -109,7 +109,9 @@ bool Rig::start_training() {
 
 void Rig::update(float schedule) {
     const int count = std::min(batch_rows, loader.count() - next_row_);
-    in_pass(rbm.backend(), learner->pass(), [&] {
+    Pass pass = learner->pass();
+    pass.deferred = pass.deferred && defers;
+    in_pass(rbm.backend(), pass, [&] {
         loader.load(rbm, next_row_, count, batch_);
         learner->update(batch_, 0, schedule);
     });

@@ -53,6 +53,7 @@ class Rig {
     Split split;
     BatchLoader loader;
     std::unique_ptr<Learner> learner;
+    bool defers = true;
 
   private:
     Session& session_;

@@ -38,8 +38,9 @@ const std::string& target() {
 
 bool target_is_device() { return target() == "stand-in" || target() == "cuda"; }
 
-std::unique_ptr<Session> target_session(int threads, const Settings& options) {
+std::unique_ptr<Session> target_session(int threads, Settings options) {
     constexpr int skipped = 77;
+    options.emplace("precision", "float32");
     auto session = target() == "cuda" ? session_with("cuda", "", threads)
                                       : session_with("cpu", target_is_device() ? "" : target(), threads, options);
     if (target() == "stand-in") {
@@ -57,7 +58,7 @@ std::unique_ptr<Session> target_session(int threads, const Settings& options) {
     return session;
 }
 
-std::unique_ptr<Session> reference_session() { return session_with("cpu", "baseline", 1); }
+std::unique_ptr<Session> reference_session() { return session_with("cpu", "baseline", 1, {{"precision", "float32"}}); }
 
 void check_close(const Doubles& actual, const Doubles& expected, double tolerance) {
     REQUIRE(actual.size() == expected.size());

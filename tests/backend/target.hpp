@@ -13,8 +13,9 @@ namespace harmonium::test {
 const std::string& target();
 bool target_is_device();
 
-/// A host with the back end under test. If this machine lacks that, the program ends as a skipped test.
-std::unique_ptr<Session> target_session(int threads = 2, const Settings& options = {});
+/// A host with the back end under test. If this machine lacks that, the program ends as a skipped test. A cpu keeps to
+/// the general kernels unless the options name a precision.
+std::unique_ptr<Session> target_session(int threads = 2, Settings options = {});
 /// A host with the plainest back end, to compare with.
 std::unique_ptr<Session> reference_session();
 

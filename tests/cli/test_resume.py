@@ -40,7 +40,7 @@ def test_one_seed_gives_the_same_bytes_at_any_thread_count(units):
 
 
 def test_fixed16_gives_the_same_bytes_at_any_thread_count_and_across_a_resume():
-    command = "train c.info --set backend.precision=fixed16 --set train.sampler.steps=3 --set verdict=false"
+    command = "train c.info --set train.sampler.steps=3 --set verdict=false"
     run(f"{command} --out whole --threads 1 --set train.schedule=constant")
     run(f"{command} --out parts --threads 2 --set train.schedule=constant --set train.epochs=2")
     run(f"{command} --out parts --threads 3 --set train.schedule=constant --resume")

@@ -108,12 +108,12 @@ TEST_CASE("the standard errors of ais and raise cover the truth as often as they
     }
 }
 
-TEST_CASE("under fixed16, ais is as near to exact as under float32, and raise does not round") {
+TEST_CASE("under fixed16, ais and raise are as near to exact as under float32") {
     constexpr int seeds = 40;
     Node backend{.key = "backend", .path = "backend"};
-    backend.set("precision", "fixed16", {.name = "the test"});
-    Session fixed({.threads = 1, .quiet = true, .backend = backend});
-    Session floats = make_session(1);
+    backend.set("precision", "float32", {.name = "the test"});
+    Session floats({.threads = 1, .quiet = true, .backend = backend});
+    Session fixed = make_session(1);
     for (const char* name : {"ais", "raise"}) {
         CAPTURE(name);
         // The mean error, and its standard error.
@@ -133,7 +133,7 @@ TEST_CASE("under fixed16, ais is as near to exact as under float32, and raise do
         };
         const auto [bias, error] = errors_in(fixed);
         const auto [float_bias, float_error] = errors_in(floats);
-        CHECK((bias == float_bias) == (std::string_view(name) == "raise"));
+        CHECK(bias != float_bias);
         CHECK(std::abs(bias - float_bias) < 4 * std::hypot(error, float_error));
         CHECK(error < 1.7 * float_error);
     }

@@ -15,10 +15,12 @@ Rows draw_top(Session& session, const Stack& stack, SampleRequest request, const
     const Model& model = *stack.stages.back().model;
     if (!sampler && has_inference(model)) {
         auto [rbm, states] = draw_states(session, stack, request.count, request.label, random, most_work);
-        for (int step = 1; step <= request.steps; ++step) {
-            rbm.sweep(states, random);
-            session.progress("sampling", step, request.steps);
-        }
+        in_pass(rbm.backend(), rbm.fixed_pass(Pass::for_samples), [&, &rbm = rbm, &states = states] {
+            for (int step = 1; step <= request.steps; ++step) {
+                rbm.sweep(states, random);
+                session.progress("sampling", step, request.steps);
+            }
+        });
         Rows rows(rbm.data_columns());
         append_data(rows, rbm, states.visible);
         return rows;

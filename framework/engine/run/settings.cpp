@@ -59,7 +59,8 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
 /// of reading and the encoding, the data's fingerprint speaks.
 bool leaves_training_alone(const std::string& path) {
     return path.ends_with("train.checkpoint_seconds") || path.ends_with("train.balance") || path == "verdict" ||
-           path.starts_with("inference") ||
+           path.starts_with("inference") || path == "backend.amx" || path == "backend.fuse" ||
+           path == "backend.precision" ||
            (path.starts_with("data.") && (path.ends_with(".rules") || path.ends_with(".encoding")));
 }
 

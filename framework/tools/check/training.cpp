@@ -91,8 +91,8 @@ void expect_same(Run& first, Run& second, const std::string& complaint) {
     expect(same_figures(first.diagnostics(), second.diagnostics()), "the diagnostics differ ", complaint);
 }
 
-/// On a binary model that is wide enough to be cut into tiles.
-void expect_same_when_fused(const Exam& exam) {
+/// On a binary model, whose sweeps a back end may put off.
+void expect_same_when_deferred(const Exam& exam) {
     Rbm wide(exam.session.backend(), Layer({make_group(exam.session, "visible", defaults::binary_unit, 1500)}),
              Layer({make_group(exam.session, "hidden", defaults::binary_unit, 10)}));
     randomize(wide, 0.03F, 1);
@@ -103,11 +103,10 @@ void expect_same_when_fused(const Exam& exam) {
     constexpr int updates = 5;
     constexpr float schedule = 0.1F;
     Run fused(exam, wide);
-    apart.update_until(updates, {}, schedule);
-    fused.update_until(updates, {.deferred = true}, schedule);
+    apart.update_until(updates, {.tolerance = Pass::for_proposals}, schedule);
+    fused.update_until(updates, {.deferred = true, .tolerance = Pass::for_proposals}, schedule);
     expect_same(apart, fused,
-                "when an update is one pass; name every view in each kernel's `touches`, and declare `passes` only if "
-                "the host never touches an array's elements");
+                "when an update is one pass; declare `passes` only if the host never touches an array's elements");
 }
 
 void check_learning(Exam& exam) {
@@ -187,7 +186,7 @@ void check_repeat_and_resume(Exam& exam, std::span<const TinyModel> models) {
         std::string found =
             compare(false, "between two runs from one seed; take all randomness from the Random that is passed in");
         if (std::ranges::count(models, "binary", &TinyModel::name) > 0) {
-            expect_same_when_fused(exam);
+            expect_same_when_deferred(exam);
         }
         return found;
     });

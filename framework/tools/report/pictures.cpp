@@ -312,9 +312,7 @@ class Painter {
             return;
         }
         Batch states = draw_states(session_, model_, sample_count, -1, random_, light_work).states;
-        for (int sweep = 0; sweep < sweeps / 10; ++sweep) {
-            top.sweep(states, random_);
-        }
+        top.sweeps(sweeps / 10, states, random_);
         save_points("samples.png", pass_down(model_, visible_given(top, to_rows(top.backend(), states.hidden))),
                     "Samples from the model's own distribution, as the visible means given their hidden states.");
     }

@@ -1,6 +1,7 @@
-#include "amx.hpp"
 #include "blas_product.hpp"
-#include "queue.hpp"
+#include "multiplier.hpp"
+#include "native/gradient.hpp"
+#include "native/sweeps.hpp"
 
 #include <cstdlib>
 #include <cstring>
@@ -35,33 +36,31 @@ void copy_rows(const Transfer& transfer) {
     }
 }
 
-class Cpu final : public Backend {
+class Cpu final : public Backend, public NativeSweeps {
   public:
     static constexpr auto name = "cpu";
-    static constexpr auto summary = "Threads and vector instructions; products skip zeros where that pays";
+    static constexpr auto summary = "Threads and vector instructions; it sweeps discrete layers as bits";
     static constexpr std::array options{
         Option::choice("variant", "auto", "auto baseline avx2 avx512",
                        "the instruction set; auto takes HARMONIUM_CPU if that is set, and otherwise the best"),
         Option::choice("dense", "auto", "auto openblas own",
                        "what multiplies dense factors; auto is OpenBLAS on the baseline variant, and otherwise the "
                        "back end's own kernels"),
-        Option::choice("precision", "float32", "float32 fixed16",
-                       "with fixed16, binary units sum 16-bit copies of the weights in training and annealing"),
-        Option::flag("amx", true, "sum fixed16 on Intel's matrix unit, if there is one; no result depends on it"),
-        Option::flag("fuse", true, "run a product and the kernels after it in one pass; no result depends on it"),
+        Option::choice("precision", "fixed16", "fixed16 float32",
+                       "with fixed16, discrete units are swept natively, on 16-bit copies of the weights; float32 "
+                       "keeps to the general kernels"),
     };
 
     explicit Cpu(const Context& context)
-        : host_(context.host), pool_(context.host.threads()), variant_(choose_variant(context.options)),
+        : pool_(context.host.threads()), variant_(choose_variant(context.options)),
           uses_blas_(context.options.text("dense") == "auto" ? variant_ == CpuVariant::baseline
                                                              : context.options.text("dense") == "openblas"),
-          is_fixed_(context.options.text("precision") == "fixed16"), fuses_(context.options.flag("fuse")),
-          has_amx_(is_fixed_ && variant_ == CpuVariant::avx512 && context.options.flag("amx") && amx::claim()),
-          queue_(pool_, variant_, has_amx_) {}
+          is_fixed_(context.options.text("precision") == "fixed16"), multiplier_(pool_, variant_),
+          sweeps_(pool_, variant_), gradient_(pool_, variant_) {}
 
     std::string description() const override {
-        return text("cpu (", variant_names[static_cast<int>(variant_)], is_fixed_ ? ", fixed16" : "",
-                    has_amx_ ? " on AMX" : "", "; ", blas_description(), uses_blas_ ? ")" : ", not in use)");
+        return text("cpu (", variant_names[static_cast<int>(variant_)], is_fixed_ ? "" : ", float32", "; ",
+                    blas_description(), uses_blas_ ? ")" : ", not in use)");
     }
     bool shares_host_memory() const override { return true; }
     std::uint64_t free_bytes() const override { return available_memory(); }
@@ -71,45 +70,33 @@ class Cpu final : public Backend {
         return operator new(bytes, alignment);
     }
     void release(void* memory) noexcept override {
-        queue_.run();
+        sweeps_.run();
         operator delete(memory, alignment);
     }
-    void upload(const Transfer& transfer) override {
-        finish();
-        copy_rows(transfer);
-    }
+    void upload(const Transfer& transfer) override { download(transfer); }
     void download(const Transfer& transfer) override {
-        queue_.run();
+        sweeps_.run();
         copy_rows(transfer);
     }
-    void synchronize() override { finish(); }
+    void synchronize() override { sweeps_.run(); }
 
     void multiply(Matrix out, std::span<const Product> products, bool add) override {
+        sweeps_.run();
         if (out.empty()) {
             return;
         }
         own_.clear();
         for (const Product& product : products) {
-            if (product.depth() == 0) {
-                continue;
-            }
-            if (uses_blas_) {
-                queue_.run();
-            }
-            if (uses_blas_ && suits_blas(product)) {
-                queue_.factors().forget(Footprint().any(out).accesses());
+            if (product.depth() > 0 && uses_blas_ && suits_blas(product)) {
                 multiply_by_blas(pool_, out, product, add);
                 add = true;
-            } else {
+            } else if (product.depth() > 0) {
                 own_.push_back(product);
             }
         }
         if (!own_.empty()) {
-            queue_.add(out, own_, add, is_fixed_ && passes_.back().rounded);
-            settle();
-            tell_if_coarse();
+            multiplier_.multiply(out, own_, add, passes_.back().fixed);
         } else if (!add) {
-            finish();
             for (int row = 0; row < out.rows; ++row) {
                 std::fill_n(&out(row, 0), out.cols, 0.0F);
             }
@@ -117,62 +104,79 @@ class Cpu final : public Backend {
     }
 
     void launch(const Kernel& kernel, const void* body, const Grid& grid) override {
-        queue_.add(kernel, body, grid);
-        settle();
+        sweeps_.run();
+        const Tiling tiling = kernel_tiling(grid, kernel.sums_rows, pool_.threads());
+        const auto run_tile = kernel.run_tile[static_cast<int>(variant_)];
+        pool_.run(tiling.count(), true, [&](int index, int /*thread*/) { run_tile(body, grid, tiling[index]); });
     }
 
     void begin_pass(Pass pass) override {
-        passes_.push_back({pass.deferred && fuses_, pass.rounded || passes_.back().rounded, pass.repeated});
-        settle();
+        const Pass outer = passes_.back();
+        pass.tolerance = std::max(pass.tolerance, outer.tolerance);
+        pass.fixed = pass.fixed.empty() ? outer.fixed : pass.fixed;
+        passes_.push_back(pass);
+        settle(outer);
     }
 
     void end_pass() override {
-        if (passes_.back().repeated) {
-            queue_.run();
-        }
+        const Pass inner = passes_.back();
         passes_.pop_back();
-        settle();
+        if (inner.repeated) {
+            sweeps_.run();
+        }
+        settle(inner);
     }
 
-    bool round_weights(Matrix weights) override {
-        finish();
-        const bool is_rounded = is_fixed_ && !weights.empty() && queue_.factors().snap(weights);
-        tell_if_coarse();
-        return is_rounded;
+    void release_weights() override {
+        const Pass before = passes_.back();
+        for (Pass& pass : passes_) {
+            pass.fixed = {};
+        }
+        settle(before);
+    }
+
+    NativeSweeps* native() override { return is_fixed_ && passes_.back().tolerance > 0 ? this : nullptr; }
+
+    bool advance(const DiscreteChains& chains, const NativeMove& move) override {
+        const Pass& pass = passes_.back();
+        const bool is_taken = sweeps_.add(chains, move, is_same(chains.weights, pass.fixed), pass.tolerance);
+        settle(pass);
+        return is_taken;
+    }
+
+    bool gather(std::span<const DiscreteGroup> visible, std::span<const NativeTerm> terms, Matrix visible_gradient,
+                Matrix hidden_gradient) override {
+        sweeps_.run();
+        return gradient_.gather(visible, terms, visible_gradient, hidden_gradient);
+    }
+
+    void step(const NativeStep& step) override {
+        sweeps_.run();
+        gradient_.step(step);
     }
 
   private:
     static constexpr std::align_val_t alignment{64};
 
-    /// After this, the host may read and change any memory.
-    void finish() {
-        queue_.run();
-        queue_.factors().forget_all();
-    }
-
-    void settle() {
-        if (!passes_.back().deferred) {
-            finish();
+    /// Keeps only what the present pass allows.
+    void settle(const Pass& before) {
+        const bool keeps_weights = is_same(before.fixed, passes_.back().fixed);
+        if (!passes_.back().deferred || !keeps_weights) {
+            sweeps_.run();
+        }
+        if (!keeps_weights) {
+            sweeps_.forget_fixed();
+            multiplier_.forget_fixed();
         }
     }
 
-    void tell_if_coarse() {
-        if (queue_.factors().met_coarse_weights() && !std::exchange(has_told_, true)) {
-            host_.warn(
-                "fixed16 would round these weights too coarsely, since a unit has too many or they add up to too "
-                "much, so their products use float32");
-        }
-    }
-
-    Host& host_;
     ThreadPool pool_;
     CpuVariant variant_;
     bool uses_blas_;
     bool is_fixed_;
-    bool fuses_;
-    bool has_amx_;
-    bool has_told_ = false;
-    Queue queue_;
+    Multiplier multiplier_;
+    Sweeps sweeps_;
+    FactoredGradient gradient_;
     /// The open ones, after one that allows nothing.
     std::vector<Pass> passes_{Pass{}};
     std::vector<Product> own_;

@@ -6,15 +6,13 @@
 
 #include <bit>
 
-// The innermost loops of a product, for floats and for 16-bit integers. None makes an element depend on its tile.
+// The innermost loops of a product. None makes an element depend on its tile.
 namespace harmonium::cpu {
 
 /// out (+)= left * right, for some of a tile's rows and a few vectors of its columns.
 template <class Set> struct Part {
-    using Value = typename Set::Value;
-
-    View<Value> out;
-    View<const Value> right;
+    Matrix out;
+    ConstMatrix right;
     const RowSet* set;
     bool add;
 
@@ -25,13 +23,12 @@ template <class Set> struct Part {
 
 /// A row of the output, in registers. Its last vector has `tail` lanes.
 template <class Set, int Vectors> struct Sums {
-    using Value = typename Set::Value;
     static constexpr int last = Vectors - 1;
     std::array<Lanes<Set>, Vectors> lanes{};
 
     HM_FN static int tail_of(const Part<Set>& part) { return part.out.cols - last * Set::width; }
 
-    HM_FN void load(const Value* values, int tail) {
+    HM_FN void load(const float* values, int tail) {
 #pragma GCC unroll 12
         for (int vector = 0; vector < last; ++vector) {
             lanes[vector].load(values + vector * Set::width);
@@ -39,18 +36,18 @@ template <class Set, int Vectors> struct Sums {
         Set::load_first(values + last * Set::width, tail, lanes[last].values);
     }
 
-    template <int Sign = 1> HM_FN void add(const Value* values, int tail) {
+    HM_FN void add(const float* values, int tail) {
 #pragma GCC unroll 12
         for (int vector = 0; vector < Vectors; ++vector) {
             Lanes<Set> term;
             vector < last ? term.load(values + vector * Set::width)
                           : Set::load_first(values + last * Set::width, tail, term.values);
-            lanes[vector].values = Sign > 0 ? lanes[vector].values + term.values : lanes[vector].values - term.values;
+            lanes[vector].values += term.values;
             Set::settle(lanes[vector]);
         }
     }
 
-    HM_FN void add(Value factor, const Sums& term) {
+    HM_FN void add(float factor, const Sums& term) {
 #pragma GCC unroll 12
         for (int vector = 0; vector < Vectors; ++vector) {
             Set::multiply_add(factor, term.lanes[vector].values, lanes[vector].values);
@@ -64,7 +61,7 @@ template <class Set, int Vectors> struct Sums {
     }
 
     HM_FN void store(const Part<Set>& part, int row) const {
-        Value* out = &part.out(row, 0);
+        float* out = &part.out(row, 0);
 #pragma GCC unroll 12
         for (int vector = 0; vector < last; ++vector) {
             lanes[vector].store(out + vector * Set::width);
@@ -87,7 +84,7 @@ template <int Most, class Set, class Loop> HM_FN void with_width(const Part<Set>
 
 /// Calls `visit(first, count)` for even runs of whole cache lines, each of at most `most` vectors.
 template <class Set, class Visit> HM_FN void in_even_runs(int cols, int most, const Visit& visit) {
-    const int unit = std::min(Buffer<typename Set::Value>::line, most * Set::width);
+    const int unit = std::min(Buffer<float>::line, most * Set::width);
     const int units = divide_up(cols, unit);
     const int runs = divide_up(units, most * Set::width / unit);
     for (int run = 0, first = 0; run < runs; ++run) {
@@ -106,49 +103,23 @@ template <int Most, class Set, class Loop> HM_FN void in_parts(const Part<Set>& 
 
 /// Wide enough to hide the latency of an addition.
 inline constexpr int widest_part = 8;
-inline constexpr int first_cache_bytes = 32 << 10;
 
-/// So many words of a part's steps stay in the first cache while all rows pass over them.
-template <class Set>
-inline constexpr int cached_words = first_cache_bytes / (widest_part * sizeof(Lanes<Set>) * Pattern::word_bits);
-
-/// Asks for a part's width of a matrix's row, into the second cache: the processor does not foresee such strides.
-/// Rows beyond the last are those of the next part.
-template <int Vectors, class Set> HM_FN void prefetch(View<const typename Set::Value> matrix, int row) {
-    const std::int64_t index =
-        row < matrix.rows ? row * matrix.stride : (row - matrix.rows) * matrix.stride + matrix.cols;
-    const auto address = reinterpret_cast<std::uintptr_t>(matrix.data) + index * sizeof(*matrix.data);
-#pragma GCC unroll 8
-    for (std::size_t offset = 0; offset < Vectors * sizeof(Lanes<Set>); offset += 64) {
-        __builtin_prefetch(std::bit_cast<const void*>(address + offset), 0, 2);
-    }
-}
-
-/// Adds the rows of the right factor that the lists name, from where they lie. `Sign` may be -1 for integers.
-template <int Sign, class Set> HM_FN void add_listed_rows(const Part<Set>& whole, const StepLists& lists) {
+/// Adds the rows of the right factor that the lists name, from where they lie.
+template <class Set> HM_FN void add_listed_rows(const Part<Set>& whole, const StepLists& lists) {
     in_parts<widest_part>(whole, [&lists]<int Vectors>(Count<Vectors>, const Part<Set> part) {
         const int tail = Sums<Set, Vectors>::tail_of(part);
-        const int length = lists.segment_steps();
-        const bool has_segments = length < part.right.rows;
-        for (int first = 0, list = 0; first < part.right.rows; first += length) {
-            const bool add = part.add || first > 0;
-            for (int index = 0; index < part.set->count; ++index, ++list) {
-                const int row = part.set->rows[index];
-                if (has_segments && 2 * index < length) {
-                    prefetch<Vectors, Set>(part.right, first + length + 2 * index);
-                    prefetch<Vectors, Set>(part.right, first + length + 2 * index + 1);
-                }
-                const std::uint16_t* end = lists.start(list + 1);
-                if (lists.start(list) == end && add) {
-                    continue;
-                }
-                Sums<Set, Vectors> sums;
-                sums.start(part, row, add);
-                for (const std::uint16_t* step = lists.start(list); step != end; ++step) {
-                    sums.template add<Sign>(in_one_register(&part.right(*step, 0)), tail);
-                }
-                sums.store(part, row);
+        for (int index = 0; index < part.set->count; ++index) {
+            const int row = part.set->rows[index];
+            const std::uint16_t* end = lists.start(index + 1);
+            if (lists.start(index) == end && part.add) {
+                continue;
             }
+            Sums<Set, Vectors> sums;
+            sums.start(part, row, part.add);
+            for (const std::uint16_t* step = lists.start(index); step != end; ++step) {
+                sums.add(in_one_register(&part.right(*step, 0)), tail);
+            }
+            sums.store(part, row);
         }
     });
 }

@@ -52,7 +52,7 @@ struct Factors {
 
 /// Asks for a row of the output, into the first cache, where a tile has no room beside a panel.
 template <int Vectors, class Set> HM_FN void prefetch_sums(const Part<Set>& part, int row) {
-    constexpr int line = Buffer<typename Set::Value>::line;
+    constexpr int line = Buffer<float>::line;
 #pragma GCC unroll 8
     for (int col = 0; col < Vectors * Set::width; col += line) {
         __builtin_prefetch(&part.out(row, col));

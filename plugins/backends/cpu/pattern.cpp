@@ -48,21 +48,6 @@ HM_FN std::uint64_t scan_word(const float* values, int count, const Collect& oth
 
 std::uint64_t first_bits(int count) { return ~std::uint64_t{0} >> (side - count); }
 
-/// Exchanges the off-diagonal blocks of every square of side 2 Half along the diagonal, then their quarters.
-template <int Half> HM_FN void transpose_bits(std::array<std::uint64_t, side>& words) {
-    constexpr std::uint64_t low_halves = ~std::uint64_t{0} / ((std::uint64_t{1} << Half) + 1);
-    for (int first = 0; first < side; first += 2 * Half) {
-        for (int index = first; index < first + Half; ++index) {
-            const std::uint64_t differing = (words[index] >> Half ^ words[index + Half]) & low_halves;
-            words[index] ^= differing << Half;
-            words[index + Half] ^= differing;
-        }
-    }
-    if constexpr (Half > 1) {
-        transpose_bits<Half / 2>(words);
-    }
-}
-
 } // namespace
 
 bool looks_dense(ConstMatrix matrix) {
@@ -130,7 +115,7 @@ void Pattern::scan_transposed(CpuVariant variant, ConstMatrix left, int word) {
                     is_real = row == 0 && (other_cols & words[0]) == first_bits(cols);
                 }
             }
-            is_real ? words.fill(first_bits(count)) : transpose_bits<side / 2>(words);
+            is_real ? words.fill(first_bits(count)) : transpose_bits(words);
             std::copy_n(words.data(), cols, &bits(first_row / side, 0));
             for (int col = 0; col < cols; ++col) {
                 flags(first_row / side, col) = other_cols >> col & 1U;

@@ -32,7 +32,7 @@ class Pattern {
         bool is_binary;
     };
 
-    /// Makes room, and keeps what there is for the products that are yet to run.
+    /// Makes room for a scan.
     void reserve(int rows, int depth);
 
     /// Scans a tile of a left factor that is stored as it is used.
@@ -52,6 +52,21 @@ class Pattern {
     /// Beside the bits: not 0 somewhere in each row that is not binary.
     std::vector<std::uint8_t> others_;
 };
+
+/// Exchanges the off-diagonal blocks of every square of side 2 Half along the diagonal, then their quarters.
+template <int Half = 32> HM_FN void transpose_bits(std::array<std::uint64_t, Pattern::word_bits>& words) {
+    constexpr std::uint64_t low_halves = ~std::uint64_t{0} / ((std::uint64_t{1} << Half) + 1);
+    for (int first = 0; first < Pattern::word_bits; first += 2 * Half) {
+        for (int index = first; index < first + Half; ++index) {
+            const std::uint64_t differing = (words[index] >> Half ^ words[index + Half]) & low_halves;
+            words[index] ^= differing << Half;
+            words[index + Half] ^= differing;
+        }
+    }
+    if constexpr (Half > 1) {
+        transpose_bits<Half / 2>(words);
+    }
+}
 
 /// From this share of ones on, tables of the sums of four rows are quicker than adding the rows one by one.
 inline bool is_worth_tables(std::int64_t ones, std::int64_t entries, int rows) {

@@ -8,13 +8,12 @@ namespace harmonium::cpu {
 
 /// All 16 sums of each four of one word's rows, in 32 KiB at most.
 template <class Set, int Vectors> struct Table {
-    using Value = typename Set::Value;
     static constexpr int groups = Pattern::word_bits / 4;
     static constexpr int entry = Vectors * Set::width;
 
-    alignas(64) std::array<Value, std::size_t{groups} * 16 * entry> values;
+    alignas(64) std::array<float, std::size_t{groups} * 16 * entry> values;
 
-    HM_FN void fill(View<const Value> rows) {
+    HM_FN void fill(ConstMatrix rows) {
         for (int group = 0; group < groups; ++group) {
             for (int col = 0; col < entry; col += Set::width) {
                 std::array<Lanes<Set>, 16> sums;

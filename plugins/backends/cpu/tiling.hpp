@@ -7,6 +7,14 @@ namespace harmonium::cpu {
 
 inline int divide_up(int count, int step) { return count / step + (count % step != 0 ? 1 : 0); }
 
+inline bool is_same(ConstMatrix first, ConstMatrix second) {
+    return first.data == second.data && first.rows == second.rows && first.cols == second.cols &&
+           first.stride == second.stride;
+}
+
+/// In elements of a simple kernel.
+inline constexpr double least_shared_work = 12'000;
+
 inline bool is_tall(int rows) { return rows >= 256; }
 
 /// Threads share out a tall or narrow matrix by its rows, which keeps a thread's part in one piece. Any other goes by
@@ -38,5 +46,16 @@ struct Tiling {
         return {row_at(band), row_at(band + 1), col_at(strip), col_at(strip + 1)};
     }
 };
+
+/// An element's result depends on neither its tile nor its thread, so the tiles may follow the thread count.
+inline Tiling kernel_tiling(const Grid& grid, bool whole_rows, int threads) {
+    if (threads == 1 || static_cast<double>(grid.rows) * grid.cols * grid.depth < least_shared_work) {
+        return {grid.rows, grid.cols, 1, 1};
+    }
+    const int narrowest = grid.rows < threads ? philox::block : 3 * philox::block / 2;
+    const int strips =
+        whole_rows || goes_by_rows(grid.rows, grid.cols) ? 1 : std::clamp(grid.cols / narrowest, 1, threads);
+    return {grid.rows, grid.cols, strips, std::min(grid.rows, divide_up(2 * threads, strips))};
+}
 
 } // namespace harmonium::cpu

@@ -20,12 +20,11 @@ namespace harmonium::cpu {
 struct Baseline {
     static constexpr int width = 4;
     static constexpr int registers = 16;
-    using Value = float;
     using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
     using Words [[gnu::vector_size(16), gnu::aligned(4)]] = std::int32_t;
-    using Shorts [[gnu::vector_size(16), gnu::aligned(2)]] = std::int16_t;
-    /// As many as a Vector has floats.
-    using FewShorts [[gnu::vector_size(8), gnu::aligned(2)]] = std::int16_t;
+    using Floats [[gnu::vector_size(16)]] = float;
+    using Ints [[gnu::vector_size(16)]] = std::int32_t;
+    using Bits [[gnu::vector_size(16)]] = std::uint32_t;
 
     /// Runs a loop as a function of its own, so that it has all the registers.
     template <class Loop> [[gnu::noinline]] HARMONIUM_BASELINE static void apart(const Loop& loop) { loop(); }
@@ -54,10 +53,11 @@ struct Baseline {
     /// result would then depend on its tile.
     static void multiply_add(float factor, const Vector& term, Vector& sum) { sum += factor * term; }
 
-    static void widen(const std::int16_t* from, Vector& vector) {
-        vector =
-            __builtin_convertvector(__builtin_convertvector(*reinterpret_cast<const FewShorts*>(from), Words), Vector);
-    }
+    /// One bit for each lane in which x < y.
+    static std::uint64_t below(const Floats& x, const Floats& y) { return nonzero(reinterpret_cast<Vector>(x < y)); }
+    /// These take y where either is not a number.
+    static void keep_lower(Floats& x, const Floats& y) { x = x < y ? x : y; }
+    static void keep_higher(Floats& x, const Floats& y) { x = x > y ? x : y; }
 
     /// Only the first `count` lanes touch memory; a load sets the others to zero.
     static void load_first(const float* from, int count, Vector& vector) {
@@ -78,11 +78,11 @@ struct Baseline {
 struct Avx2 {
     static constexpr int width = 8;
     static constexpr int registers = 16;
-    using Value = float;
     using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
     using Words [[gnu::vector_size(32), gnu::aligned(4)]] = std::int32_t;
-    using Shorts [[gnu::vector_size(32), gnu::aligned(2)]] = std::int16_t;
-    using FewShorts [[gnu::vector_size(16), gnu::aligned(2)]] = std::int16_t;
+    using Floats [[gnu::vector_size(32)]] = float;
+    using Ints [[gnu::vector_size(32)]] = std::int32_t;
+    using Bits [[gnu::vector_size(32)]] = std::uint32_t;
 
     template <class Loop> [[gnu::noinline]] HARMONIUM_AVX2 static void apart(const Loop& loop) { loop(); }
     template <class Wrapped> HARMONIUM_AVX2 static void settle(Wrapped& sum) { asm volatile("" : "+v"(sum.values)); }
@@ -92,9 +92,11 @@ struct Avx2 {
     HARMONIUM_AVX2 static void multiply_add(float factor, const Vector& term, Vector& sum) {
         sum = _mm256_fmadd_ps(_mm256_set1_ps(factor), term, sum);
     }
-    HARMONIUM_AVX2 static void widen(const std::int16_t* from, Vector& vector) {
-        vector = _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+    HARMONIUM_AVX2 static std::uint64_t below(const Floats& x, const Floats& y) {
+        return static_cast<unsigned>(_mm256_movemask_ps(_mm256_cmp_ps(x, y, _CMP_LT_OQ)));
     }
+    HARMONIUM_AVX2 static void keep_lower(Floats& x, const Floats& y) { x = _mm256_min_ps(x, y); }
+    HARMONIUM_AVX2 static void keep_higher(Floats& x, const Floats& y) { x = _mm256_max_ps(x, y); }
     HARMONIUM_AVX2 static void load_first(const float* from, int count, Vector& vector) {
         vector = __builtin_constant_p(count) && count == width
                      ? _mm256_loadu_ps(from)
@@ -114,11 +116,11 @@ struct Avx2 {
 struct Avx512 {
     static constexpr int width = 16;
     static constexpr int registers = 32;
-    using Value = float;
     using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
     using Words [[gnu::vector_size(64), gnu::aligned(4)]] = std::int32_t;
-    using Shorts [[gnu::vector_size(64), gnu::aligned(2)]] = std::int16_t;
-    using FewShorts [[gnu::vector_size(32), gnu::aligned(2)]] = std::int16_t;
+    using Floats [[gnu::vector_size(64)]] = float;
+    using Ints [[gnu::vector_size(64)]] = std::int32_t;
+    using Bits [[gnu::vector_size(64)]] = std::uint32_t;
 
     template <class Loop> [[gnu::noinline]] HARMONIUM_AVX512 static void apart(const Loop& loop) { loop(); }
     template <class Wrapped> HARMONIUM_AVX512 static void settle(Wrapped& sum) { asm volatile("" : "+v"(sum.values)); }
@@ -128,11 +130,12 @@ struct Avx512 {
     HARMONIUM_AVX512 static void multiply_add(float factor, const Vector& term, Vector& sum) {
         sum = _mm512_fmadd_ps(_mm512_set1_ps(factor), term, sum);
     }
-    HARMONIUM_AVX512 static void widen(const std::int16_t* from, Vector& vector) {
-        const __m512i words =
-            _mm512_maskz_cvtepi16_epi32(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
-        vector = _mm512_maskz_cvtepi32_ps(0xffff, words);
+    HARMONIUM_AVX512 static std::uint64_t below(const Floats& x, const Floats& y) {
+        return _mm512_cmp_ps_mask(x, y, _CMP_LT_OQ);
     }
+    // GCC 12 warns of an uninitialised value inside the forms without a mask.
+    HARMONIUM_AVX512 static void keep_lower(Floats& x, const Floats& y) { x = _mm512_maskz_min_ps(0xffff, x, y); }
+    HARMONIUM_AVX512 static void keep_higher(Floats& x, const Floats& y) { x = _mm512_maskz_max_ps(0xffff, x, y); }
     HARMONIUM_AVX512 static void load_first(const float* from, int count, Vector& vector) {
         vector = _mm512_maskz_loadu_ps((1U << count) - 1, from);
     }
@@ -147,24 +150,6 @@ using Avx2 = Baseline;
 using Avx512 = Baseline;
 
 #endif
-
-/// A variant's vectors of 16-bit integers, whose rows are always padded to whole vectors.
-template <class Floats> struct Fixed {
-    static constexpr int width = 2 * Floats::width;
-    static constexpr int registers = Floats::registers;
-    using Value = std::int16_t;
-    using Vector = typename Floats::Shorts;
-
-    template <class Loop> HM_FN static void apart(const Loop& loop) { Floats::apart(loop); }
-    template <class Wrapped> HM_FN static void settle(Wrapped& sum) { Floats::settle(sum); }
-    HM_FN static void multiply_add(Value factor, const Vector& term, Vector& sum) { sum += factor * term; }
-    HM_FN static void load_first(const Value* from, int /*count*/, Vector& vector) {
-        vector = *reinterpret_cast<const Vector*>(from);
-    }
-    HM_FN static void store_first(Value* to, int /*count*/, const Vector& vector) {
-        *reinterpret_cast<Vector*>(to) = vector;
-    }
-};
 
 /// Calls `work(Set())` with the variant's set, and compiles all that it calls for that set.
 template <class Work> void with_set(CpuVariant variant, const Work& work) {
@@ -188,37 +173,47 @@ template <class T> HM_FN const T* in_one_register(const T* address) {
 template <class Set> struct Lanes {
     typename Set::Vector values;
 
-    HM_FN void load(const typename Set::Value* from) { values = *reinterpret_cast<const typename Set::Vector*>(from); }
-    HM_FN void store(typename Set::Value* to) const { *reinterpret_cast<typename Set::Vector*>(to) = values; }
+    HM_FN void load(const float* from) { values = *reinterpret_cast<const typename Set::Vector*>(from); }
+    HM_FN void store(float* to) const { *reinterpret_cast<typename Set::Vector*>(to) = values; }
 };
 
-/// Leaves the nearest integer to scale * x in the low 16 bits of each lane.
-template <class Set> HM_FN void round_lanes(Lanes<Set>& lanes, const Lanes<Set>& scales) {
-    lanes.values = lanes.values * scales.values + math::detail::round_by_adding;
-}
-
-template <class Set, int... Lane>
+/// Interleaves two vectors in pieces of `Piece` lanes, within each run of `Run` lanes.
+template <int Piece, int Run, class Set, int... Lane>
 HM_FN void interleave(const Lanes<Set>& a, const Lanes<Set>& b, Lanes<Set>& low, Lanes<Set>& high,
                       std::integer_sequence<int, Lane...> /*lanes*/) {
-    constexpr int width = Set::width;
-    low.values = __builtin_shufflevector(a.values, b.values, (Lane / 2 + Lane % 2 * width)...);
-    high.values = __builtin_shufflevector(a.values, b.values, (Lane / 2 + Lane % 2 * width + width / 2)...);
+    constexpr auto source = [](int lane) {
+        const int piece = lane % Run / Piece;
+        return lane / Run * Run + piece / 2 * Piece + lane % Piece + piece % 2 * Set::width;
+    };
+    low.values = __builtin_shufflevector(a.values, b.values, source(Lane)...);
+    high.values = __builtin_shufflevector(a.values, b.values, (source(Lane) + Run / 2)...);
 }
 
-/// Transposes a square in registers: log2(width) perfect shuffles of its rows.
-template <class Set> HM_FN void transpose(std::array<Lanes<Set>, Set::width>& rows) {
-#pragma GCC unroll 4
-    for (int round = 1; round < Set::width; round *= 2) {
+/// Perfect shuffles transpose each square of Run / Piece pieces, whose rows lie `Piece` apart.
+template <int Piece, int Run, class Set> HM_FN void transpose_pieces(std::array<Lanes<Set>, Set::width>& rows) {
+#pragma GCC unroll 2
+    for (int round = Piece; round < Run; round *= 2) {
         std::array<Lanes<Set>, Set::width> next;
 #pragma GCC unroll 8
-        for (int row = 0; row < Set::width / 2; ++row) {
-            interleave(rows[row], rows[row + Set::width / 2], next[2 * row], next[2 * row + 1],
-                       std::make_integer_sequence<int, Set::width>());
+        for (int pair = 0; pair < Set::width / 2; ++pair) {
+            const int first = pair / (Run / 2) * Run;
+            const int at = pair % (Run / 2);
+            const int to = first + at / Piece * 2 * Piece + at % Piece;
+            interleave<Piece, Run>(rows[first + at], rows[first + at + Run / 2], next[to], next[to + Piece],
+                                   std::make_integer_sequence<int, Set::width>());
         }
 #pragma GCC unroll 16
         for (int row = 0; row < Set::width; ++row) {
             rows[row].values = next[row].values;
         }
+    }
+}
+
+/// Transposes a square in registers. Shuffles within four lanes are the cheap ones, so those squares come first.
+template <class Set> HM_FN void transpose(std::array<Lanes<Set>, Set::width>& rows) {
+    transpose_pieces<1, 4, Set>(rows);
+    if constexpr (Set::width > 4) {
+        transpose_pieces<4, Set::width, Set>(rows);
     }
 }
 

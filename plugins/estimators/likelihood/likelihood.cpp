@@ -14,6 +14,7 @@ class Likelihood final : public Estimator, public Objective, public Measure, pub
     explicit Likelihood(const Context& context) : host_(context.host) {}
 
     bool uses_sampler() const override { return true; }
+    bool only_gathers() const override { return true; }
     Abilities plugin_abilities() const override {
         return {.weights = true, .masks = true, .groups = true, .depth = true, .passes = true};
     }

@@ -21,9 +21,7 @@ void append_finite(Rows& rows, const Batch& batch) {
 }
 
 void sweep_and_append(Rows& rows, const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
-    for (int sweep = 0; sweep < sweeps; ++sweep) {
-        rbm.sweep(batch, random);
-    }
+    rbm.sweeps(sweeps, batch, random);
     append_finite(rows, batch);
 }
 
@@ -104,9 +102,7 @@ void Bases::add(const Rows& states, Random& random) {
         copies[copy] = static_cast<int>(copy) % states.count();
     }
     Batch batch = batch_of(rbm_, states.select(copies));
-    for (int sweep = 0; states.count() < fewest_states && sweep < wandering; ++sweep) {
-        rbm_.sweep(batch, random);
-    }
+    rbm_.sweeps(states.count() < fewest_states ? wandering : 0, batch, random);
     const auto moments_of = [this](ConstMatrix values) { return Moments(to_rows(rbm_.backend(), values)); };
     Moments visible = moments_of(batch.visible);
     rbm_.draw_hidden(batch, random);

@@ -30,9 +30,6 @@ struct AdamStep {
     float epsilon;
     ConstMatrix row_scales;
     ConstMatrix column_scales;
-    void touches(Footprint& views) const {
-        views.element(values, gradient, first.values, second.values).any(row_scales, column_scales);
-    }
     HM_FN void operator()(int row, int col) const {
         const float direction = gradient(row, col) - decay * values(row, col);
         const float mean = first.add(row, col, direction);

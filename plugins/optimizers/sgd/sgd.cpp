@@ -10,7 +10,6 @@ struct Ascend {
     float rate;
     float decay;
 
-    void touches(Footprint& views) const { views.element(values, gradient); }
     HM_FN float direction(int row, int col) const { return gradient(row, col) - decay * values(row, col); }
     HM_FN void operator()(int row, int col) const { values(row, col) += rate * direction(row, col); }
 };
@@ -20,7 +19,6 @@ struct AscendWithMomentum {
     Matrix velocity;
     float momentum;
 
-    void touches(Footprint& views) const { plain.touches(views.element(velocity)); }
     HM_FN void operator()(int row, int col) const {
         const float speed = momentum * velocity(row, col) + plain.direction(row, col);
         velocity(row, col) = speed;
@@ -28,7 +26,7 @@ struct AscendWithMomentum {
     }
 };
 
-class Sgd final : public Optimizer {
+class Sgd final : public Optimizer, public FusedOptimizer {
   public:
     static constexpr auto name = "sgd";
     static constexpr auto summary = "Stochastic gradient ascent with momentum";
@@ -40,6 +38,8 @@ class Sgd final : public Optimizer {
         : backend_(context.host.backend()), momentum_(static_cast<float>(context.options.real("momentum"))) {}
 
     Abilities plugin_abilities() const override { return {.passes = true}; }
+    float momentum() const override { return momentum_; }
+    Matrix velocity(std::size_t slot) override { return velocities_[slot]; }
 
     void start(std::span<const Slot> slots) override {
         for (std::size_t index = 0; momentum_ > 0 && index < slots.size(); ++index) {

@@ -76,8 +76,15 @@ class Ptt final : public Sampler, public UpdateReview, public Quantities {
             }
             redraw(random);
         }
-        for (int step = 0; step < steps_; ++step) {
-            chains_.sweep(rbm, random);
+        // Swaps and the ladder need the true model's inputs, which one sweep does not pay for.
+        const bool is_rounded = steps_ > 1 && rbm.is_discrete();
+        in_pass(rbm.backend(), rbm.fixed_pass(is_rounded ? Pass::for_samples : 0), [&] {
+            for (int step = 0; step < steps_; ++step) {
+                chains_.sweep(rbm, random);
+            }
+        });
+        if (is_rounded) {
+            rbm.update_inputs(chains_);
         }
         if (reservoir_) {
             reservoir_->note_chains(rbm, chains_);

@@ -4,7 +4,7 @@
 
 using namespace harmonium;
 
-class Centered final : public Centering, public OffsetGradient {
+class Centered final : public FusedCentering, public OffsetGradient {
   public:
     static constexpr auto name = "centered";
     static constexpr auto summary = "The gradient around the data's means (Melchior, Fischer, Wiskott 2016)";
@@ -15,7 +15,7 @@ class Centered final : public Centering, public OffsetGradient {
     };
 
     explicit Centered(const Context& context)
-        : Centering(context), rate_(static_cast<float>(context.options.real("offset_rate"))),
+        : FusedCentering(context), rate_(static_cast<float>(context.options.real("offset_rate"))),
           data_means_(context.host.backend()), hidden_means_(context.host.backend()) {}
 
     Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }

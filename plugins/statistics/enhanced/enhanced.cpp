@@ -3,12 +3,12 @@
 
 using namespace harmonium;
 
-class Enhanced final : public Centering, public OffsetGradient {
+class Enhanced final : public FusedCentering, public OffsetGradient {
   public:
     static constexpr auto name = "enhanced";
     static constexpr auto summary = "The gradient around the midpoint of data and model means (Cho, Raiko, Ilin 2011)";
 
-    using Centering::Centering;
+    using FusedCentering::FusedCentering;
 
     Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
     Offsets last_offsets() const override { return {visible_offsets(), hidden_offsets()}; }

@@ -1,7 +1,10 @@
 #include <harmonium/statistics.hpp>
 #include <harmonium/toolkit/own_term.hpp>
 
-class Plain final : public harmonium::Statistics, public harmonium::Coordinates, public harmonium::OffsetGradient {
+class Plain final : public harmonium::Statistics,
+                    public harmonium::Coordinates,
+                    public harmonium::OffsetGradient,
+                    public harmonium::FusedStatistics {
   public:
     static constexpr auto name = "plain";
     static constexpr auto summary = "The raw gradient";

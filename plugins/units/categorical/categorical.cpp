@@ -14,6 +14,8 @@ class Categorical final : public OneHotUnit, public ZeroSumGauge {
     };
 
     using OneHotUnit::OneHotUnit;
+
+    DiscreteKind discrete() const override { return DiscreteKind::one_hot; }
 };
 
 HARMONIUM_PLUGIN(Categorical)

@@ -11,6 +11,8 @@ class Softmax final : public OneHotUnit {
     };
 
     using OneHotUnit::OneHotUnit;
+
+    DiscreteKind discrete() const override { return DiscreteKind::one_hot; }
 };
 
 HARMONIUM_PLUGIN(Softmax)

@@ -6,6 +6,7 @@ struct Spin {
     static constexpr auto name = "spin";
     static constexpr auto summary = "Binary units, -1 or 1";
     static constexpr Draws draws{.uniforms = 1};
+    static constexpr DiscreteKind discrete = DiscreteKind::spins;
 
     static Support support() { return Support::discrete(-1, 1, 2); }
     /// log(2 cosh a)

@@ -50,6 +50,8 @@ class Objective {
     virtual ~Objective() = default;
 
     virtual bool uses_sampler() const { return false; }
+    /// Whether `gradient` ends with one call of Statistics::gather, and has no other term.
+    virtual bool only_gathers() const { return false; }
     /// False for one that fits only the label given the row, so that the model's p(x) means nothing.
     virtual bool learns_rows() const { return true; }
     /// How many times the likelihood's rate suits its gradient. It scales only a rate that the user has not set.

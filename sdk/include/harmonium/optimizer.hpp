@@ -43,4 +43,15 @@ class Optimizer : public Plugin {
     virtual void step(std::span<const Slot> slots, float rate) = 0;
 };
 
+/// The ability of an optimizer whose step is that of a NativeStep, to leave the weights to a back end's one pass.
+/// Their slots then come to `step` empty.
+class FusedOptimizer {
+  public:
+    virtual ~FusedOptimizer() = default;
+
+    virtual float momentum() const = 0;
+    /// Of the slot with this number; asked for only with momentum.
+    virtual Matrix velocity(std::size_t slot) = 0;
+};
+
 } // namespace harmonium

@@ -26,6 +26,10 @@ struct Update {
     const Batch* samples = nullptr;
     /// Whether training began with all weights at 0, where the hidden means say nothing about a row.
     bool from_zero = false;
+    /// Whether the weights' gradient may stay in the back end, which then forms it as it steps; and whether
+    /// Statistics::gather has left it there.
+    bool may_fuse = false;
+    bool is_fused = false;
 };
 
 /// Gathers the sufficient statistics of the two phases, and turns a gradient into a direction.
@@ -64,6 +68,17 @@ class Statistics : public Plugin {
     Array<float> data_states_;
     Array<float> model_states_;
     FreeEnergyGradient sums_;
+};
+
+/// The ability of statistics whose direction, on discrete units, is the raw gradient around offsets, to leave the
+/// weights to a back end's one pass. These two then stand in for `shape_weights`, `enter` and `leave`.
+class FusedStatistics {
+  public:
+    virtual ~FusedStatistics() = default;
+
+    /// Sets the step's centers, if there are any.
+    virtual void before_fused_step(const Update& /*update*/, const Parameters& /*gradient*/, NativeStep& /*step*/) {}
+    virtual void after_fused_step(Rbm& /*rbm*/) {}
 };
 
 /// The ability of statistics to have the optimizer work in coordinates of their choice, such as centered biases.

@@ -10,21 +10,18 @@ namespace {
 template <class T> struct Fill {
     View<T> out;
     T value;
-    void touches(Footprint& views) const { views.element(out); }
     HM_FN void operator()(int row, int col) const { out(row, col) = value; }
 };
 
 template <class T> struct Copy {
     View<T> out;
     View<const T> in;
-    void touches(Footprint& views) const { views.element(out, in); }
     HM_FN void operator()(int row, int col) const { out(row, col) = in(row, col); }
 };
 
 struct Transpose {
     Matrix out;
     ConstMatrix in;
-    void touches(Footprint& views) const { views.element(out).any(in); }
     HM_FN void operator()(int i, int j) const { out(i, j) = in(j, i); }
 };
 
@@ -34,7 +31,6 @@ struct Combine {
     ConstMatrix x;
     float b;
     ConstMatrix y;
-    void touches(Footprint& views) const { views.element(out, x, y); }
     HM_FN void operator()(int row, int col) const { out(row, col) = a * x(row, col) + b * y(row, col); }
 };
 
@@ -42,7 +38,6 @@ struct ScaleRows {
     Matrix out;
     ConstMatrix in;
     ConstMatrix factors;
-    void touches(Footprint& views) const { views.element(out, in).any(factors); }
     HM_FN void operator()(int row, int col) const { out(row, col) = factors[row] * in(row, col); }
 };
 
@@ -50,7 +45,6 @@ struct SelectRows {
     Matrix out;
     ConstMatrix in;
     View<const int> indices;
-    void touches(Footprint& views) const { views.element(out).any(in, indices); }
     const float* row_to_prefetch(int row) const { return &in(indices[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = in(indices[row], col); }
 };
@@ -60,7 +54,6 @@ struct SumColumns {
     ConstMatrix in;
     float scale;
     bool add;
-    void touches(Footprint& views) const { views.element(out).any(in); }
     HM_FN static float start(int /*row*/, int /*col*/) { return 0; }
     HM_FN float step(float sum, int /*row*/, int col, int k) const { return sum + in(k, col); }
     HM_FN void finish(float sum, int /*row*/, int col) const {
@@ -71,7 +64,6 @@ struct SumColumns {
 struct SumWeightedColumns {
     SumColumns plain;
     ConstMatrix weights;
-    void touches(Footprint& views) const { plain.touches(views.any(weights)); }
     HM_FN static float start(int /*row*/, int /*col*/) { return 0; }
     HM_FN float step(float sum, int /*row*/, int col, int k) const { return sum + weights[k] * plain.in(k, col); }
     HM_FN void finish(float sum, int row, int col) const { plain.finish(sum, row, col); }
@@ -80,7 +72,6 @@ struct SumWeightedColumns {
 struct Dot {
     ConstMatrix x;
     ConstMatrix y;
-    void touches(Footprint& views) const { views.element(x, y); }
     HM_FN float operator()(int row, int col) const { return x(row, col) * y(row, col); }
 };
 

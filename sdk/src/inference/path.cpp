@@ -13,7 +13,6 @@ struct BiasGain {
     ConstMatrix states;
     ConstMatrix bias;
     ConstMatrix base;
-    void touches(Footprint& views) const { views.element(states).any(bias, base); }
     HM_FN float operator()(int row, int col) const { return (bias[col] - base[col]) * states(row, col); }
 };
 
@@ -27,7 +26,6 @@ struct PartitionGain {
     float to;
     Matrix probabilities;
 
-    void touches(Footprint& views) const { views.element(inputs, probabilities).any(bias, base); }
     HM_FN static float tail(float z) { return math::detail::exp_in_range(math::max(-math::abs(z), -60)); }
 
     HM_FN float operator()(int row, int col) const {
@@ -50,7 +48,6 @@ struct DrawFromProbabilities {
     float low;
     float high;
     Matrix values;
-    void touches(Footprint& views) const { views.element(values); }
     HM_FN void operator()(int row, int col, Noise noise) const {
         values(row, col) = math::select(noise.uniform() < values(row, col), high, low);
     }
@@ -66,15 +63,19 @@ class WeightedChains {
     }
 
     void step(float from, float to, Random& random) {
-        weigh_visible(from, to);
-        weigh_and_draw_hidden(from, to, random);
+        const NativeMove move{.kind = NativeMove::Kind::draw_hidden, .log_weights = log_weights_, .from = from};
+        if (!rbm_.is_discrete() || !rbm_.moves_natively(move, chains_, &random, to)) {
+            weigh_visible(from, to);
+            weigh_and_draw_hidden(from, to, random);
+        }
         rbm_.draw_visible(chains_, random, to);
     }
 
-    /// Adds `scale` times F(x) under these weights, and leaves the chains' inputs those of that model.
-    void add_free_energy(const Rbm& model, double scale) {
-        model.update_inputs(chains_);
-        model.free_energy(chains_, adding(scale));
+    /// A step between the true model and the one with rounded weights, whose inputs a pass with a tolerance gives.
+    void step_to(float tolerance) {
+        rbm_.free_energy(chains_, adding(1));
+        in_pass(rbm_.backend(), rbm_.fixed_pass(tolerance), [&] { rbm_.update_inputs(chains_); });
+        rbm_.free_energy(chains_, adding(-1));
     }
 
     std::vector<double> log_weights() const { return log_weights_.to_host(); }
@@ -122,24 +123,27 @@ Rbm with_base(const Rbm& rbm, const Path& path) {
     return copied;
 }
 
-// The path may end at a model with rounded weights. One more step, between that and the true one, keeps it unbiased.
-// Chains that start at data rows are no samples of the true model, so no such step would do that for them.
-std::vector<double> follow(const Rbm& rbm, Rbm& model, const Path& path, Batch& chains, bool to_model, Random& random) {
-    Backend& backend = rbm.backend();
-    const bool is_rounded = to_model && model.is_binary() && backend.round_weights(model.parameters.weights);
+// The path's cold end may be a model with rounded weights. One more step, between that and the true one, keeps the
+// estimate unbiased.
+std::vector<double> follow(const Rbm& model, const Path& path, Batch& chains, bool to_model, Random& random) {
+    Backend& backend = model.backend();
+    const float tolerance = model.is_discrete() ? Pass::for_proposals : 0;
     WeightedChains weighted(model, chains);
-    if (is_rounded) {
-        model.update_inputs(chains);
+    if (tolerance > 0 && to_model) {
+        in_pass(backend, model.fixed_pass(tolerance), [&] { model.update_inputs(chains); });
+    } else if (tolerance > 0) {
+        weighted.step_to(tolerance);
     }
 
     // Runs are long enough to be one pass, and short enough to show progress.
-    const double work = static_cast<double>(chains.rows()) * static_cast<double>(rbm.parameters.weights.view().size());
-    const int run = static_cast<int>(std::clamp(1e9 / std::max(work, 1.0), 1.0, 25.0));
+    const double work =
+        static_cast<double>(chains.rows()) * static_cast<double>(model.parameters.weights.view().size());
+    const int run = static_cast<int>(std::clamp(4e9 / std::max(work, 1.0), 1.0, 50.0));
     const auto beta_after = [&](int done) {
         const int step = to_model ? done : path.steps - done;
         return step == 0 ? 0 : static_cast<float>(path.schedule(static_cast<double>(step) / path.steps));
     };
-    in_pass(backend, {.deferred = model.takes_passes(), .rounded = is_rounded}, [&] {
+    in_pass(backend, model.fixed_pass(tolerance), [&] {
         for (int done = 0; done < path.steps;) {
             in_pass(backend, {.deferred = model.takes_passes(), .repeated = true}, [&] {
                 for (const int end = done + std::min(run, path.steps - done); done < end; ++done) {
@@ -151,9 +155,8 @@ std::vector<double> follow(const Rbm& rbm, Rbm& model, const Path& path, Batch& 
             }
         }
     });
-    if (is_rounded) {
-        weighted.add_free_energy(model, 1);
-        weighted.add_free_energy(rbm, -1);
+    if (tolerance > 0 && to_model) {
+        weighted.step_to(0);
     }
     std::vector<double> estimates = weighted.log_weights();
     const double base_log_z = model.base_log_z();
@@ -170,14 +173,14 @@ double Path::linear(double share) { return share; }
 double Path::sigmoid(double share) { return (1 + std::tanh(4 * share - 2) / std::tanh(2.0)) / 2; }
 
 std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
-    Rbm model = with_base(rbm, path);
+    const Rbm model = with_base(rbm, path);
     model.draw_base(chains, random);
-    return follow(rbm, model, path, chains, true, random);
+    return follow(model, path, chains, true, random);
 }
 
 std::vector<double> anneal_back(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
-    Rbm model = with_base(rbm, path);
-    return follow(rbm, model, path, chains, false, random);
+    const Rbm model = with_base(rbm, path);
+    return follow(model, path, chains, false, random);
 }
 
 } // namespace harmonium

@@ -28,9 +28,12 @@ void Statistics::gather(Update& update, Phase model, Parameters& gradient, float
         }
         return term;
     };
-    sums_.sum(gradient,
-              {mean_over({update.rbm, update.data}, weight, data_states_), mean_over(model, -weight, model_states_)},
-              add);
+    const FreeEnergyGradient::Term positive = mean_over({update.rbm, update.data}, weight, data_states_);
+    const FreeEnergyGradient::Term negative = mean_over(model, -weight, model_states_);
+    update.is_fused = update.may_fuse && gather_natively(gradient, positive, negative);
+    if (!update.is_fused) {
+        sums_.sum(gradient, {positive, negative}, add);
+    }
 }
 
 } // namespace harmonium

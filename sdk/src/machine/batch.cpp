@@ -24,7 +24,6 @@ struct AssignFree {
     Matrix visible;
     ConstMatrix clamped;
     ConstMatrix values;
-    void touches(Footprint& views) const { views.element(visible, clamped, values); }
     HM_FN void operator()(int row, int col) const {
         visible(row, col) = math::select(clamped(row, col) != 0, visible(row, col), values(row, col));
     }

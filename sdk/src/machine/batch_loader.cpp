@@ -12,7 +12,6 @@ struct GatherCodes {
     Matrix out;
     View<const std::uint8_t> codes;
     View<const int> order;
-    void touches(Footprint& views) const { views.element(out).any(codes, order); }
     const std::uint8_t* row_to_prefetch(int row) const { return &codes(order[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = codes(order[row], col); }
 };
@@ -22,7 +21,6 @@ struct GatherLevels {
     View<const std::uint8_t> codes;
     View<const int> order;
     ConstMatrix levels;
-    void touches(Footprint& views) const { views.element(out).any(codes, order, levels); }
     const std::uint8_t* row_to_prefetch(int row) const { return &codes(order[row], 0); }
     HM_FN void operator()(int row, int col) const { out(row, col) = levels[codes(order[row], col)]; }
 };
@@ -51,7 +49,6 @@ struct ExpandIndices {
     Matrix out;
     ConstMatrix indices;
     int block;
-    void touches(Footprint& views) const { views.element(out).row(indices); }
     HM_FN void operator()(int row, int col) const {
         const float index = indices(row, col / block);
         // 0 * NaN keeps a gap.

@@ -30,14 +30,22 @@ void FreeEnergyGradient::sum(Parameters& out, std::initializer_list<Term> terms,
             scale_rows(backend, weighted, hidden, term.row_weights);
             hidden = weighted;
         }
-        products_.push_back({.left = term.phase.batch.coupled(),
-                             .right = hidden,
-                             .transpose_left = true,
-                             .scale = term.weight,
-                             .may_round = term.phase.rbm.is_binary()});
+        products_.push_back(
+            {.left = term.phase.batch.coupled(), .right = hidden, .transpose_left = true, .scale = term.weight});
         add_units(out, term);
     }
     backend.multiply(out.weights, products_, add);
+}
+
+bool gather_natively(Parameters& out, const FreeEnergyGradient::Term& data, const FreeEnergyGradient::Term& model) {
+    const Rbm& rbm = data.phase.rbm;
+    NativeSweeps* native = rbm.backend().native();
+    const auto correlation = [](const FreeEnergyGradient::Term& term) {
+        return NativeTerm{term.phase.batch.visible, hidden_of(term), term.phase.batch.weights, term.weight};
+    };
+    return native != nullptr && rbm.is_discrete() && data.row_weights.empty() && model.row_weights.empty() &&
+           native->gather(rbm.visible().discrete(), std::array{correlation(data), correlation(model)}, out.visible,
+                          out.hidden);
 }
 
 // -F = Σ f_i(x_i) + Σ A_j(I_j). A visible parameter acts through f and, by way of t(x), through every I_j.

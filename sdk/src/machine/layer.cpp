@@ -32,8 +32,12 @@ Layer::Layer(std::vector<Group> groups) : groups_(std::move(groups)) {
         parameter_rows_ = std::max(parameter_rows_, static_cast<int>(group.parameters.size()));
         bias_only_ = bias_only_ && group.unit->bias_only();
         takes_passes_ = takes_passes_ && group.unit->plugin_abilities().passes;
-        const Support support = group.unit->support();
-        is_binary_ = is_binary_ && bias_only_ && support.values == 2 && support.low == 0 && support.high == 1;
+        if (group.size > 0) {
+            discrete_.push_back({group.unit->discrete(), group.first, group.size, group.unit->block(group.size)});
+        }
+    }
+    if (std::ranges::count(discrete_, DiscreteKind::none, &DiscreteGroup::kind) > 0) {
+        discrete_.clear();
     }
 }
 

@@ -146,20 +146,50 @@ void Rbm::draw_free(const UnitSetting& units, ConstMatrix inputs, Batch& batch, 
     update_inputs(batch);
 }
 
+bool Rbm::moves_natively(NativeMove move, Batch& batch, Random* random, const InverseTemperature& beta) const {
+    NativeSweeps* native = backend().native();
+    if (native == nullptr || hidden_.discrete().empty()) {
+        return false;
+    }
+    move.key = random != nullptr ? random->next() : RandomKey{};
+    move.beta = beta.all;
+    move.betas = beta.each;
+    const Base& far = base_of(beta);
+    return native->advance({.weights = parameters.weights,
+                            .visible = {visible_.discrete(), parameters.visible, far.visible, batch.visible},
+                            .hidden = {hidden_.discrete(), parameters.hidden, far.hidden, batch.hidden},
+                            .inputs = batch.inputs,
+                            .means = batch.means,
+                            .clamped = batch.clamped},
+                           move);
+}
+
 void Rbm::update_inputs(Batch& batch) const {
+    if (is_discrete() && moves_natively({NativeMove::Kind::update_inputs}, batch, nullptr)) {
+        return;
+    }
     if (!visible_.bias_only()) {
         visible_.statistic(parameters.visible, batch.visible, batch.statistic);
     }
-    multiply(backend(), batch.inputs, {.left = batch.coupled(), .right = parameters.weights, .may_round = is_binary()});
+    multiply(backend(), batch.inputs, {.left = batch.coupled(), .right = parameters.weights});
 }
 
-void Rbm::update_means(Batch& batch) const { hidden_.cumulant(1, parameters.hidden, batch.inputs, batch.means); }
+void Rbm::update_means(Batch& batch) const {
+    if (!moves_natively({NativeMove::Kind::update_means}, batch, nullptr)) {
+        hidden_.cumulant(1, parameters.hidden, batch.inputs, batch.means);
+    }
+}
 
 void Rbm::draw_hidden(Batch& batch, Random& random, InverseTemperature beta) const {
-    hidden_.sample(hidden_at(beta), batch.inputs, batch.hidden, random);
+    if (!moves_natively({NativeMove::Kind::draw_hidden}, batch, &random, beta)) {
+        hidden_.sample(hidden_at(beta), batch.inputs, batch.hidden, random);
+    }
 }
 
 void Rbm::draw_visible(Batch& batch, Random& random, InverseTemperature beta) const {
+    if (is_discrete() && moves_natively({NativeMove::Kind::draw_visible}, batch, &random, beta)) {
+        return;
+    }
     ConstMatrix coupled = batch.hidden;
     if (!hidden_.bias_only()) {
         hidden_scratch_.resize(batch.rows(), hidden_.size());
@@ -176,6 +206,20 @@ void Rbm::sweep(Batch& batch, Random& random, InverseTemperature beta) const {
     });
 }
 
+// Rounding the weights costs about as much as it saves in one sweep.
+void Rbm::sweeps(int count, Batch& batch, Random& random, InverseTemperature beta) const {
+    bool is_rounded = false;
+    in_pass(backend(), fixed_pass(count > 2 ? Pass::for_samples : 0), [&] {
+        is_rounded = is_discrete() && backend().native() != nullptr;
+        for (int done = 0; done < count; ++done) {
+            sweep(batch, random, beta);
+        }
+    });
+    if (is_rounded) {
+        update_inputs(batch);
+    }
+}
+
 void Rbm::draw_base(Batch& batch, Random& random) const {
     visible_scratch_.resize(batch.rows(), visible_.size());
     fill(backend(), visible_scratch_, 0);
@@ -189,9 +233,8 @@ void Rbm::free_energy(const Batch& batch, const RowSums& sums, InverseTemperatur
 
 ConstMatrix Rbm::visible_inputs(ConstMatrix hidden_statistic) const {
     visible_scratch_.resize(hidden_statistic.rows, visible_.size());
-    multiply(
-        backend(), visible_scratch_,
-        {.left = hidden_statistic, .right = parameters.weights, .transpose_right = true, .may_round = is_binary()});
+    multiply(backend(), visible_scratch_,
+             {.left = hidden_statistic, .right = parameters.weights, .transpose_right = true});
     return visible_scratch_;
 }
 

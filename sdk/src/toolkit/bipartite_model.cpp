@@ -59,12 +59,17 @@ Rows run_chains(Host& host, const Rbm& rbm, const SampleRequest& request, Random
     require_memory(3.0 * request.count * (rbm.visible().size() + rbm.hidden().size()) * sizeof(float),
                    text(request.count, " chains"));
     request.sampler->start(rbm, request.count, random);
-    for (int step = 1; step < request.steps; ++step) {
-        request.sampler->advance(rbm, nullptr, random);
-        host.progress("sampling", step, request.steps);
-    }
+    const bool keeps_log_z = dynamic_cast<const UpdateReview*>(request.sampler) != nullptr;
+    Pass pass = rbm.fixed_pass(keeps_log_z ? 0 : Pass::for_samples);
+    pass.deferred = pass.deferred && request.sampler->plugin_abilities().passes;
     Rows rows(rbm.data_columns());
-    append_data(rows, rbm, request.sampler->advance(rbm, nullptr, random).batch.visible);
+    in_pass(rbm.backend(), pass, [&] {
+        for (int step = 1; step < request.steps; ++step) {
+            request.sampler->advance(rbm, nullptr, random);
+            host.progress("sampling", step, request.steps);
+        }
+        append_data(rows, rbm, request.sampler->advance(rbm, nullptr, random).batch.visible);
+    });
     host.progress("sampling", request.steps, request.steps);
     return rows;
 }

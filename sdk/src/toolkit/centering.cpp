@@ -12,7 +12,6 @@ struct Side {
     ConstMatrix scales;
     Matrix bias_gradient;
 
-    void touches(Footprint& views) const { views.any(offsets, scales, ConstMatrix(bias_gradient)); }
     HM_FN float variance(int unit) const { return math::square(scales[unit]); }
 };
 
@@ -22,10 +21,6 @@ struct CenterWeights {
     Side hidden;
     ConstMatrix varying;
 
-    void touches(Footprint& views) const {
-        visible.touches(views.element(direction).any(varying));
-        hidden.touches(views);
-    }
     HM_FN void operator()(int i, int j) const {
         const float centered = direction(i, j) - visible.offsets[i] * hidden.bias_gradient[j] -
                                visible.bias_gradient[i] * hidden.offsets[j];
@@ -35,21 +30,18 @@ struct CenterWeights {
 
 struct ScaleBias {
     Side side;
-    void touches(Footprint& views) const { views.element(side.bias_gradient, side.scales); }
     HM_FN void operator()(int /*row*/, int unit) const { side.bias_gradient[unit] *= side.variance(unit); }
 };
 
 struct TurnIntoChange {
     Matrix before;
     ConstMatrix now;
-    void touches(Footprint& views) const { views.element(before, now); }
     HM_FN void operator()(int i, int j) const { before(i, j) = now(i, j) - before(i, j); }
 };
 
 struct VisibleShift {
     ConstMatrix change;
     ConstMatrix hidden_offsets;
-    void touches(Footprint& views) const { views.element(change).any(hidden_offsets); }
     HM_FN float operator()(int i, int j) const { return change(i, j) * hidden_offsets[j]; }
 };
 
@@ -160,6 +152,17 @@ void Centering::enter(const Update& update, Parameters& gradient) {
 void Centering::leave(const Update& /*update*/, Rbm& rbm) {
     for_each(rbm.backend(), extent_of(before_.view()), TurnIntoChange{before_, rbm.parameters.weights});
     find_shifts(before_);
+    take_back_shifts(rbm);
+}
+
+// Discrete units have the scale 1.
+void Centering::center(const Update& update, const Parameters& gradient, NativeStep& step) {
+    offsets(update, visible_.offsets, hidden_.offsets);
+    step.visible = {visible_.offsets, gradient.visible, visible_.shifts};
+    step.hidden = {hidden_.offsets, gradient.hidden, hidden_.shifts};
+}
+
+void Centering::take_back_shifts(Rbm& rbm) {
     const auto unshift = [&](const Layer& layer, Matrix parameters, const Frame& frame) {
         for (const Group& group : layer.groups()) {
             if (!is_frozen(group)) {

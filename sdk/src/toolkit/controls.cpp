@@ -61,7 +61,6 @@ struct PullUnderKnee {
     ConstMatrix scales;
     float weight;
     float knee;
-    void touches(Footprint& views) const { views.element(gradient, weights).any(scales); }
     HM_FN void operator()(int i, int j) const {
         gradient(i, j) -= weight * knee * sign_of(weights(i, j)) / (knee * scales[i] + math::abs(weights(i, j)));
     }

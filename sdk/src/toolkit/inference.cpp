@@ -147,9 +147,11 @@ Rbm given_label(const Rbm& rbm, int label) {
 Rows annealed_hidden_states(const Rbm& rbm, int chains, int sweeps, Random& random) {
     Batch batch(rbm, chains);
     rbm.draw_base(batch, random);
-    for (int sweep = 1; sweep <= sweeps + sweeps / 4; ++sweep) {
-        rbm.sweep(batch, random, std::min(1.0F, static_cast<float>(sweep) / static_cast<float>(sweeps)));
-    }
+    in_pass(rbm.backend(), rbm.fixed_pass(Pass::for_proposals), [&] {
+        for (int sweep = 1; sweep <= sweeps + sweeps / 4; ++sweep) {
+            rbm.sweep(batch, random, std::min(1.0F, static_cast<float>(sweep) / static_cast<float>(sweeps)));
+        }
+    });
     rbm.draw_hidden(batch, random);
     return to_rows(rbm.backend(), batch.hidden);
 }

@@ -98,8 +98,26 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
                                                config_.optimizer.get()};
     // An objective without a sampler is an exact gradient, and a sampler that reviews keeps estimates of Z.
     pass_ = {.deferred = rbm.takes_passes() && std::ranges::all_of(plugins, takes_passes),
-             .rounded = config_.sampler != nullptr && review_ == nullptr,
-             .repeated = true};
+             .tolerance = config_.sampler != nullptr && review_ == nullptr ? Pass::for_proposals : 0,
+             .repeated = true,
+             .fixed = rbm.parameters.weights};
+    if (can_fuse()) {
+        auto& optimizer = dynamic_cast<FusedOptimizer&>(*config_.optimizer);
+        unit_slots_ = slots_;
+        for (std::size_t index = 0, count = rbm.weight_blocks().size(); index < count; ++index) {
+            unit_slots_[index].values = {};
+            if (optimizer.momentum() > 0) {
+                velocities_.push_back(optimizer.velocity(index));
+            }
+        }
+    }
+}
+
+bool Learner::can_fuse() const {
+    return rbm_.is_discrete() && !rbm_.is_deep() && objective_.only_gathers() && held_weights_.empty() && !clipping_ &&
+           config_.sampler && !config_.sampler->reads_direction() &&
+           dynamic_cast<const FusedStatistics*>(config_.statistics.get()) != nullptr &&
+           dynamic_cast<const FusedOptimizer*>(config_.optimizer.get()) != nullptr;
 }
 
 // Samplers and statistics see a machine through its own functions, which take any groups, and they only read the data.
@@ -176,21 +194,41 @@ void Learner::update(Batch& data, int epoch, float schedule) {
     gauges_.measure(data, schedule);
     Update update{rbm_, data, config_.sampler.get(), *config_.statistics, random_, epoch};
     update.from_zero = from_zero_ != 0;
+    update.may_fuse = !unit_slots_.empty() && momentum_in_coordinates_;
     objective_.gradient(update, gradient_);
+    const float rate = config_.rate * schedule * (review_ != nullptr ? review_->rate_factor() : 1);
+    update.is_fused ? fused_step(update, rate) : shape_and_step(update, rate);
+    config_.statistics->after_update(rbm_);
+    gauges_.fix();
+
+    if (Sampler* sampler = config_.sampler.get()) {
+        sampler->after_update({rbm_, sampler->reads_direction() ? direction() : gradient_, config_.rate,
+                               clipping_ ? clipping_->factors() : ConstMatrix()},
+                              random_);
+    }
+    if (review_ != nullptr && !review_->review(rbm_, data, schedule, random_)) {
+        gathered_state(State::restoring(fresh_));
+    }
+}
+
+// As part of the gradient, a penalty leads to the same optimum under any statistics.
+void Learner::penalize(const Batch& data) {
     if (sparsity_) {
         sparsity_->apply(rbm_, data, gradient_);
     }
     if (data.mass != 1) {
         gradient_.combine(data.mass, gradient_, 0, gradient_);
     }
-
-    // As part of the gradient, a penalty leads to the same optimum under any statistics.
     if (l1b_) {
         l1b_->apply(rbm_, gradient_.weights);
     }
     if (log_penalty_) {
         log_penalty_->apply(rbm_, gradient_.weights);
     }
+}
+
+void Learner::shape_and_step(const Update& update, float rate) {
+    penalize(update.data);
     hold(held_units_);
     config_.statistics->shape_weights(update, gradient_);
     hold(held_weights_);
@@ -203,19 +241,34 @@ void Learner::update(Batch& data, int epoch, float schedule) {
     if (!std::exchange(momentum_in_coordinates_, true) && !adapter_) {
         detail::carry_momentum(*config_.optimizer, slots_, coordinates_, rbm_);
     }
-    step(config_.rate * schedule * (review_ != nullptr ? review_->rate_factor() : 1));
+    rbm_.backend().release_weights();
+    step(rate);
     coordinates_.leave(update, rbm_);
-    config_.statistics->after_update(rbm_);
-    gauges_.fix();
+}
 
-    if (Sampler* sampler = config_.sampler.get()) {
-        sampler->after_update({rbm_, sampler->reads_direction() ? direction() : gradient_, config_.rate,
-                               clipping_ ? clipping_->factors() : ConstMatrix()},
-                              random_);
+void Learner::fused_step(const Update& update, float rate) {
+    Backend& backend = rbm_.backend();
+    NativeStep step{.weights = rbm_.parameters.weights,
+                    .velocities = velocities_,
+                    .rate = rate,
+                    .decay = config_.weight_decay,
+                    .momentum = dynamic_cast<const FusedOptimizer&>(*config_.optimizer).momentum(),
+                    .scale = update.data.mass};
+    if (sparsity_ || l1b_ || log_penalty_) {
+        fill(backend, gradient_.weights, 0);
+        penalize(update.data);
+        step.extra = gradient_.weights;
+    } else if (step.scale != 1) {
+        combine(backend, gradient_.visible, step.scale, gradient_.visible, 0, gradient_.visible);
+        combine(backend, gradient_.hidden, step.scale, gradient_.hidden, 0, gradient_.hidden);
     }
-    if (review_ != nullptr && !review_->review(rbm_, data, schedule, random_)) {
-        gathered_state(State::restoring(fresh_));
-    }
+    hold(held_units_);
+    auto& statistics = dynamic_cast<FusedStatistics&>(*config_.statistics);
+    statistics.before_fused_step(update, gradient_, step);
+    backend.release_weights();
+    backend.native()->step(step);
+    config_.optimizer->step(unit_slots_, rate);
+    statistics.after_fused_step(rbm_);
 }
 
 void Learner::gathered_state(State state) {

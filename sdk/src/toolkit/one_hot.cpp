@@ -32,7 +32,6 @@ struct TemperedBias {
         : own(units.parameters), base(units.beta.cold() ? units.parameters : units.base), beta(units) {}
 
     HM_FN float operator()(int row, int unit) const { return beta(row) * own[unit] + (1 - beta(row)) * base[unit]; }
-    void touches(Footprint& views) const { views.any(own, base, beta.view()); }
 };
 
 struct FindPeaks {
@@ -70,7 +69,6 @@ struct PlainOdds {
     ConstMatrix inputs;
     Matrix odds;
 
-    void touches(Footprint& views) const { bias.touches(views.element(inputs, odds)); }
     HM_FN float activation(int row, int unit) const { return bias(row, unit) + bias.beta(row) * inputs(row, unit); }
     HM_FN void operator()(int row, int unit) const {
         odds(row, unit) = math::detail::exp_in_range(math::min(math::max(activation(row, unit), -bound), bound));
@@ -84,8 +82,6 @@ struct ChooseClasses {
     PlainOdds plain;
     Matrix chosen;
     int classes;
-
-    void touches(Footprint& views) const { plain.bias.touches(views.element(chosen).row(plain.inputs, plain.odds)); }
 
     HM_FN float sum_from_peak(int row, int first, float* sums) const {
         float peak = -math::infinity;
@@ -122,7 +118,6 @@ struct TurnOn {
     Matrix out;
     ConstMatrix chosen;
     int classes;
-    void touches(Footprint& views) const { views.element(chosen).row(out); }
     HM_FN void operator()(int row, int variable) const {
         out(row, variable * classes + static_cast<int>(chosen(row, variable))) = 1;
     }
@@ -154,7 +149,6 @@ struct LogTotal {
 struct ChosenBias {
     TemperedBias bias;
     ConstMatrix states;
-    void touches(Footprint& views) const { bias.touches(views.element(states)); }
     HM_FN float operator()(int row, int unit) const { return bias(row, unit) * states(row, unit); }
 };
 

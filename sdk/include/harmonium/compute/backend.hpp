@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <harmonium/compute/footprint.hpp>
 #include <harmonium/compute/philox.hpp>
 #include <harmonium/compute/view.hpp>
 #include <harmonium/core/plugin.hpp>
@@ -11,6 +10,8 @@
 #include <string>
 
 namespace harmonium {
+
+class NativeSweeps;
 
 /// The instruction sets that every kernel is compiled for.
 enum class CpuVariant : std::uint8_t { baseline, avx2, avx512 };
@@ -65,8 +66,6 @@ struct Kernel {
     void (*run_thread)(const void* body, const Grid&, std::int64_t index);
     /// The fatbin that holds the entry point; empty where the library was built without nvcc.
     std::span<const unsigned char> device_code;
-    /// Adds the body's views; null if it does not name them.
-    void (*touches)(const void* body, Footprint&) = nullptr;
 };
 
 /// scale * left * right, with either factor read as its transpose.
@@ -76,8 +75,6 @@ struct Product {
     bool transpose_left = false;
     bool transpose_right = false;
     float scale = 1;
-    /// Whether `right` may be read in fixed point, in a pass that is `rounded`, where a row of `left` is all 0 and 1.
-    bool may_round = false;
 
     int depth() const { return transpose_left ? left.rows : left.cols; }
 };
@@ -96,10 +93,17 @@ struct Transfer {
 struct Pass {
     /// Nothing in it touches the back end's memory but through the back end, so even a CPU may put work off.
     bool deferred = false;
-    /// Its products, and those of the passes in it, only steer training, or have weights from Backend::round_weights.
-    bool rounded = false;
+    /// By about how many nats rounded weights may move a free energy, in its sweeps and those of the passes in it.
+    float tolerance = 0;
     /// The same work will come again, with other numbers.
     bool repeated = false;
+    /// Weights that nothing changes before it ends, so that copies of them in other forms may be kept; or empty.
+    ConstMatrix fixed{};
+
+    /// For samples that are handed on as they are.
+    static constexpr float for_samples = 0.05F;
+    /// For samples that only steer training, or that are weighed against the true model in the end.
+    static constexpr float for_proposals = 0.2F;
 };
 
 /// Memory, matrix products and kernel launches. Work takes effect in the order of the calls, but may
@@ -130,8 +134,10 @@ class Backend : public Plugin {
     /// Call these through `in_pass`.
     virtual void begin_pass(Pass /*pass*/) {}
     virtual void end_pass() {}
-    /// If products can read these weights in fixed point, rounds them so that this loses nothing, and returns true.
-    virtual bool round_weights(Matrix /*weights*/) { return false; }
+    /// Ends the promise of every open pass's `fixed`.
+    virtual void release_weights() {}
+    /// Null unless the back end has that ability, and an open pass has a tolerance.
+    virtual NativeSweeps* native() { return nullptr; }
 };
 
 template <class Work> void in_pass(Backend& backend, Pass pass, const Work& work) {

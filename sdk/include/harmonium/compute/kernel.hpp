@@ -10,9 +10,6 @@
 /// A kernel is a plain struct of views and numbers whose functions are marked HM_FN. It runs as a
 /// vectorised loop over columns on the CPU, and as one thread for each element on a device. Elements run
 /// in any order and at once, so none may read what another writes.
-///
-/// A body may name all its views in `void touches(Footprint&) const`. The CPU then runs it in one pass with the
-/// product or the kernels before it.
 namespace harmonium {
 
 struct Extent {

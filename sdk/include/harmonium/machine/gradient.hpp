@@ -41,6 +41,10 @@ class FreeEnergyGradient {
     std::vector<Product> products_;
 };
 
+/// As FreeEnergyGradient::sum, but the weights' gradient stays in the back end, for NativeSweeps::step. False if it
+/// cannot.
+bool gather_natively(Parameters& out, const FreeEnergyGradient::Term& data, const FreeEnergyGradient::Term& model);
+
 /// Whether any of a layer's parameters that can change t(x), such as σ, has a rate.
 bool learns_scales(const Layer& layer);
 

@@ -48,8 +48,8 @@ class Layer {
     bool bounded() const;
     /// Whether all its units have declared Abilities::passes.
     bool takes_passes() const { return takes_passes_; }
-    /// Whether each unit is 0 or 1, and has only a bias.
-    bool is_binary() const { return is_binary_; }
+    /// Its groups as a native sweep knows them; none unless all are discrete.
+    std::span<const DiscreteGroup> discrete() const { return discrete_; }
 
     void sample(const UnitSetting& units, ConstMatrix inputs, Matrix out, Random& random) const;
     void log_partition(const UnitSetting& units, ConstMatrix inputs, RowSums sums) const;
@@ -71,7 +71,7 @@ class Layer {
     int parameter_rows_ = 1;
     bool bias_only_ = true;
     bool takes_passes_ = true;
-    bool is_binary_ = true;
+    std::vector<DiscreteGroup> discrete_;
 };
 
 } // namespace harmonium

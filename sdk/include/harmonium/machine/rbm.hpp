@@ -73,8 +73,12 @@ class Rbm {
     bool is_deep() const { return visible_.groups().back().depth > 0 || hidden_.groups().back().depth > 0; }
     /// Whether its units allow a pass to be deferred.
     bool takes_passes() const { return visible_.takes_passes() && hidden_.takes_passes(); }
-    /// Whether both layers are binary, so that a sweep only adds weights.
-    bool is_binary() const { return visible_.is_binary() && hidden_.is_binary(); }
+    /// Whether both layers are discrete, so that a sweep only adds weights.
+    bool is_discrete() const { return !visible_.discrete().empty() && !hidden_.discrete().empty(); }
+    /// A pass of work that changes none of its weights.
+    Pass fixed_pass(float tolerance) const {
+        return {.deferred = takes_passes(), .tolerance = tolerance, .fixed = parameters.weights};
+    }
     /// The weights that may differ from 0.
     std::vector<WeightBlock> weight_blocks() const;
     UnitSetting visible_at(InverseTemperature beta = {}) const {
@@ -98,6 +102,10 @@ class Rbm {
     /// Draws h given x, then x given h, for two matrix products. It starts from the batch's `inputs`, which
     /// an update makes stale: what must outlast one is a `Chains` (chains.hpp).
     void sweep(Batch& batch, Random& random, InverseTemperature beta = {}) const;
+    /// Makes `count` sweeps. Many are quicker so than one by one, outside an update.
+    void sweeps(int count, Batch& batch, Random& random, InverseTemperature beta = {}) const;
+    /// Has the back end make a move whole, if it can.
+    bool moves_natively(NativeMove move, Batch& batch, Random* random, const InverseTemperature& beta = {}) const;
     /// Draws the units of `visible` that are not clamped from the base, and updates `inputs`.
     void draw_base(Batch& batch, Random& random) const;
 

@@ -35,6 +35,14 @@ template <class Written> class ScalarUnit : public Unit {
     bool bias_only() const override { return has_bias_only; }
     Abilities plugin_abilities() const override { return {.passes = true}; }
 
+    DiscreteKind discrete() const override {
+        if constexpr (requires { Written::discrete; }) {
+            return Written::discrete;
+        } else {
+            return DiscreteKind::none;
+        }
+    }
+
     std::vector<UnitParameter> parameters() const override {
         const auto list = family_.parameters();
         return {list.begin(), list.end()};

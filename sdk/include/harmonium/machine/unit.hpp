@@ -2,6 +2,7 @@
 
 #include <harmonium/compute/backend.hpp>
 #include <harmonium/compute/math.hpp>
+#include <harmonium/compute/native.hpp>
 #include <harmonium/compute/random.hpp>
 #include <harmonium/core/plugin.hpp>
 #include <harmonium/machine/rows.hpp>
@@ -85,6 +86,8 @@ class Unit : public Plugin {
     virtual bool bias_only() const = 0;
     /// How many of `width` neighbouring units make one variable. Throws if the width does not suit.
     virtual int block(int /*width*/) const { return 1; }
+    /// A unit that names its kind is drawn by the back end itself where that can, and `sample` is then passed over.
+    virtual DiscreteKind discrete() const { return DiscreteKind::none; }
 
     /// Parameters under which independent units have about these moments. `out` is in host memory.
     virtual void match(const Moments& moments, Matrix out) const = 0;

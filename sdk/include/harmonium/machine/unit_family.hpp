@@ -13,6 +13,7 @@
 ///     float sample(float a, Noise noise) const;          // or Attempt, for rejection sampling
 ///     float log_carrier(float x) const;                  // optional: f(x) - b x
 ///     template <class T> T mean(T a) const;              // optional: otherwise derived
+///     static constexpr DiscreteKind discrete;                // optional: see Unit::discrete
 ///
 /// With more parameters it declares `static constexpr int parameter_count`, and for p = Values<T, count>:
 ///
@@ -52,18 +53,14 @@ class RowBeta {
     // With one β for all rows it reads a parameter and ignores it, since a conditional load does not vectorise.
     explicit RowBeta(const UnitSetting& units)
         : each_(units.beta.each.data != nullptr ? units.beta.each.data : units.parameters.data),
-          step_(units.beta.each.data != nullptr ? 1 : 0), all_(step_ == 1 ? 0 : units.beta.all),
-          count_(step_ == 1 ? units.beta.each.cols * units.beta.each.rows : 1) {}
+          step_(units.beta.each.data != nullptr ? 1 : 0), all_(step_ == 1 ? 0 : units.beta.all) {}
 
     HM_FN float operator()(int row) const { return each_[row * step_] * static_cast<float>(step_) + all_; }
-
-    ConstMatrix view() const { return {each_, 1, count_, count_}; }
 
   private:
     const float* each_;
     std::int64_t step_;
     float all_;
-    int count_;
 };
 
 namespace detail {

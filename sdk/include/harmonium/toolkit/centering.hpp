@@ -49,6 +49,10 @@ class Centering : public Statistics, public Coordinates {
     ConstMatrix visible_offsets() const { return visible_.offsets; }
     ConstMatrix hidden_offsets() const { return hidden_.offsets; }
 
+    /// For FusedCentering.
+    void center(const Update& update, const Parameters& gradient, NativeStep& step);
+    void take_back_shifts(Rbm& rbm);
+
   private:
     /// A layer's offsets, and its scales before the step.
     struct Frame {
@@ -83,6 +87,21 @@ class Centering : public Statistics, public Coordinates {
     Array<float> scratch_;
     /// The roles of the groups whose biases are frozen.
     std::vector<std::string> frozen_;
+};
+
+/// Centering that only chooses the offsets, and so lets a back end make the weights' step in one pass.
+class FusedCentering : public Centering, public FusedStatistics {
+  public:
+    using Centering::Centering;
+
+    void before_fused_step(const Update& update, const Parameters& gradient, NativeStep& step) final {
+        center(update, gradient, step);
+    }
+    void after_fused_step(Rbm& rbm) final { take_back_shifts(rbm); }
+
+  private:
+    void precondition_weights(const Update& /*update*/, Matrix /*direction*/) final {}
+    void precondition_visible_bias(Matrix /*direction*/) final {}
 };
 
 } // namespace harmonium

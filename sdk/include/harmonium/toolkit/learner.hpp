@@ -28,7 +28,7 @@ class Learner {
     void require_abilities(Abilities needed) const;
 
     const Sampler* sampler() const { return config_.sampler.get(); }
-    /// The direction of the last update, in the stored parameters.
+    /// The direction of the last update, in the stored parameters. One in a pass with a tolerance may have none.
     const Parameters& direction() const;
 
     void state(State& state);
@@ -47,7 +47,11 @@ class Learner {
     void add_unit_slots(const Layer& layer, Array<float> Parameters::* side, ConstMatrix scales);
     bool is_frozen(const std::string& name) const;
     void hold(const std::vector<Matrix>& directions) const;
+    void penalize(const Batch& data);
     void step(float rate);
+    void shape_and_step(const Update& update, float rate);
+    bool can_fuse() const;
+    void fused_step(const Update& update, float rate);
     void gathered_state(State state);
 
     Rbm& rbm_;
@@ -68,7 +72,11 @@ class Learner {
     /// `direction` maps it back only when it is asked for.
     mutable Parameters gradient_;
     mutable bool is_mapped_back_ = true;
+    /// Those of the weights come first.
     std::vector<Slot> slots_;
+    /// The same with those of the weights empty, and the weights' velocities; none unless a step can be fused.
+    std::vector<Slot> unit_slots_;
+    std::vector<Matrix> velocities_;
     std::vector<ScaleParameter> scales_;
     std::vector<Matrix> held_weights_;
     std::vector<Matrix> held_units_;

@@ -51,13 +51,6 @@ template <class Shape> struct Compiled {
     static void thread(const void* body, const Grid& grid, std::int64_t index) {
         Shape::thread(*static_cast<const Body*>(body), grid, index);
     }
-    static constexpr decltype(Kernel::touches) touches() {
-        if constexpr (requires(const Body body, Footprint footprint) { body.touches(footprint); }) {
-            return [](const void* body, Footprint& footprint) { static_cast<const Body*>(body)->touches(footprint); };
-        } else {
-            return nullptr;
-        }
-    }
 };
 
 template <class Shape> static void launch(Backend& backend, const typename Shape::Body& body, const Grid& grid) {
@@ -70,11 +63,10 @@ template <class Shape> static void launch(Backend& backend, const typename Shape
                                .run_tile = {Code::baseline, Code::avx2, Code::avx512},
                                .run_thread = Code::thread,
 #ifdef HARMONIUM_DEVICE_CODE
-                               .device_code = HARMONIUM_DEVICE_CODE(),
+                               .device_code = HARMONIUM_DEVICE_CODE()};
 #else
-                               .device_code = {},
+                               .device_code = {}};
 #endif
-                               .touches = Code::touches()};
     if (grid.rows > 0 && (grid.cols > 0 || Shape::sums_rows)) {
         backend.launch(kernel, &body, grid);
     }

@@ -24,7 +24,6 @@ template <class F> struct ColdUnits {
         return column_of<T>(parameters, col, std::make_integer_sequence<int, count>());
     }
     HM_FN Tempered<count> at(int /*row*/, int col) const { return {values<float>(col), 1}; }
-    void touches(Footprint& views) const { views.any(parameters); }
 
     /// The slopes that make parameter number `index` the variable. A kernel that chose them would not vectorise.
     static Values<float, count> slopes_for(int index) {
@@ -51,7 +50,6 @@ template <class F> struct TemperedUnits {
     ConstMatrix base;
     RowBeta beta;
 
-    void touches(Footprint& views) const { views.any(parameters, base, beta.view()); }
     HM_FN Tempered<count> at(int row, int col) const {
         return family.temper(column_of<float>(parameters, col, std::make_integer_sequence<int, count>()),
                              column_of<float>(base, col, std::make_integer_sequence<int, count>()), beta(row));
@@ -64,7 +62,6 @@ template <class Units> struct SampleUnits {
     ConstMatrix inputs;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(inputs, out)); }
     HM_FN auto operator()(int row, int col, Noise noise) const {
         const auto unit = units.at(row, col);
         return keep(units.family.sample(unit.gain * inputs(row, col), unit.parameters, noise), out(row, col));
@@ -80,7 +77,6 @@ template <class Units> struct LogPartition {
     Units units;
     ConstMatrix inputs;
 
-    void touches(Footprint& views) const { units.touches(views.element(inputs)); }
     HM_FN float operator()(int row, int col) const {
         const auto unit = units.at(row, col);
         return units.family.log_partition(unit.gain * inputs(row, col), unit.parameters);
@@ -91,7 +87,6 @@ template <class Units> struct LogWeight {
     Units units;
     ConstMatrix states;
 
-    void touches(Footprint& views) const { units.touches(views.element(states)); }
     HM_FN float operator()(int row, int col) const {
         return units.family.log_weight(states(row, col), units.at(row, col).parameters);
     }
@@ -102,7 +97,6 @@ template <class Family, int Order> struct Cumulant {
     ConstMatrix inputs;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(inputs, out)); }
     template <int Left, class T> HM_FN T derivative(T input, int col) const {
         if constexpr (Left == 1 && requires { units.family.mean(input, units.template values<T>(col)); }) {
             return units.family.mean(input, units.template values<T>(col));
@@ -120,7 +114,6 @@ template <class Family> struct Statistic {
     ConstMatrix states;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(states, out)); }
     HM_FN void operator()(int row, int col) const {
         out(row, col) = units.family.statistic(states(row, col), units.template values<float>(col));
     }
@@ -130,7 +123,6 @@ template <class Family> struct Scale {
     ColdUnits<Family> units;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(out)); }
     HM_FN void operator()(int /*row*/, int col) const {
         out[col] = 1 / math::sqrt(units.family.statistic(1.0F, units.template values<float>(col)));
     }
@@ -142,7 +134,6 @@ template <class Family> struct LogPartitionDerivative {
     ConstMatrix inputs;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(inputs, out)); }
     HM_FN void operator()(int row, int col) const {
         out(row, col) =
             units.family.log_partition(math::Dual<float>(inputs(row, col)), units.varying(slopes, col)).slope;
@@ -156,7 +147,6 @@ template <class Family> struct LogWeightDerivative {
     ConstMatrix inputs;
     Matrix out;
 
-    void touches(Footprint& views) const { units.touches(views.element(states, inputs, out)); }
     HM_FN void operator()(int row, int col) const {
         const auto unit = units.varying(slopes, col);
         const float x = states(row, col);

@@ -1,0 +1,316 @@
+#include "gradient.hpp"
+
+#include <bit>
+
+namespace harmonium::cpu {
+namespace {
+
+/// A task steps a word of visible units in so many panels.
+constexpr int band = 8;
+
+float factor_of(const NativeTerm& term, int row) {
+    return term.row_weights.empty() ? term.weight : term.weight * term.row_weights[row];
+}
+
+} // namespace
+
+template <class Set>
+HM_FN bool FactoredGradient::read_visible(std::span<const NativeTerm> terms, int word, Matrix gradient) {
+    StateScanner<Set> scanner;
+    std::array<float, panel_width> sums{};
+    float whole = 0;
+    int block = 0;
+    for (const NativeTerm& term : terms) {
+        for (int first = 0; first < term.visible.rows; first += panel_width, ++block) {
+            const int count = std::min(panel_width, term.visible.rows - first);
+            std::array<std::uint64_t, panel_width> square{};
+            for (int row = 0; row < count; ++row) {
+                square[row] = scanner.word(&term.visible(first + row, 0), units_, word);
+                whole += factor_of(term, first + row);
+            }
+            if (scanner.has_strays()) {
+                return false;
+            }
+            transpose_bits(square);
+            std::ranges::copy(square, &bits_(block, word * panel_width));
+            for (int unit = 0; unit < panel_width; ++unit) {
+                if (term.row_weights.empty()) {
+                    sums[unit] += term.weight * static_cast<float>(std::popcount(square[unit]));
+                    continue;
+                }
+                for (std::uint64_t ones = square[unit]; ones != 0; ones &= ones - 1) {
+                    sums[unit] += factor_of(term, first + std::countr_zero(ones));
+                }
+            }
+        }
+    }
+    for (int at = 0, unit = word * panel_width; at < panel_width && unit < units_.size; ++at, ++unit) {
+        gradient[unit] = units_.spans[unit] * sums[at] + units_.lows[unit] * whole;
+    }
+    return true;
+}
+
+// Each column has a step of its own, so that a unit that is nearly always off still learns.
+template <class Set>
+HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int panel, Matrix gradient) {
+    using S = Simd<Set>;
+    using Floats = typename S::Floats;
+    constexpr int vectors = panel_width / S::width;
+    const int first = panel * panel_width;
+    const int cols = gradient.cols - first;
+    const auto each_row = [&](const auto& visit) {
+        int position = 0;
+        for (const NativeTerm& term : terms) {
+            for (int row = 0; row < term.hidden.rows; ++row) {
+                std::array<Floats, vectors> values;
+                const float* from = &term.hidden(row, first);
+                const float factor = factor_of(term, row);
+#pragma GCC unroll 16
+                for (int vector = 0; vector < vectors; ++vector) {
+                    values[vector] = S::load(from + vector * S::width, cols - vector * S::width) * factor;
+                }
+                visit(position + row, values);
+            }
+            position += padded(term.hidden.rows);
+        }
+    };
+    std::array<Floats, vectors> scales{};
+    std::array<Floats, vectors> sums{};
+    each_row([&](int /*position*/, const std::array<Floats, vectors>& values) {
+#pragma GCC unroll 16
+        for (int vector = 0; vector < vectors; ++vector) {
+            scales[vector] = S::max(scales[vector], S::abs(values[vector]));
+            sums[vector] += values[vector];
+        }
+    });
+    for (int vector = 0; vector < vectors; ++vector) {
+        const int at = vector * S::width;
+        const Floats step = S::max(scales[vector], S::all(1e-30F)) / largest_entry;
+        S::store(&steps_[first + at], step);
+        S::store(gradient.data + first + at, cols - at, sums[vector]);
+        scales[vector] = 1 / step;
+    }
+    std::array<typename S::Bits, vectors> totals{};
+    PanelRow* rows = &panels_[panel * (rows_.size() * panel_width + 1)];
+    each_row([&](int position, const std::array<Floats, vectors>& values) {
+#pragma GCC unroll 8
+        for (int vector = 0; vector < vectors; vector += 2) {
+            const typename S::Bits lower = S::nearest(values[vector] * scales[vector]);
+            const typename S::Bits upper = S::nearest(values[vector + 1] * scales[vector + 1]);
+            totals[vector] += lower;
+            totals[vector + 1] += upper;
+            S::store(&rows[position].words[vector / 2 * S::width], PanelRow::pair(lower, upper));
+        }
+    });
+    rows[rows_.size() * panel_width] = PanelRow::zeros();
+    for (int vector = 0; vector < vectors; ++vector) {
+        S::store(&totals_[first + vector * S::width], S::to_floats(totals[vector]));
+    }
+}
+
+bool FactoredGradient::gather(std::span<const DiscreteGroup> visible, std::span<const NativeTerm> terms,
+                              Matrix visible_gradient, Matrix hidden_gradient) {
+    units_.describe(visible);
+    rows_.clear();
+    for (const NativeTerm& term : terms) {
+        for (int left = term.visible.rows; left > 0; left -= panel_width) {
+            rows_.push_back(~std::uint64_t{0} >> std::max(panel_width - left, 0));
+        }
+    }
+    if (rows_.size() * panel_width > most_panel_rows) {
+        return false;
+    }
+    const int panels = words_for(hidden_gradient.cols);
+    bits_ = bit_memory_.shaped(static_cast<int>(rows_.size()), padded(units_.size));
+    panels_.resize(panels * (rows_.size() * panel_width + 1));
+    steps_.resize(padded(hidden_gradient.cols));
+    totals_.resize(steps_.size());
+    const bool is_shared = rows_.size() * (units_.size + steps_.size()) > 400;
+    std::atomic<bool> is_read = true;
+    pool_.run(units_.words(), is_shared, [&](int word, int /*thread*/) {
+        with_set(variant_, [&]<class Set>(Set) {
+            if (is_read && !read_visible<Set>(terms, word, visible_gradient)) {
+                is_read = false;
+            }
+        });
+    });
+    pool_.run(is_read ? panels : 0, is_shared, [&](int panel, int /*thread*/) {
+        with_set(variant_, [&]<class Set>(Set) { pack_hidden<Set>(terms, panel, hidden_gradient); });
+    });
+    return is_read;
+}
+
+/// The step of one word of visible units.
+template <class Set> class FactoredGradient::Stepper {
+    using S = Simd<Set>;
+    using Floats = typename S::Floats;
+
+  public:
+    HM_FN Stepper(const FactoredGradient& all, const NativeStep& step, int word, std::uint16_t* memory)
+        : all_(all), step_(step), first_(word * panel_width), count_(std::min(panel_width, all.units_.size - first_)) {
+        const int words = all.bits_.rows;
+        int rows = 0;
+        for (const std::uint64_t present : all.rows_) {
+            rows += std::popcount(present);
+        }
+        for (int at = 0; at < count_; ++at) {
+            const int unit = first_ + at;
+            int ones = 0;
+            for (int block = 0; block < words; ++block) {
+                ones += std::popcount(all.bits_(block, unit));
+            }
+            // A unit that is mostly on lists the rows in which it is off.
+            const bool lists_off = 2 * ones > rows;
+            const float span = all.units_.spans[unit] * step.scale;
+            const float low = all.units_.lows[unit] * step.scale;
+            const bool is_centered = !step.visible.offsets.empty();
+            rows_[at] = {
+                .list = RowList(memory, words, words * panel_width,
+                                [&](int block) { return all.bits_(block, unit) ^ (lists_off ? all.rows_[block] : 0); }),
+                .of_list = lists_off ? -span : span,
+                .of_total = lists_off ? low + span : low,
+                .offset = is_centered ? step.visible.offsets[unit] : 0,
+                .bias_gradient = is_centered ? step.visible.bias_gradient[unit] : 0,
+                .velocity = velocity_of(unit),
+                .shift = {}};
+        }
+    }
+
+    /// `hidden_shifts` takes this word's part of ΔW' μ.
+    HM_FN void step_panel(int panel, float* hidden_shifts) {
+        const int cols = step_.weights.cols - panel * panel_width;
+        const bool is_plain = step_.velocities.empty() && step_.extra.empty();
+        if (cols >= panel_width && is_plain) {
+            constexpr int pairs = panel_width / S::width / 2;
+            Set::apart([&] {
+                step_.visible.offsets.empty() ? step_rows<pairs, true, false>(panel, hidden_shifts)
+                                              : step_rows<pairs, true, true>(panel, hidden_shifts);
+            });
+        } else {
+            with_pairs<Set>(cols, [&](auto pairs) { step_rows<pairs, false, true>(panel, hidden_shifts); });
+        }
+    }
+
+    HM_FN void write_shifts(float* visible_shifts) const {
+        for (int at = 0; at < count_; ++at) {
+            visible_shifts[first_ + at] = S::sum(S::load(rows_[at].shift.data()));
+        }
+    }
+
+  private:
+    struct Row {
+        RowList list;
+        /// Its gradient is this times the sum of the listed rows, and that times the sum of all.
+        float of_list;
+        float of_total;
+        float offset;
+        float bias_gradient;
+        float* velocity;
+        std::array<float, S::width> shift;
+    };
+
+    float* velocity_of(int unit) const {
+        for (const Matrix block : step_.velocities) {
+            if (unit < block.rows) {
+                return &block(unit, 0);
+            }
+            unit -= block.rows;
+        }
+        return nullptr;
+    }
+
+    /// A plain panel is whole, and has neither momentum nor an extra gradient.
+    template <int Pairs, bool IsPlain, bool IsCentered> HM_FN void step_rows(int panel, float* hidden_shifts) {
+        const int first = panel * panel_width;
+        const int cols = IsPlain ? panel_width : step_.weights.cols - first;
+        const PanelRow* statistics = &all_.panels_[panel * (all_.rows_.size() * panel_width + 1)];
+        const float* steps = &all_.steps_[first];
+        const float* totals = &all_.totals_[first];
+        const float* offsets = &all_.offsets_[first];
+        const float* bias_gradient = &all_.bias_gradient_[first];
+        const NativeStep step = step_;
+        std::array<Floats, 2 * Pairs> shifts{};
+        for (int at = 0; at < count_; ++at) {
+            Row& row = rows_[at];
+            float* weights = &step.weights(first_ + at, first);
+#pragma GCC unroll 4
+            for (int ahead = panel_width; ahead < 2 * panel_width; ahead += 16) {
+                __builtin_prefetch(weights + ahead, 1, 2);
+            }
+            PanelSums<Set, Pairs> sums;
+            sums.template add<1>(statistics, row.list);
+            const auto [list, of_list, of_total, offset, own_gradient, velocity, last_shift] = row;
+            Floats shift = S::load(last_shift.data());
+#pragma GCC unroll 16
+            for (int vector = 0; vector < 2 * Pairs; ++vector) {
+                const int col = vector * S::width;
+                const Floats old = S::load(weights + col, cols - col);
+                Floats direction =
+                    (S::to_floats(sums[vector]) * of_list + S::load(totals + col) * of_total) * S::load(steps + col) -
+                    old * step.decay;
+                if (IsCentered) {
+                    direction -= S::load(bias_gradient + col) * offset;
+                    direction -= S::load(offsets + col) * own_gradient;
+                }
+                if (!IsPlain && !step.extra.empty()) {
+                    direction += S::load(&step.extra(first_ + at, first) + col, cols - col);
+                }
+                if (!IsPlain && velocity != nullptr) {
+                    direction += S::load(velocity + first + col, cols - col) * step.momentum;
+                    S::store(velocity + first + col, cols - col, direction);
+                }
+                S::store(weights + col, cols - col, old + direction * step.rate);
+                if (IsCentered) {
+                    shift += direction * S::load(offsets + col);
+                    shifts[vector] += direction * offset;
+                }
+            }
+            S::store(row.shift.data(), shift);
+        }
+        std::memcpy(hidden_shifts + first, shifts.data(), sizeof(shifts));
+    }
+
+    const FactoredGradient& all_;
+    const NativeStep& step_;
+    int first_;
+    int count_;
+    std::array<Row, panel_width> rows_;
+};
+
+void FactoredGradient::step(const NativeStep& step) {
+    const auto pad = [&](std::vector<float>& to, ConstMatrix from) {
+        to.assign(steps_.size(), 0);
+        std::copy_n(from.data, from.cols, to.begin());
+    };
+    pad(offsets_, step.hidden.offsets);
+    pad(bias_gradient_, step.hidden.bias_gradient);
+    const int panels = words_for(step.weights.cols);
+    const int bands = divide_up(panels, band);
+    const Matrix visible_parts = visible_parts_.shaped(bands, padded(units_.size));
+    const Matrix hidden_parts = hidden_parts_.shaped(units_.words(), padded(step.weights.cols));
+    const int longest = bits_.rows * panel_width + RowList::slack;
+    for (Buffer<std::uint16_t>& lists : lists_) {
+        lists.shaped(panel_width, longest);
+    }
+    pool_.run(units_.words() * bands, step.weights.size() * bits_.rows > 20'000, [&](int task, int thread) {
+        with_set(variant_, [&]<class Set>(Set) {
+            const int word = task / bands;
+            Stepper<Set> stepper(*this, step, word, lists_[thread].shaped(panel_width, longest).data);
+            for (int panel = task % bands * band, end = std::min(panel + band, panels); panel < end; ++panel) {
+                stepper.step_panel(panel, &hidden_parts(word, 0));
+            }
+            stepper.write_shifts(&visible_parts(task % bands, 0));
+        });
+    });
+    for (const auto& [shifts, parts] :
+         {std::pair{step.visible.shifts, visible_parts}, {step.hidden.shifts, hidden_parts}}) {
+        std::fill_n(shifts.data, shifts.cols, 0);
+        for (int part = 0; part < parts.rows; ++part) {
+            for (int unit = 0; unit < shifts.cols; ++unit) {
+                shifts[unit] += step.rate * parts(part, unit);
+            }
+        }
+    }
+}
+
+} // namespace harmonium::cpu

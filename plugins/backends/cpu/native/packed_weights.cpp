@@ -1,0 +1,187 @@
+#include "packed_weights.hpp"
+
+#include <cmath>
+
+namespace harmonium::cpu {
+namespace {
+
+/// It has three significant bits, so that it seldom changes as the weights grow.
+float step_for(float largest, int most) {
+    int exponent = 0;
+    const float fraction = std::frexp(std::max(largest, 0x1p-20F) / static_cast<float>(most), &exponent);
+    return std::ldexp(std::ceil(8 * fraction), exponent - 3);
+}
+
+/// The sum of x² over a layer, if a quarter of its bits are on.
+double usual_squares(const UnitTable& units) {
+    double sum = 0;
+    for (const DiscreteGroup& group : units.groups) {
+        sum += group.size / (group.kind == DiscreteKind::bits ? 4.0 : group.block);
+    }
+    return sum;
+}
+
+/// A square of a word of each layer, on its way into both orientations.
+struct Square {
+    ConstMatrix weights;
+    float scale;
+    const float* visible_lows;
+    const float* hidden_lows;
+    PanelRow* up;
+    PanelRow* down;
+};
+
+template <class Set, bool HasSpins> class SquarePacker {
+    using S = Simd<Set>;
+    using Bits = typename S::Bits;
+    static constexpr int width = S::width;
+
+  public:
+    HM_FN void pack(const Square& square) {
+        for (int row = 0; row < square.weights.rows; row += 2 * width) {
+            for (int col = 0; col < square.weights.cols; col += 2 * width) {
+                if (row + 2 * width <= square.weights.rows && col + 2 * width <= square.weights.cols) {
+                    pack_block<true>(square, row, col);
+                } else {
+                    pack_block<false>(square, row, col);
+                }
+            }
+        }
+    }
+
+    HM_FN float largest() const { return Set::nonzero(probe_) == 0 ? S::highest(largest_) : math::infinity; }
+
+  private:
+    template <bool IsWhole> HM_FN Bits entries(const Square& square, int row, int col) {
+        const bool is_inside = row < square.weights.rows;
+        const typename S::Floats values =
+            IsWhole ? S::load(&square.weights(row, col))
+                    : S::load(&square.weights(is_inside ? row : 0, col), is_inside ? square.weights.cols - col : 0);
+        largest_ = S::max(largest_, S::abs(values));
+        probe_ = S::from_bits(S::bits_of(probe_) |
+                              S::bits_of(values - values)); // NOLINT(misc-redundant-expression): NaN unless finite
+        return S::nearest(values * square.scale);
+    }
+
+    /// A spin's low value has its sign bit set.
+    HM_FN static Bits times_spans(const Bits& entries, const typename S::Floats& lows) {
+        return HasSpins ? entries + (entries & S::shift_down(S::bits_of(lows), 31)) : entries;
+    }
+
+    /// Two vectors by two vectors. Rows are paired first, so that half as many words are transposed.
+    template <bool IsWhole> HM_FN void pack_block(const Square square, int row, int col) {
+        std::array<std::array<Lanes<Set>, width>, 2> turned;
+#pragma GCC unroll 16
+        for (int line = 0; line < width; ++line) {
+            std::array<std::array<Bits, 2>, 2> block;
+#pragma GCC unroll 2
+            for (int half = 0; half < 2; ++half) {
+                const int at = row + half * width + line;
+                block[half] = {entries<IsWhole>(square, at, col), entries<IsWhole>(square, at, col + width)};
+                const typename S::Floats low = S::all(square.visible_lows[at]);
+                S::store(&square.up[at].words[col / 2],
+                         PanelRow::pair(times_spans(block[half][0], low), times_spans(block[half][1], low)));
+            }
+#pragma GCC unroll 2
+            for (int half = 0; half < 2; ++half) {
+                const typename S::Floats lows = S::load(square.hidden_lows + col + half * width);
+                turned[half][line].values =
+                    S::from_bits(PanelRow::pair(times_spans(block[0][half], lows), times_spans(block[1][half], lows)));
+            }
+        }
+#pragma GCC unroll 2
+        for (int half = 0; half < 2; ++half) {
+            transpose<Set>(turned[half]);
+#pragma GCC unroll 16
+            for (int line = 0; line < width; ++line) {
+                S::store(&square.down[col + half * width + line].words[row / 2], turned[half][line].values);
+            }
+        }
+    }
+
+    typename S::Floats largest_{};
+    typename S::Floats probe_{};
+};
+
+} // namespace
+
+void Panels::resize(int from, int to) {
+    if (padded(from) != zero_row_ || padded(to) != std::ssize(rest)) {
+        zero_row_ = padded(from);
+        const std::size_t count = static_cast<std::size_t>(zero_row_ + 1) * words_for(to);
+        if (count > rows_.capacity()) {
+            require_memory(static_cast<double>(count) * sizeof(PanelRow), "a copy of the weights");
+        }
+        rows_.assign(count, PanelRow::zeros());
+    }
+    rest.assign(padded(to), 0);
+}
+
+bool PackedWeights::holds(ConstMatrix weights) const { return is_same(weights, source_); }
+
+void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const UnitTable& hidden) {
+    forget();
+    up_.resize(visible.size, hidden.size);
+    down_.resize(hidden.size, visible.size);
+    source_ = weights;
+    // The last step mostly still holds, which spares a pass to find the largest weight.
+    const float largest = pack_at_step(visible, hidden);
+    if (!std::isfinite(largest)) {
+        error_ = math::infinity;
+        return;
+    }
+    const bool has_spins = visible.has_spins() || hidden.has_spins();
+    if (const float step = step_for(largest, has_spins ? largest_entry / 2 : largest_entry); step != step_) {
+        step_ = step;
+        pack_at_step(visible, hidden);
+    }
+    error_ = step_ * static_cast<float>(std::sqrt(usual_squares(visible) * usual_squares(hidden) / 12));
+    find_rest(up_, visible);
+    find_rest(down_, hidden);
+}
+
+float PackedWeights::pack_at_step(const UnitTable& visible, const UnitTable& hidden) {
+    constexpr int band = 8;
+    const int bands = divide_up(hidden.words(), band);
+    largest_.resize(static_cast<std::size_t>(visible.words()) * bands);
+    const bool has_spins = visible.has_spins() || hidden.has_spins();
+    pool_.run(static_cast<int>(largest_.size()), source_.size() > 40'000, [&](int task, int /*thread*/) {
+        const int word = task / bands;
+        const int row = word * panel_width;
+        const ConstMatrix rows = source_.row_range(row, std::min(panel_width, source_.rows - row));
+        const auto pack_band = [&](auto packer) {
+            for (int panel = task % bands * band, end = std::min(panel + band, hidden.words()); panel < end; ++panel) {
+                const int col = panel * panel_width;
+                packer.pack({rows.col_range(col, std::min(panel_width, rows.cols - col)), 1 / step_, &visible.lows[row],
+                             &hidden.lows[col], up_[panel] + row, down_[word] + col});
+            }
+            largest_[task] = packer.largest();
+        };
+        with_set(variant_, [&]<class Set>(Set) {
+            has_spins ? pack_band(SquarePacker<Set, true>()) : pack_band(SquarePacker<Set, false>());
+        });
+    });
+    return std::ranges::max(largest_);
+}
+
+// A spin that is off adds minus half of its row.
+void PackedWeights::find_rest(Panels& panels, const UnitTable& from) {
+    if (!from.has_spins()) {
+        return;
+    }
+    list_.resize(padded(from.size) + RowList::slack);
+    with_set(variant_, [&]<class Set>(Set) {
+        using S = Simd<Set>;
+        std::uint16_t* memory = list_.data();
+        const RowList spins(memory, from.words(), panels.zero_row(), [&](int word) { return from.spins[word]; });
+        for (int first = 0; first < std::ssize(panels.rest); first += panel_width) {
+            PanelSums<Set, panel_width / S::width / 2> sums;
+            sums.template add<-1>(panels[first / panel_width], spins);
+            for (int vector = 0; vector < panel_width / S::width; ++vector) {
+                S::store(&panels.rest[first + vector * S::width], S::shift_down(sums[vector], 1));
+            }
+        }
+    });
+}
+
+} // namespace harmonium::cpu
