@@ -156,7 +156,7 @@ TEST_SUITE("stand-in" * doctest::skip(target() != "stand-in")) {
         const auto anneal = [](bool uses_graphs) {
             Machine machine({.uses_graphs = uses_graphs});
             Rig rig(machine.session, {.estimator = "ais"});
-            const auto ais = rig.estimator({{"steps", "200"}});
+            const auto ais = rig.estimator({{"steps", "400"}});
             Random random(1, "ais");
             auto& measure = dynamic_cast<Measure&>(*ais);
             measure.prepare(rig.rbm, random);

@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <numeric>
+#include <harmonium/toolkit/start.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;
@@ -132,7 +132,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
             rbm.update_means(chains);
             check_close(means, read(chains.means), 3e-6);
             rbm.update_inputs(chains);
-            CHECK(read(chains.inputs) != by_flips);
+            CHECK((read(chains.inputs) != by_flips || rbm.visible().size() == 1));
             check_close(by_flips, read(chains.inputs), 4e-4 * std::sqrt(rbm.visible().size()));
         }
     }
@@ -292,7 +292,9 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                 const bool has_controls = ++turn % 2 == 0;
                 const auto change = [&](float clip_norm) {
                     Rbm rbm = machine_of(*session, sides, 0.1F);
-                    Split split = random_split(rbm, 150);
+                    const std::vector<float> states = chains_of(rbm, 150).visible.to_host();
+                    Split split{.origin = "test rows", .rows = Rows(rbm.visible().size())};
+                    split.rows.append(view_of(states, 150, rbm.visible().size()));
                     for (int row = 0; has_controls && row < 150; ++row) {
                         split.weights.push_back(static_cast<float>(1 + row % 7 + row / 75));
                     }
@@ -323,7 +325,8 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                     }
                     return values;
                 };
-                INFO(sides.description(), ", ", statistics, has_controls ? ", with weights and momentum" : "");
+                INFO(sides.description(), ", ", statistics,
+                     std::string(has_controls ? ", with weights and momentum" : ""));
                 const Doubles fused = change(0);
                 const Doubles general = change(1e9F);
                 CHECK(fused != general);

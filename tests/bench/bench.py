@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,9 +22,8 @@ class Case:
     rows: str = "bits"
     against: str = ""
     threads: int | None = None
-    has_fixed16: bool = False
-    #: Whether release 0.1 cannot run it.
-    is_newer: bool = False
+    #: The hidden units of the trained model that it starts from, if any.
+    trained: int = 0
 
 
 def pcd_case(settings: str, rows: str = "bits", **arguments: int) -> Case:
@@ -34,13 +33,17 @@ def pcd_case(settings: str, rows: str = "bits", **arguments: int) -> Case:
 
 SITES, CLASSES = 53, 21
 TEN_SWEEPS = "pcd+train.sampler.steps=10+steps=20"
+AIS = "ais+evaluate.ais.base=matched+evaluate.ais.steps=1000+steps=1000"
 POTTS = f"{TEN_SWEEPS}+model.visible=softmax+model.visible.classes={CLASSES}+model.hidden.units=100"
+CENTERED = "train.statistics=centered+train.weight_decay=0.0001"
 MAIN = {
-    "pcd": Case("pcd", "pcd", has_fixed16=True),
-    "pcd10": Case(TEN_SWEEPS, "pcd", {"sweeps": 10, "steps": 5}, has_fixed16=True),
-    "ais": Case("ais", "ais", has_fixed16=True),
+    "pcd": Case("pcd", "pcd"),
+    "centered": Case(f"pcd+{CENTERED}", "pcd", trained=500),
+    "centered10": Case(f"{TEN_SWEEPS}+{CENTERED}", "pcd", {"sweeps": 10, "steps": 5}, trained=500),
+    "ais": Case(AIS, "ais", trained=500),
+    "ais-128": Case(f"{AIS}+model.hidden.units=128", trained=128),
     "gaussian": Case("gaussian", "gaussian"),
-    "potts": Case(POTTS, "potts", {"classes": CLASSES}, "one-hot", has_fixed16=True),
+    "potts": Case(POTTS, "potts", {"classes": CLASSES}, "one-hot"),
     **{name: Case(name, name) for name in ("exact", "pseudo_likelihood")},
 }
 MORE = {
@@ -56,9 +59,9 @@ MORE = {
     "out-of-tree-unit": Case("pcd+model.hidden=binomial", against="pcd"),
     "one-thread": Case("pcd", against="pcd", threads=1),
     **{name: Case(f"pcd+train.sampler={name}", against="pcd") for name in ("cd", "fpcd", "pmcmc", "cast")},
-    "ptt": Case("pcd+train.sampler=ptt+steps=20", against="pcd", is_newer=True),
-    "natural": Case("pcd+train.statistics=natural", against="pcd", is_newer=True),
-    "dbm": Case("pcd+model=dbm+steps=20", against="pcd", is_newer=True),
+    "ptt": Case("pcd+train.sampler=ptt+steps=20", against="pcd"),
+    "natural": Case("pcd+train.statistics=natural", against="pcd"),
+    "dbm": Case("pcd+model=dbm+steps=20", against="pcd"),
     "pcd-1000-chains": Case("pcd+train.sampler.chains=1000+steps=20", against="pcd"),
     "pt-1000-chains": Case("pcd+train.sampler=pt+train.sampler.temperatures=10+steps=20", against="pcd-1000-chains"),
 }
@@ -86,8 +89,19 @@ def write_one_hot(file: Path) -> None:
     np.save(file, np.eye(CLASSES, dtype=np.float32)[chosen].reshape(len(chosen), -1))
 
 
-def time_harmonium(folder: Path, case: Case, data: Path, backend: str = "cpu") -> float:
-    flags = ["--data", str(data), "--plugin-path", str(folder.parent / "example-plugins"), "--backend", backend]
+def train(folder: Path, images: Path, hidden: int, out: Path) -> None:
+    """How long a sweep takes depends on how many units flip, and in a trained model few do."""
+    config = out.with_suffix(".info")
+    config.write_text(
+        f'data {{ train "{images}" }}  preprocess {{ rescale {{ }} binarize {{ }} }}  verdict false\n'
+        f"model {{ hidden bernoulli {{ units {hidden} }} }}  evaluate {{ }}\n"
+        "train { epochs 10  sampler pcd  optimizer sgd { rate 0.1 }  monitor { every 0 } }\n"
+    )
+    subprocess.run([folder / "harmonium", "train", config, "--out", out, "--quiet"], check=True, capture_output=True)
+
+
+def time_harmonium(folder: Path, case: Case, data: Path) -> float:
+    flags = ["--data", str(data), "--plugin-path", str(folder.parent / "example-plugins")]
     threads = ["--threads", str(case.threads)] if case.threads else []
     command = [str(folder / "harmonium_bench"), *flags, *threads, case.workload]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=OWN_ENVIRONMENT)
@@ -125,11 +139,9 @@ def measure(folder: Path, earlier: Path | None, case: Case, data: Path, turns: i
     best: dict[str, float] = {}
     for _ in range(turns):
         times = {"harmonium": time_harmonium(folder, case, data)}
-        if case.has_fixed16:
-            times["fixed16"] = time_harmonium(folder, case, data, "cpu { precision fixed16 }")
         if case.against:
             times[case.against] = time_harmonium(folder, CASES[case.against], data)
-        if earlier and not case.is_newer:
+        if earlier:
             times["earlier"] = time_harmonium(earlier, case, data)
         times["again"] = time_harmonium(folder, case, data)
         for side, time in (times | time_peers(case, data)).items():
@@ -139,7 +151,7 @@ def measure(folder: Path, earlier: Path | None, case: Case, data: Path, turns: i
 
 def describe(case: Case, best: dict[str, float]) -> str:
     """The control is the same build's second series over its first, and shows what noise alone does to a ratio."""
-    own = [best[side] for side in ("harmonium", "fixed16") if side in best]
+    own = best["harmonium"]
     others = {
         "the fastest float32 peer": min((best[peer] for peer in PEERS if peer in best), default=None),
         "the earlier build": best.get("earlier"),
@@ -147,10 +159,10 @@ def describe(case: Case, best: dict[str, float]) -> str:
     lines = [", ".join(f"{side} {time:.3f}" for side, time in best.items() if side != "again") + " ms"]
     for other, time in others.items():
         if time is not None:
-            lines.append(f"{' and '.join(f'{time / each:.2f}' for each in own)} times the speed of {other}")
+            lines.append(f"{time / own:.2f} times the speed of {other}")
     if case.against:
-        lines.append(f"{own[0] / best[case.against]:.2f} times the time of {case.against}")
-    return f"\n{'':20}".join([*lines, f"control {best['again'] / own[0]:.2f}"])
+        lines.append(f"{own / best[case.against]:.2f} times the time of {case.against}")
+    return f"\n{'':20}".join([*lines, f"control {best['again'] / own:.2f}"])
 
 
 def main() -> None:
@@ -176,6 +188,11 @@ def main() -> None:
         write_one_hot(one_hot)
         for name in arguments.cases or (CASES if arguments.all else MAIN):
             case = CASES[name]
+            if case.trained:
+                model = Path(scratch, f"trained-{case.trained}")
+                if not model.exists():
+                    train(arguments.bin_dir, images, case.trained, model)
+                case = replace(case, workload=f"{case.workload}+model.from={model}")
             data = one_hot if case.rows == "one-hot" else images
             best = measure(arguments.bin_dir, arguments.earlier, case, data, arguments.turns)
             print(f"{name:<20}{describe(case, best)}", flush=True)

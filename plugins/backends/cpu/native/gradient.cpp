@@ -75,19 +75,16 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
         }
     };
     std::array<Floats, vectors> scales{};
-    std::array<Floats, vectors> sums{};
     each_row([&](int /*position*/, const std::array<Floats, vectors>& values) {
 #pragma GCC unroll 16
         for (int vector = 0; vector < vectors; ++vector) {
             scales[vector] = S::max(scales[vector], S::abs(values[vector]));
-            sums[vector] += values[vector];
         }
     });
     for (int vector = 0; vector < vectors; ++vector) {
         const int at = vector * S::width;
         const Floats step = S::max(scales[vector], S::all(1e-30F)) / largest_entry;
         S::store(&steps_[first + at], step);
-        S::store(gradient.data + first + at, cols - at, sums[vector]);
         scales[vector] = 1 / step;
     }
     std::array<typename S::Bits, vectors> totals{};
@@ -103,8 +100,11 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
         }
     });
     rows[rows_.size() * panel_width] = PanelRow::zeros();
-    for (int vector = 0; vector < vectors; ++vector) {
-        S::store(&totals_[first + vector * S::width], S::to_floats(totals[vector]));
+    // The biases' gradient has the same rounding, which centering would otherwise magnify.
+    for (int at = 0; at < panel_width; at += S::width) {
+        const Floats total = S::to_floats(totals[at / S::width]);
+        S::store(&totals_[first + at], total);
+        S::store(gradient.data + first + at, cols - at, total * S::load(&steps_[first + at]));
     }
 }
 
