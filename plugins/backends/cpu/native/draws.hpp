@@ -138,7 +138,7 @@ template <class Set, class Inputs> class LayerDraw {
         }
         for (std::size_t first = 0; first < variables.size(); first += width) {
             choose(variables.subspan(first, std::min<std::size_t>(width, variables.size() - first)), scratch,
-                   scratch + padded(units_.size) + panel_width, words);
+                   scratch + padded(units_.size) + word_bits, words);
         }
     }
 
@@ -151,12 +151,12 @@ template <class Set, class Inputs> class LayerDraw {
             std::uint64_t bits = 0;
             if (wanted == ~std::uint64_t{0}) {
 #pragma GCC unroll 8
-                for (int at = 0; at < panel_width; at += width) {
-                    bits |= draw(word * panel_width + at) << at;
+                for (int at = 0; at < word_bits; at += width) {
+                    bits |= draw(word * word_bits + at) << at;
                 }
             } else {
                 for (int at = 0, end = std::bit_width(wanted); at < end; at += width) {
-                    bits |= draw(word * panel_width + at) << at;
+                    bits |= draw(word * word_bits + at) << at;
                 }
             }
             words[word] = bits & wanted;
@@ -219,7 +219,7 @@ template <class Set, class Inputs> class LayerDraw {
         S::store(chosen.data(), passed);
         for (std::size_t lane = 0; lane < variables.size(); ++lane) {
             const auto unit = static_cast<unsigned>(firsts[lane] + std::min(chosen[lane], variables[lane].classes - 1));
-            words[unit / panel_width] |= std::uint64_t{1} << unit % panel_width;
+            words[unit / word_bits] |= std::uint64_t{1} << unit % word_bits;
         }
     }
 

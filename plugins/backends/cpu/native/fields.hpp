@@ -27,9 +27,10 @@ class Fields {
 
     template <class Set> HM_FN void follow(View<const std::uint64_t> bits, const Panels& panels) {
         Set::apart([&] { list_changes(bits, panels); });
-        for (int panel = 0; panel < to_->words(); ++panel) {
-            with_pairs<Set>(to_->size - panel * panel_width,
-                            [&](auto pairs) { add_changes<Set, pairs>(panels, panel, bits.rows); });
+        constexpr int cols = weight_cols<Set>;
+        for (int panel = 0; panel * cols < to_->size; ++panel) {
+            with_pairs<Set, cols>(to_->size - panel * cols,
+                                  [&](auto pairs) { add_changes<Set, pairs>(panels, panel, bits.rows); });
         }
         is_known_ = true;
     }
@@ -88,22 +89,23 @@ class Fields {
 
     template <class Set, int Pairs> HM_FN void add_changes(const Panels& panels, int panel, int chains) {
         using S = Simd<Set>;
-        const PanelRow* rows = panels[panel];
-        const View<std::uint32_t> out = values_.col_range(panel * panel_width, panel_width);
+        constexpr int cols = weight_cols<Set>;
+        const std::uint32_t* rows = panels[panel];
+        const View<std::uint32_t> out = values_.col_range(panel * cols, cols);
         const Change* changes = changes_.data();
         // The next panel comes into the second cache meanwhile.
         constexpr int most_ahead = 32;
-        const auto* ahead = reinterpret_cast<const char*>(panels[(panel + 1) % to_->words()]);
-        const int lines = std::min(2 * from_->size / chains, most_ahead);
+        const auto* ahead = reinterpret_cast<const char*>(panels[(panel + 1) % divide_up(to_->size, cols)]);
+        const int lines = std::min(cols / 32 * from_->size / chains, most_ahead);
         for (int chain = 0; chain < chains; ++chain) {
             for (int line = 0; line < lines; ++line, ahead += 64) {
                 __builtin_prefetch(ahead, 0, 2);
             }
             const Change& change = changes[chain];
-            PanelSums<Set, Pairs> sums;
+            PanelSums<Set, cols, Pairs> sums;
             sums.template add<1>(rows, change.on);
             sums.template add<-1>(rows, change.off);
-            const std::uint32_t* start = change.start + std::ptrdiff_t{panel} * panel_width;
+            const std::uint32_t* start = change.start + std::ptrdiff_t{panel} * cols;
 #pragma GCC unroll 16
             for (int vector = 0; vector < 2 * Pairs; ++vector) {
                 S::store(&out(chain, vector * S::width), S::load(start + vector * S::width) + sums[vector]);

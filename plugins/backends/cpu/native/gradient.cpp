@@ -7,6 +7,7 @@ namespace {
 
 /// A task steps a word of visible units in so many panels.
 constexpr int band = 8;
+constexpr int row_words = word_bits / 2;
 
 float factor_of(const NativeTerm& term, int row) {
     return term.row_weights.empty() ? term.weight : term.weight * term.row_weights[row];
@@ -17,13 +18,13 @@ float factor_of(const NativeTerm& term, int row) {
 template <class Set>
 HM_FN bool FactoredGradient::read_visible(std::span<const NativeTerm> terms, int word, Matrix gradient) {
     StateScanner<Set> scanner;
-    std::array<float, panel_width> sums{};
+    std::array<float, word_bits> sums{};
     float whole = 0;
     int block = 0;
     for (const NativeTerm& term : terms) {
-        for (int first = 0; first < term.visible.rows; first += panel_width, ++block) {
-            const int count = std::min(panel_width, term.visible.rows - first);
-            std::array<std::uint64_t, panel_width> square{};
+        for (int first = 0; first < term.visible.rows; first += word_bits, ++block) {
+            const int count = std::min(word_bits, term.visible.rows - first);
+            std::array<std::uint64_t, word_bits> square{};
             for (int row = 0; row < count; ++row) {
                 square[row] = scanner.word(&term.visible(first + row, 0), units_, word);
                 whole += factor_of(term, first + row);
@@ -32,8 +33,8 @@ HM_FN bool FactoredGradient::read_visible(std::span<const NativeTerm> terms, int
                 return false;
             }
             transpose_bits(square);
-            std::ranges::copy(square, &bits_(block, word * panel_width));
-            for (int unit = 0; unit < panel_width; ++unit) {
+            std::ranges::copy(square, &bits_(block, word * word_bits));
+            for (int unit = 0; unit < word_bits; ++unit) {
                 if (term.row_weights.empty()) {
                     sums[unit] += term.weight * static_cast<float>(std::popcount(square[unit]));
                     continue;
@@ -44,7 +45,7 @@ HM_FN bool FactoredGradient::read_visible(std::span<const NativeTerm> terms, int
             }
         }
     }
-    for (int at = 0, unit = word * panel_width; at < panel_width && unit < units_.size; ++at, ++unit) {
+    for (int at = 0, unit = word * word_bits; at < word_bits && unit < units_.size; ++at, ++unit) {
         gradient[unit] = units_.spans[unit] * sums[at] + units_.lows[unit] * whole;
     }
     return true;
@@ -55,8 +56,8 @@ template <class Set>
 HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int panel, Matrix gradient) {
     using S = Simd<Set>;
     using Floats = typename S::Floats;
-    constexpr int vectors = panel_width / S::width;
-    const int first = panel * panel_width;
+    constexpr int vectors = word_bits / S::width;
+    const int first = panel * word_bits;
     const int cols = gradient.cols - first;
     const auto each_row = [&](const auto& visit) {
         int position = 0;
@@ -88,7 +89,7 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
         scales[vector] = 1 / step;
     }
     std::array<typename S::Bits, vectors> totals{};
-    PanelRow* rows = &panels_[panel * (rows_.size() * panel_width + 1)];
+    std::uint32_t* rows = &panels_(panel, 0);
     each_row([&](int position, const std::array<Floats, vectors>& values) {
 #pragma GCC unroll 8
         for (int vector = 0; vector < vectors; vector += 2) {
@@ -96,12 +97,12 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
             const typename S::Bits upper = S::nearest(values[vector + 1] * scales[vector + 1]);
             totals[vector] += lower;
             totals[vector + 1] += upper;
-            S::store(&rows[position].words[vector / 2 * S::width], PanelRow::pair(lower, upper));
+            S::store(&rows[position * row_words + vector / 2 * S::width], paired(lower, upper));
         }
     });
-    rows[rows_.size() * panel_width] = PanelRow::zeros();
+    std::fill_n(rows + panels_.cols - row_words, row_words, raised_zero);
     // The biases' gradient has the same rounding, which centering would otherwise magnify.
-    for (int at = 0; at < panel_width; at += S::width) {
+    for (int at = 0; at < word_bits; at += S::width) {
         const Floats total = S::to_floats(totals[at / S::width]);
         S::store(&totals_[first + at], total);
         S::store(gradient.data + first + at, cols - at, total * S::load(&steps_[first + at]));
@@ -113,16 +114,16 @@ bool FactoredGradient::gather(std::span<const DiscreteGroup> visible, std::span<
     units_.describe(visible);
     rows_.clear();
     for (const NativeTerm& term : terms) {
-        for (int left = term.visible.rows; left > 0; left -= panel_width) {
-            rows_.push_back(~std::uint64_t{0} >> std::max(panel_width - left, 0));
+        for (int left = term.visible.rows; left > 0; left -= word_bits) {
+            rows_.push_back(~std::uint64_t{0} >> std::max(word_bits - left, 0));
         }
     }
-    if (rows_.size() * panel_width > most_panel_rows) {
+    if (rows_.size() * word_bits > most_panel_rows) {
         return false;
     }
     const int panels = words_for(hidden_gradient.cols);
     bits_ = bit_memory_.shaped(static_cast<int>(rows_.size()), padded(units_.size));
-    panels_.resize(panels * (rows_.size() * panel_width + 1));
+    panels_ = panel_memory_.shaped(panels, (bits_.rows * word_bits + 1) * row_words);
     steps_.resize(padded(hidden_gradient.cols));
     totals_.resize(steps_.size());
     const bool is_shared = rows_.size() * (units_.size + steps_.size()) > 400;
@@ -147,7 +148,7 @@ template <class Set> class FactoredGradient::Stepper {
 
   public:
     HM_FN Stepper(const FactoredGradient& all, const NativeStep& step, int word, std::uint16_t* memory)
-        : all_(all), step_(step), first_(word * panel_width), count_(std::min(panel_width, all.units_.size - first_)) {
+        : all_(all), step_(step), first_(word * word_bits), count_(std::min(word_bits, all.units_.size - first_)) {
         const int words = all.bits_.rows;
         int rows = 0;
         for (const std::uint64_t present : all.rows_) {
@@ -165,7 +166,7 @@ template <class Set> class FactoredGradient::Stepper {
             const float low = all.units_.lows[unit] * step.scale;
             const bool is_centered = !step.visible.offsets.empty();
             rows_[at] = {
-                .list = RowList(memory, words, words * panel_width,
+                .list = RowList(memory, words, words * word_bits,
                                 [&](int block) { return all.bits_(block, unit) ^ (lists_off ? all.rows_[block] : 0); }),
                 .of_list = lists_off ? -span : span,
                 .of_total = lists_off ? low + span : low,
@@ -178,16 +179,16 @@ template <class Set> class FactoredGradient::Stepper {
 
     /// `hidden_shifts` takes this word's part of ΔW' μ.
     HM_FN void step_panel(int panel, float* hidden_shifts) {
-        const int cols = step_.weights.cols - panel * panel_width;
+        const int cols = step_.weights.cols - panel * word_bits;
         const bool is_plain = step_.velocities.empty() && step_.extra.empty();
-        if (cols >= panel_width && is_plain) {
-            constexpr int pairs = panel_width / S::width / 2;
+        if (cols >= word_bits && is_plain) {
+            constexpr int pairs = word_bits / S::width / 2;
             Set::apart([&] {
                 step_.visible.offsets.empty() ? step_rows<pairs, true, false>(panel, hidden_shifts)
                                               : step_rows<pairs, true, true>(panel, hidden_shifts);
             });
         } else {
-            with_pairs<Set>(cols, [&](auto pairs) { step_rows<pairs, false, true>(panel, hidden_shifts); });
+            with_pairs<Set, word_bits>(cols, [&](auto pairs) { step_rows<pairs, false, true>(panel, hidden_shifts); });
         }
     }
 
@@ -221,9 +222,9 @@ template <class Set> class FactoredGradient::Stepper {
 
     /// A plain panel is whole, and has neither momentum nor an extra gradient.
     template <int Pairs, bool IsPlain, bool IsCentered> HM_FN void step_rows(int panel, float* hidden_shifts) {
-        const int first = panel * panel_width;
-        const int cols = IsPlain ? panel_width : step_.weights.cols - first;
-        const PanelRow* statistics = &all_.panels_[panel * (all_.rows_.size() * panel_width + 1)];
+        const int first = panel * word_bits;
+        const int cols = IsPlain ? word_bits : step_.weights.cols - first;
+        const std::uint32_t* statistics = &all_.panels_(panel, 0);
         const float* steps = &all_.steps_[first];
         const float* totals = &all_.totals_[first];
         const float* offsets = &all_.offsets_[first];
@@ -234,10 +235,10 @@ template <class Set> class FactoredGradient::Stepper {
             Row& row = rows_[at];
             float* weights = &step.weights(first_ + at, first);
 #pragma GCC unroll 4
-            for (int ahead = panel_width; ahead < 2 * panel_width; ahead += 16) {
+            for (int ahead = word_bits; ahead < 2 * word_bits; ahead += 16) {
                 __builtin_prefetch(weights + ahead, 1, 2);
             }
-            PanelSums<Set, Pairs> sums;
+            PanelSums<Set, word_bits, Pairs> sums;
             sums.template add<1>(statistics, row.list);
             const auto [list, of_list, of_total, offset, own_gradient, velocity, last_shift] = row;
             Floats shift = S::load(last_shift.data());
@@ -274,7 +275,7 @@ template <class Set> class FactoredGradient::Stepper {
     const NativeStep& step_;
     int first_;
     int count_;
-    std::array<Row, panel_width> rows_;
+    std::array<Row, word_bits> rows_;
 };
 
 void FactoredGradient::step(const NativeStep& step) {
@@ -288,14 +289,14 @@ void FactoredGradient::step(const NativeStep& step) {
     const int bands = divide_up(panels, band);
     const Matrix visible_parts = visible_parts_.shaped(bands, padded(units_.size));
     const Matrix hidden_parts = hidden_parts_.shaped(units_.words(), padded(step.weights.cols));
-    const int longest = bits_.rows * panel_width + RowList::slack;
+    const int longest = bits_.rows * word_bits + RowList::slack;
     for (Buffer<std::uint16_t>& lists : lists_) {
-        lists.shaped(panel_width, longest);
+        lists.shaped(word_bits, longest);
     }
     pool_.run(units_.words() * bands, step.weights.size() * bits_.rows > 20'000, [&](int task, int thread) {
         with_set(variant_, [&]<class Set>(Set) {
             const int word = task / bands;
-            Stepper<Set> stepper(*this, step, word, lists_[thread].shaped(panel_width, longest).data);
+            Stepper<Set> stepper(*this, step, word, lists_[thread].shaped(word_bits, longest).data);
             for (int panel = task % bands * band, end = std::min(panel + band, panels); panel < end; ++panel) {
                 stepper.step_panel(panel, &hidden_parts(word, 0));
             }

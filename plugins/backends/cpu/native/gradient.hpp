@@ -31,7 +31,9 @@ class FactoredGradient {
     Buffer<std::uint64_t> bit_memory_;
     /// Words of rows x visible units.
     View<std::uint64_t> bits_;
-    std::vector<PanelRow> panels_;
+    /// A panel for each word of hidden units.
+    Buffer<std::uint32_t> panel_memory_;
+    View<std::uint32_t> panels_;
     /// For each hidden unit: what an integer of its column is worth, and the sum of them all.
     std::vector<float> steps_;
     std::vector<float> totals_;

@@ -21,29 +21,29 @@ double usual_squares(const UnitTable& units) {
     return sum;
 }
 
-/// A square of a word of each layer, on its way into both orientations.
-struct Square {
+/// Weights on their way into both orientations.
+struct Source {
     ConstMatrix weights;
     float scale;
     const float* visible_lows;
     const float* hidden_lows;
-    PanelRow* up;
-    PanelRow* down;
+    const Panels& up;
+    const Panels& down;
 };
 
-template <class Set, bool HasSpins> class SquarePacker {
+template <class Set, bool HasSpins> class Packer {
     using S = Simd<Set>;
     using Bits = typename S::Bits;
     static constexpr int width = S::width;
 
   public:
-    HM_FN void pack(const Square& square) {
-        for (int row = 0; row < square.weights.rows; row += 2 * width) {
-            for (int col = 0; col < square.weights.cols; col += 2 * width) {
-                if (row + 2 * width <= square.weights.rows && col + 2 * width <= square.weights.cols) {
-                    pack_block<true>(square, row, col);
+    HM_FN void pack(const Source& source, const Tile& tile) {
+        for (int row = tile.first_row; row < tile.end_row; row += 2 * width) {
+            for (int col = tile.first_col; col < tile.end_col; col += 2 * width) {
+                if (row + 2 * width <= tile.end_row && col + 2 * width <= tile.end_col) {
+                    pack_block<true>(source, row, col);
                 } else {
-                    pack_block<false>(square, row, col);
+                    pack_block<false>(source, row, col);
                 }
             }
         }
@@ -52,15 +52,15 @@ template <class Set, bool HasSpins> class SquarePacker {
     HM_FN float largest() const { return Set::nonzero(probe_) == 0 ? S::highest(largest_) : math::infinity; }
 
   private:
-    template <bool IsWhole> HM_FN Bits entries(const Square& square, int row, int col) {
-        const bool is_inside = row < square.weights.rows;
+    template <bool IsWhole> HM_FN Bits entries(const Source& source, int row, int col) {
+        const bool is_inside = row < source.weights.rows;
         const typename S::Floats values =
-            IsWhole ? S::load(&square.weights(row, col))
-                    : S::load(&square.weights(is_inside ? row : 0, col), is_inside ? square.weights.cols - col : 0);
+            IsWhole ? S::load(&source.weights(row, col))
+                    : S::load(&source.weights(is_inside ? row : 0, col), is_inside ? source.weights.cols - col : 0);
         largest_ = S::max(largest_, S::abs(values));
         probe_ = S::from_bits(S::bits_of(probe_) |
                               S::bits_of(values - values)); // NOLINT(misc-redundant-expression): NaN unless finite
-        return S::nearest(values * square.scale);
+        return S::nearest(values * source.scale);
     }
 
     /// A spin's low value has its sign bit set.
@@ -69,7 +69,10 @@ template <class Set, bool HasSpins> class SquarePacker {
     }
 
     /// Two vectors by two vectors. Rows are paired first, so that half as many words are transposed.
-    template <bool IsWhole> HM_FN void pack_block(const Square square, int row, int col) {
+    template <bool IsWhole> HM_FN void pack_block(const Source source, int row, int col) {
+        constexpr std::ptrdiff_t row_words = weight_cols<Set> / 2;
+        std::uint32_t* const up = source.up.at<Set>(row, col);
+        std::uint32_t* const down = source.down.at<Set>(col, row);
         std::array<std::array<Lanes<Set>, width>, 2> turned;
 #pragma GCC unroll 16
         for (int line = 0; line < width; ++line) {
@@ -77,16 +80,16 @@ template <class Set, bool HasSpins> class SquarePacker {
 #pragma GCC unroll 2
             for (int half = 0; half < 2; ++half) {
                 const int at = row + half * width + line;
-                block[half] = {entries<IsWhole>(square, at, col), entries<IsWhole>(square, at, col + width)};
-                const typename S::Floats low = S::all(square.visible_lows[at]);
-                S::store(&square.up[at].words[col / 2],
-                         PanelRow::pair(times_spans(block[half][0], low), times_spans(block[half][1], low)));
+                block[half] = {entries<IsWhole>(source, at, col), entries<IsWhole>(source, at, col + width)};
+                const typename S::Floats low = S::all(source.visible_lows[at]);
+                S::store(up + (half * width + line) * row_words,
+                         paired(times_spans(block[half][0], low), times_spans(block[half][1], low)));
             }
 #pragma GCC unroll 2
             for (int half = 0; half < 2; ++half) {
-                const typename S::Floats lows = S::load(square.hidden_lows + col + half * width);
+                const typename S::Floats lows = S::load(source.hidden_lows + col + half * width);
                 turned[half][line].values =
-                    S::from_bits(PanelRow::pair(times_spans(block[0][half], lows), times_spans(block[1][half], lows)));
+                    S::from_bits(paired(times_spans(block[0][half], lows), times_spans(block[1][half], lows)));
             }
         }
 #pragma GCC unroll 2
@@ -94,7 +97,7 @@ template <class Set, bool HasSpins> class SquarePacker {
             transpose<Set>(turned[half]);
 #pragma GCC unroll 16
             for (int line = 0; line < width; ++line) {
-                S::store(&square.down[col + half * width + line].words[row / 2], turned[half][line].values);
+                S::store(down + (half * width + line) * row_words, turned[half][line].values);
             }
         }
     }
@@ -105,14 +108,12 @@ template <class Set, bool HasSpins> class SquarePacker {
 
 } // namespace
 
-void Panels::resize(int from, int to) {
+void Panels::resize(int from, int to, int cols) {
     if (padded(from) != zero_row_ || padded(to) != std::ssize(rest)) {
+        zero_row_ = -1;
+        words_ = memory_.shaped(padded(to) / cols, (padded(from) + 1) * cols / 2);
+        std::fill_n(words_.data, words_.rows * words_.stride, raised_zero);
         zero_row_ = padded(from);
-        const std::size_t count = static_cast<std::size_t>(zero_row_ + 1) * words_for(to);
-        if (count > rows_.capacity()) {
-            require_memory(static_cast<double>(count) * sizeof(PanelRow), "a copy of the weights");
-        }
-        rows_.assign(count, PanelRow::zeros());
     }
     rest.assign(padded(to), 0);
 }
@@ -121,8 +122,9 @@ bool PackedWeights::holds(ConstMatrix weights) const { return is_same(weights, s
 
 void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const UnitTable& hidden) {
     forget();
-    up_.resize(visible.size, hidden.size);
-    down_.resize(hidden.size, visible.size);
+    const int cols = variant_ == CpuVariant::avx512 ? weight_cols<Avx512> : weight_cols<Avx2>;
+    up_.resize(visible.size, hidden.size, cols);
+    down_.resize(hidden.size, visible.size, cols);
     source_ = weights;
     // The last step mostly still holds, which spares a pass to find the largest weight.
     const float largest = pack_at_step(visible, hidden);
@@ -141,25 +143,20 @@ void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const Un
 }
 
 float PackedWeights::pack_at_step(const UnitTable& visible, const UnitTable& hidden) {
-    constexpr int band = 8;
-    const int bands = divide_up(hidden.words(), band);
+    constexpr int band = 8 * word_bits;
+    const int bands = divide_up(hidden.size, band);
     largest_.resize(static_cast<std::size_t>(visible.words()) * bands);
     const bool has_spins = visible.has_spins() || hidden.has_spins();
     pool_.run(static_cast<int>(largest_.size()), source_.size() > 40'000, [&](int task, int /*thread*/) {
-        const int word = task / bands;
-        const int row = word * panel_width;
-        const ConstMatrix rows = source_.row_range(row, std::min(panel_width, source_.rows - row));
+        const int row = task / bands * word_bits;
+        const int col = task % bands * band;
         const auto pack_band = [&](auto packer) {
-            for (int panel = task % bands * band, end = std::min(panel + band, hidden.words()); panel < end; ++panel) {
-                const int col = panel * panel_width;
-                packer.pack({rows.col_range(col, std::min(panel_width, rows.cols - col)), 1 / step_, &visible.lows[row],
-                             &hidden.lows[col], up_[panel] + row, down_[word] + col});
-            }
+            packer.pack({source_, 1 / step_, visible.lows.data(), hidden.lows.data(), up_, down_},
+                        {row, std::min(row + word_bits, visible.size), col, std::min(col + band, hidden.size)});
             largest_[task] = packer.largest();
         };
-        with_set(variant_, [&]<class Set>(Set) {
-            has_spins ? pack_band(SquarePacker<Set, true>()) : pack_band(SquarePacker<Set, false>());
-        });
+        with_set(variant_,
+                 [&]<class Set>(Set) { has_spins ? pack_band(Packer<Set, true>()) : pack_band(Packer<Set, false>()); });
     });
     return std::ranges::max(largest_);
 }
@@ -174,10 +171,11 @@ void PackedWeights::find_rest(Panels& panels, const UnitTable& from) {
         using S = Simd<Set>;
         std::uint16_t* memory = list_.data();
         const RowList spins(memory, from.words(), panels.zero_row(), [&](int word) { return from.spins[word]; });
-        for (int first = 0; first < std::ssize(panels.rest); first += panel_width) {
-            PanelSums<Set, panel_width / S::width / 2> sums;
-            sums.template add<-1>(panels[first / panel_width], spins);
-            for (int vector = 0; vector < panel_width / S::width; ++vector) {
+        constexpr int cols = weight_cols<Set>;
+        for (int first = 0; first < std::ssize(panels.rest); first += cols) {
+            PanelSums<Set, cols> sums;
+            sums.template add<-1>(panels[first / cols], spins);
+            for (int vector = 0; vector < cols / S::width; ++vector) {
                 S::store(&panels.rest[first + vector * S::width], S::shift_down(sums[vector], 1));
             }
         }

@@ -1,23 +1,32 @@
 #pragma once
 
+#include "../buffer.hpp"
 #include "units.hpp"
 
 namespace harmonium::cpu {
 
-/// The weights from one layer to the other, times the first layer's spans, as a panel for each word of the second.
+/// A row of a panel of weights fills a cache line, or two vectors if that is more.
+template <class Set> inline constexpr int weight_cols = std::max(32, 4 * Set::width);
+
+/// The weights from one layer to the other, times the first layer's spans.
 class Panels {
   public:
     /// Keeps the content if the shape stays.
-    void resize(int from, int to);
-    PanelRow* operator[](int panel) { return &rows_[static_cast<std::size_t>(panel) * (zero_row_ + 1)]; }
-    const PanelRow* operator[](int panel) const { return &rows_[static_cast<std::size_t>(panel) * (zero_row_ + 1)]; }
+    void resize(int from, int to, int cols);
+    std::uint32_t* operator[](int panel) const { return &words_(panel, 0); }
+    /// Where an entry lies whose column begins a pair of vectors.
+    template <class Set> HM_FN std::uint32_t* at(int row, int col) const {
+        constexpr int cols = weight_cols<Set>;
+        return &words_(col / cols, row * (cols / 2) + col % cols / 2);
+    }
     int zero_row() const { return zero_row_; }
 
     /// The second layer's fields while no bit of the first is on.
     std::vector<std::uint32_t> rest;
 
   private:
-    std::vector<PanelRow> rows_;
+    Buffer<std::uint32_t> memory_;
+    View<std::uint32_t> words_;
     int zero_row_ = -1;
 };
 

@@ -7,30 +7,22 @@
 // The one inner loop of the native products: sums of listed rows of 14-bit integers.
 namespace harmonium::cpu {
 
-/// A panel is as wide as a word of a state. Its rows pass through the cache once for all chains of a thread.
-inline constexpr int panel_width = Pattern::word_bits;
+inline constexpr int word_bits = Pattern::word_bits;
 inline constexpr int largest_entry = 8191;
 /// Rows are listed by 16-bit numbers, and one more holds zeros.
-inline constexpr int most_panel_rows = (1 << 16) - panel_width;
+inline constexpr int most_panel_rows = (1 << 16) - word_bits;
 
-inline int words_for(int units) { return divide_up(units, panel_width); }
-inline int padded(int units) { return words_for(units) * panel_width; }
+inline int words_for(int units) { return divide_up(units, word_bits); }
+inline int padded(int units) { return words_for(units) * word_bits; }
 
-/// A word holds two entries, a vector's width apart. The lower one is raised above 0, so that four rows add up without
-/// a carry from one half into the other.
-struct alignas(64) PanelRow {
-    static constexpr std::uint32_t raise = largest_entry + 1;
-    std::array<std::uint32_t, panel_width / 2> words;
+/// A *panel* is a strip of a matrix that stays in the cache while many lists pass over it. Its words hold two entries
+/// each, a vector's width apart. The lower one is raised above 0, so that four rows add up without a carry from one
+/// half into the other.
+inline constexpr std::uint32_t raised_zero = largest_entry + 1;
 
-    static PanelRow zeros() {
-        PanelRow row;
-        row.words.fill(raise);
-        return row;
-    }
-    template <class Bits> HM_FN static Bits pair(const Bits& lower, const Bits& upper) {
-        return (upper << 16U) + (lower + raise);
-    }
-};
+template <class Bits> HM_FN Bits paired(const Bits& lower, const Bits& upper) {
+    return (upper << 16U) + (lower + raised_zero);
+}
 
 /// Numbers of rows, which the row of zeros fills up to a multiple of four.
 struct RowList {
@@ -54,16 +46,16 @@ struct RowList {
     }
 };
 
-/// The sums of the first 2 `Pairs` vectors of a panel's columns. They are exact, and cannot overflow.
-template <class Set, int Pairs> class PanelSums {
+/// The sums of the first 2 `Pairs` vectors of a panel's `Cols` columns. They are exact, and cannot overflow.
+template <class Set, int Cols, int Pairs = Cols / Set::width / 2> class PanelSums {
     using S = Simd<Set>;
     using Bits = typename S::Bits;
 
   public:
-    template <int Sign> HM_FN void add(const PanelRow* panel, const RowList& list) {
+    template <int Sign> HM_FN void add(const std::uint32_t* panel, const RowList& list) {
         raised_ += Sign * list.fours;
         for (const std::uint16_t *at = list.rows, *end = at + 4 * std::ptrdiff_t{list.fours}; at != end; at += 4) {
-            const auto row = [&](int index) { return in_one_register(panel[at[index]].words.data()); };
+            const auto row = [&](int index) { return panel + at[index] * std::size_t{Cols / 2}; };
             const std::array rows{row(0), row(1), row(2), row(3)};
 #pragma GCC unroll 8
             for (int pair = 0; pair < Pairs; ++pair) {
@@ -82,7 +74,7 @@ template <class Set, int Pairs> class PanelSums {
         const int pair = vector / 2;
         return vector % 2 == 1
                    ? uppers_[pair]
-                   : words_[pair] - (uppers_[pair] << 16U) - static_cast<std::uint32_t>(raised_) * 4 * PanelRow::raise;
+                   : words_[pair] - (uppers_[pair] << 16U) - static_cast<std::uint32_t>(raised_) * 4 * raised_zero;
     }
 
   private:
@@ -92,11 +84,11 @@ template <class Set, int Pairs> class PanelSums {
 };
 
 /// Calls `loop(pairs)`, as a function of its own, with a constant number of pairs of vectors that covers the columns.
-template <class Set, int Pairs = panel_width / Set::width / 2, class Loop>
+template <class Set, int Cols, int Pairs = Cols / Set::width / 2, class Loop>
 HM_FN void with_pairs(int cols, const Loop& loop) {
     if constexpr (Pairs > 1) {
         if (cols <= Pairs * Set::width) {
-            with_pairs<Set, Pairs / 2>(cols, loop);
+            with_pairs<Set, Cols, Pairs / 2>(cols, loop);
             return;
         }
     }

@@ -276,7 +276,7 @@ void Sweeps::prepare(Space& space, int chains) const {
         odds->shifts.resize(size);
         for (const DiscreteGroup& group : side->units.groups) {
             const std::size_t classes = static_cast<std::size_t>(padded(group.block)) * Avx512::width;
-            space.scratch.resize(std::max(space.scratch.size(), size + panel_width + classes));
+            space.scratch.resize(std::max(space.scratch.size(), size + word_bits + classes));
         }
     }
 }
@@ -295,7 +295,7 @@ void Sweeps::run() {
         }
         const int rows = chains_.inputs.rows;
         const double work = static_cast<double>(rows) * static_cast<double>(moves_.size()) *
-                            (hidden_.units.size + (has_fields_ ? 2 * visible_.units.size : 0) + panel_width);
+                            (hidden_.units.size + (has_fields_ ? 2 * visible_.units.size : 0) + word_bits);
         const int threads = work > 12'000 ? std::min(pool_.threads(), rows) : 1;
         const int crews = std::min(rows, divide_up(divide_up(rows, largest_crew), threads) * threads);
         for (Space& space : spaces_) {

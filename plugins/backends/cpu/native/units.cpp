@@ -16,12 +16,12 @@ void UnitTable::describe(std::span<const DiscreteGroup> layer) {
     for (const DiscreteGroup& group : layer) {
         const bool is_spin = group.kind == DiscreteKind::spins;
         for (int unit = group.first; unit < group.first + group.size; ++unit) {
-            const std::uint64_t bit = std::uint64_t{1} << unit % panel_width;
+            const std::uint64_t bit = std::uint64_t{1} << unit % word_bits;
             lows[unit] = is_spin ? -1 : 0;
             spans[unit] = is_spin ? 2 : 1;
-            spins[unit / panel_width] |= is_spin ? bit : 0;
+            spins[unit / word_bits] |= is_spin ? bit : 0;
             if (group.kind != DiscreteKind::one_hot) {
-                two_valued[unit / panel_width] |= bit;
+                two_valued[unit / word_bits] |= bit;
             } else if ((unit - group.first) % group.block == 0) {
                 variables.push_back({unit, group.block});
             }

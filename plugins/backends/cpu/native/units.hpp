@@ -37,24 +37,19 @@ template <class Set> class StateScanner {
 
   public:
     HM_FN std::uint64_t word(const float* row, const UnitTable& units, int index) {
-        const int first = index * panel_width;
+        const int first = index * word_bits;
         const float* lows = &units.lows[first];
         std::uint64_t lower = 0;
-        const auto scan = [&](int at, const typename S::Floats& values) {
-            const typename S::Floats gap = values - 1;
-            lower |= Set::nonzero(gap) << at;
-            strays_ |= S::bits_of(gap * (values - S::load(lows + at)));
-        };
         const int count = units.size - first;
-        if (count >= panel_width) {
+        if (count >= word_bits) {
 #pragma GCC unroll 16
-            for (int at = 0; at < panel_width; at += S::width) {
-                scan(at, S::load(row + first + at));
+            for (int at = 0; at < word_bits; at += S::width) {
+                lower |= lower_lanes(S::load(row + first + at), lows + at) << at;
             }
             return ~lower;
         }
         for (int at = 0; at < count; at += S::width) {
-            scan(at, S::load(row + first + at, count - at));
+            lower |= lower_lanes(S::load(row + first + at, count - at), lows + at) << at;
         }
         return ~lower & ((std::uint64_t{1} << count) - 1);
     }
@@ -62,6 +57,12 @@ template <class Set> class StateScanner {
     HM_FN bool has_strays() const { return Set::nonzero(S::from_bits(strays_)) != 0; }
 
   private:
+    HM_FN std::uint64_t lower_lanes(const typename S::Floats& values, const float* lows) {
+        const typename S::Floats gap = values - 1;
+        strays_ |= S::bits_of(gap * (values - S::load(lows)));
+        return Set::nonzero(gap);
+    }
+
     typename S::Bits strays_{};
 };
 
@@ -70,7 +71,7 @@ template <class Set> HM_FN void write_states(const std::uint64_t* words, const U
     const typename S::Bits own_bits = (typename S::Bits{} + 1) << S::lane_numbers();
     const float* lows = units.lows.data();
     for (int at = 0, size = units.size; at < size; at += S::width) {
-        const auto bits = static_cast<std::uint32_t>(words[at / panel_width] >> at % panel_width);
+        const auto bits = static_cast<std::uint32_t>(words[at / word_bits] >> at % word_bits);
         const typename S::Bits is_on = S::shift_down(0 - (own_bits & bits), 31);
         const typename S::Bits value = (is_on & S::bits_of(S::all(1))) | (~is_on & S::bits_of(S::load(lows + at)));
         S::store(row + at, size - at, S::from_bits(value));
