@@ -1,7 +1,7 @@
 #include "blas_product.hpp"
+#include "gradient.hpp"
 #include "multiplier.hpp"
-#include "native/gradient.hpp"
-#include "native/sweeps.hpp"
+#include "sweeps.hpp"
 
 #include <cstdlib>
 #include <cstring>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../buffer.hpp"
+#include "buffer.hpp"
 #include "packed_weights.hpp"
 
 #include <bit>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "../lists.hpp"
-#include "../tiling.hpp"
 #include "lanes.hpp"
+#include "lists.hpp"
+#include "tiling.hpp"
 
 // The one inner loop of the native products: sums of listed rows of 14-bit integers.
 namespace harmonium::cpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../vectors.hpp"
+#include "vectors.hpp"
 
 #include <cstring>
 #include <harmonium/compute/philox.hpp>
