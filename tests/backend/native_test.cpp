@@ -261,6 +261,42 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
         CHECK(is_general(rbm, chains));
     }
 
+    TEST_CASE("weights under one step still add up beside a large one") {
+        const auto session = native_session();
+        Rbm rbm = random_model(*session, {200, 16});
+        fill(rbm.backend(), rbm.parameters.weights, 0.006F);
+        fill(rbm.backend(), rbm.parameters.weights.view().row(0).col_range(0, 1), 100);
+        Batch batch(rbm, 1);
+        fill(rbm.backend(), batch.visible, 1);
+        natively(rbm, [&] { rbm.update_inputs(batch); });
+        const Doubles inputs = read(batch.inputs);
+        rbm.update_inputs(batch);
+        CHECK(inputs != read(batch.inputs));
+        // Of 19.2 in all, with a standard error of 0.4.
+        CHECK(std::abs(mean_of(inputs) - mean_of(read(batch.inputs))) * 16 < 1.6);
+    }
+
+    TEST_CASE("rows that count for less than a step of the gradient still add up") {
+        constexpr int rows = 20'000;
+        const auto session = native_session();
+        Rbm rbm = random_model(*session, {1, 1});
+        fill(rbm.backend(), rbm.parameters.weights, 0);
+        Batch light(rbm, rows);
+        Batch heavy(rbm, 1);
+        for (Batch* batch : {&light, &heavy}) {
+            fill(rbm.backend(), batch->visible, 1);
+            fill(rbm.backend(), batch->means, batch == &light ? 0.75F : 0.5F);
+        }
+        Parameters gradient(rbm);
+        natively(rbm, [&] {
+            REQUIRE(gather_natively(gradient, {{rbm, light}, 1.0F / rows}, {{rbm, heavy}, -1}));
+            rbm.backend().native()->step({.weights = rbm.parameters.weights, .rate = 1});
+        });
+        // Four standard errors.
+        check_close(read(rbm.parameters.weights), {0.25}, 0.017);
+        check_close(read(gradient.hidden), {0.25}, 0.017);
+    }
+
     TEST_CASE("weights that change in a pass are read anew") {
         const auto session = native_session();
         Rbm rbm = random_model(*session, {70, 33});

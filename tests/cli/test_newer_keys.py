@@ -59,6 +59,16 @@ def test_a_run():
     assert Path("a/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
 
 
+def test_a_run_that_names_the_former_options_of_the_back_end():
+    run("train c.info --out a --set backend.precision=float32")
+    refused("train c.info --out a --resume", "backend.precision was float32")
+    raw = Path("a/checkpoint.safetensors").read_bytes()
+    start = 8 + struct.unpack_from("<Q", raw)[0]
+    header = raw[8:start].replace(b"precision float32", b"precision float32 amx true fuse true")
+    write("a/checkpoint.safetensors", struct.pack("<Q", len(header)) + header + raw[start:])
+    assert "resuming after update 9" in run("train c.info --out a --resume --set train.epochs=5").stderr
+
+
 def test_a_comparison_keeps_its_finished_jobs():
     run("compare c.info --out a")
     manifest, results = json.loads(Path("a/comparison.json").read_text()), Path("a/results.csv").read_text()

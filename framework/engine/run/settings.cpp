@@ -59,8 +59,7 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
 /// of reading and the encoding, the data's fingerprint speaks.
 bool leaves_training_alone(const std::string& path) {
     return path.ends_with("train.checkpoint_seconds") || path.ends_with("train.balance") || path == "verdict" ||
-           path.starts_with("inference") || path == "backend.amx" || path == "backend.fuse" ||
-           path == "backend.precision" ||
+           path.starts_with("inference") ||
            (path.starts_with("data.") && (path.ends_with(".rules") || path.ends_with(".encoding")));
 }
 
@@ -113,6 +112,10 @@ void add_newer_keys(Session& session, const Node& saved, const Node& config, Set
 bool require_same_settings(Session& session, const Node& saved, const Node& config, int current_layer) {
     Settings before = settings_of(saved);
     const Settings now = settings_of(config);
+    // Only release 0.2 had these options, and its default precision was another.
+    if (before.erase("backend.amx") + before.erase("backend.fuse") > 0) {
+        before["backend.precision"] = value_in(now, "backend.precision");
+    }
     add_newer_keys(session, saved, config, before);
     Settings all = before;
     all.insert(now.begin(), now.end());

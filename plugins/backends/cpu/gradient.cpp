@@ -13,6 +13,15 @@ float factor_of(const NativeTerm& term, int row) {
     return term.row_weights.empty() ? term.weight : term.weight * term.row_weights[row];
 }
 
+/// Rounds up with the probability of the fraction, by a hash of the value and its row. So rows that count for less than
+/// a step still add up, as those of a large batch beside a few chains must.
+template <class Set> HM_FN typename Set::Bits dithered(const typename Set::Floats& values, int row) {
+    using S = Simd<Set>;
+    typename S::Bits hash = (S::bits_of(values) + static_cast<std::uint32_t>(row)) * philox::multiplier_0;
+    hash = (hash ^ hash >> 15U) * philox::multiplier_1;
+    return S::nearest(values + S::to_floats(hash) * 0x1p-32F);
+}
+
 } // namespace
 
 template <class Set>
@@ -84,7 +93,7 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
     });
     for (int vector = 0; vector < vectors; ++vector) {
         const int at = vector * S::width;
-        const Floats step = S::max(scales[vector], S::all(1e-30F)) / largest_entry;
+        const Floats step = S::max(scales[vector], S::all(1e-30F)) / (largest_entry - 1);
         S::store(&steps_[first + at], step);
         scales[vector] = 1 / step;
     }
@@ -93,8 +102,8 @@ HM_FN void FactoredGradient::pack_hidden(std::span<const NativeTerm> terms, int 
     each_row([&](int position, const std::array<Floats, vectors>& values) {
 #pragma GCC unroll 8
         for (int vector = 0; vector < vectors; vector += 2) {
-            const typename S::Bits lower = S::nearest(values[vector] * scales[vector]);
-            const typename S::Bits upper = S::nearest(values[vector + 1] * scales[vector + 1]);
+            const typename S::Bits lower = dithered<Set>(values[vector] * scales[vector], position);
+            const typename S::Bits upper = dithered<Set>(values[vector + 1] * scales[vector + 1], position);
             totals[vector] += lower;
             totals[vector + 1] += upper;
             S::store(&rows[position * row_words + vector / 2 * S::width], paired(lower, upper));

@@ -24,9 +24,12 @@ double usual_squares(const UnitTable& units) {
 /// Weights on their way into both orientations.
 struct Source {
     ConstMatrix weights;
+    /// To 256ths of a step.
     float scale;
     const float* visible_lows;
     const float* hidden_lows;
+    const std::uint32_t* visible_dithers;
+    const std::uint32_t* hidden_dithers;
     const Panels& up;
     const Panels& down;
 };
@@ -60,7 +63,8 @@ template <class Set, bool HasSpins> class Packer {
         largest_ = S::max(largest_, S::abs(values));
         probe_ = S::from_bits(S::bits_of(probe_) |
                               S::bits_of(values - values)); // NOLINT(misc-redundant-expression): NaN unless finite
-        return S::nearest(values * source.scale);
+        const Bits dither = S::load(source.hidden_dithers + col) ^ source.visible_dithers[row];
+        return S::shift_down(S::nearest(values * source.scale) + dither, 8);
     }
 
     /// A spin's low value has its sign bit set.
@@ -125,6 +129,9 @@ void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const Un
     const int cols = variant_ == CpuVariant::avx512 ? weight_cols<Avx512> : weight_cols<Avx2>;
     up_.resize(visible.size, hidden.size, cols);
     down_.resize(hidden.size, visible.size, cols);
+    while (std::ssize(dithers_) < padded(visible.size) + padded(hidden.size)) {
+        dithers_.push_back(philox::scramble({static_cast<std::uint32_t>(dithers_.size()), 0, 0, 0}, 0).a >> 24U);
+    }
     source_ = weights;
     // The last step mostly still holds, which spares a pass to find the largest weight.
     const float largest = pack_at_step(visible, hidden);
@@ -137,7 +144,7 @@ void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const Un
         step_ = step;
         pack_at_step(visible, hidden);
     }
-    error_ = step_ * static_cast<float>(std::sqrt(usual_squares(visible) * usual_squares(hidden) / 12));
+    error_ = step_ * static_cast<float>(std::sqrt(usual_squares(visible) * usual_squares(hidden) / 6));
     find_rest(up_, visible);
     find_rest(down_, hidden);
 }
@@ -151,7 +158,8 @@ float PackedWeights::pack_at_step(const UnitTable& visible, const UnitTable& hid
         const int row = task / bands * word_bits;
         const int col = task % bands * band;
         const auto pack_band = [&](auto packer) {
-            packer.pack({source_, 1 / step_, visible.lows.data(), hidden.lows.data(), up_, down_},
+            packer.pack({source_, 256 / step_, visible.lows.data(), hidden.lows.data(), dithers_.data(),
+                         &dithers_[padded(visible.size)], up_, down_},
                         {row, std::min(row + word_bits, visible.size), col, std::min(col + band, hidden.size)});
             largest_[task] = packer.largest();
         };

@@ -31,6 +31,7 @@ class Panels {
 };
 
 /// Weights as integer multiples of one step, in both orientations. The step follows from the largest weight alone.
+/// Rounding is dithered, so that its errors cancel in a sum whatever the weights are, even if all are under one step.
 class PackedWeights {
   public:
     PackedWeights(ThreadPool& pool, CpuVariant variant) : pool_(pool), variant_(variant) {}
@@ -57,6 +58,8 @@ class PackedWeights {
     float error_ = 0;
     Panels up_;
     Panels down_;
+    /// A random byte for each visible unit, and then for each hidden one. A weight's is that of its two, by xor.
+    std::vector<std::uint32_t> dithers_;
     std::vector<float> largest_;
     std::vector<std::uint16_t> list_;
 };
