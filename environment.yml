@@ -19,6 +19,7 @@ dependencies:
   - libjpeg-turbo
   - libmatio
   - hdf5
+  - htslib
   - libzip
   # for the tests
   - bzip2

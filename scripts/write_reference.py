@@ -28,6 +28,7 @@ OPTIONAL = {
     ("backend", "cuda"): "the CUDA Toolkit",
     ("executor", "mpi"): "MPI",
     ("source", "hdf5"): "HDF5",
+    ("source", "vcf"): "htslib",
     ("source", "mat"): "matio",
 }
 HEAD = """# Plugin reference

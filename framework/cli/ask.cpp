@@ -1,5 +1,6 @@
 // The commands that ask a model about a file's rows.
 #include "cli/open_model.hpp"
+#include "engine/data/writing.hpp"
 #include "engine/io/files.hpp"
 #include "engine/io/tables.hpp"
 #include "host/config/schema.hpp"
@@ -10,21 +11,22 @@ namespace {
 
 using Purpose = Application::Purpose;
 
-/// Opens the model and the rows, and writes the lines of `answer` as CSV.
+/// Opens the model and the rows, and writes the lines of `answer`, which has `copies` for each row if it wants fields.
 int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
-        const std::function<void(OpenModel&, const Inquiry&, const LineSink&)>& answer) {
-    const std::filesystem::path out = output_file(invocation, {".csv"});
+        const std::function<void(OpenModel&, const Inquiry&, const LineSink&)>& answer, int copies = 1) {
+    const std::filesystem::path out =
+        fields_wanted ? output_file(invocation, {".csv", ".tsv", ".txt", ".fasta"}) : output_file(invocation, {".csv"});
     OpenModel opened(invocation, {"data"});
     require_single(opened.model, invocation.command);
     Application rows = opened.apply(purpose, true, fields_wanted);
+    const LineFormat format(out, rows.input(), copies);
     WholeFile file(out);
     std::string bytes;
     std::int64_t lines = -1;
     std::size_t width = 0;
     answer(opened, {opened.session, opened.model, rows, opened.seed}, [&](const std::vector<std::string>& cells) {
         constexpr std::size_t block = 1U << 20U;
-        bytes += rows.input().data.fields.empty() ? csv_line(cells) : spelled_csv_line(cells);
-        ++lines;
+        bytes += format.line(lines++, cells);
         width = cells.size();
         if (bytes.size() > block) {
             file.write(bytes);
@@ -72,20 +74,21 @@ int complete(const Invocation& invocation) {
     if (invocation.has("count") && as != "samples") {
         throw InputError("--count: only samples differ from line to line; add --as samples");
     }
-    return ask(invocation, Purpose::inquiry, as != "probabilities",
-               [&](OpenModel& opened, const Inquiry& inquiry, const LineSink& write) {
-                   if (const Node missing = opened.config.at("data.missing");
-                       !missing.empty() && missing.value != "keep") {
-                       throw missing.error("complete fills the gaps itself; remove this setting");
-                   }
-                   if (as == "probabilities") {
-                       list_probabilities(inquiry, write);
-                   } else if (as == "samples") {
-                       complete_rows(inquiry, Completion::samples, options.integer("count"), write);
-                   } else {
-                       complete_rows(inquiry, as == "mean" ? Completion::mean : Completion::best, 1, write);
-                   }
-               });
+    return ask(
+        invocation, Purpose::inquiry, as != "probabilities",
+        [&](OpenModel& opened, const Inquiry& inquiry, const LineSink& write) {
+            if (const Node missing = opened.config.at("data.missing"); !missing.empty() && missing.value != "keep") {
+                throw missing.error("complete fills the gaps itself; remove this setting");
+            }
+            if (as == "probabilities") {
+                list_probabilities(inquiry, write);
+            } else if (as == "samples") {
+                complete_rows(inquiry, Completion::samples, options.integer("count"), write);
+            } else {
+                complete_rows(inquiry, as == "mean" ? Completion::mean : Completion::best, 1, write);
+            }
+        },
+        options.integer("count"));
 }
 
 int couplings(const Invocation& invocation) {
@@ -125,7 +128,7 @@ Command complete_command() {
             {data_flag,
              {"as", "WHAT", "best (default): each gap's likeliest value; mean; samples; or probabilities"},
              {"count", "N", "how many samples of each row (default 1)"},
-             csv_flag},
+             {"out", "FILE", "a .csv, .tsv or .txt file, in the input's dialect; or .fasta for an alignment", true}},
             complete};
 }
 

@@ -97,6 +97,13 @@ int sample(const Invocation& invocation) {
     if (out.extension() == ".fasta" && (model.intake.columns.alphabet.empty() || !inverted)) {
         throw InputError("--out: only samples of a model of an alignment are sequences; name a .csv or .npy file");
     }
+    if (invocation.has("gaps") && (!inverted || out.extension() == ".png" || out.extension() == ".fasta")) {
+        throw InputError("--gaps: only a table's own columns can have missing values; name a .csv or .npy file, and "
+                         "leave out --model-space");
+    }
+    if (invocation.has("gaps") && model.gap_pattern.empty()) {
+        session.warn("--gaps: this model knows of no missing values in its training rows, so the samples have none");
+    }
     if (!sampler.at("chains").empty()) {
         throw choice.options.error("chains", "--count is the number of chains here; remove this setting");
     }
@@ -108,7 +115,9 @@ int sample(const Invocation& invocation) {
     Rows rows = draw_as_asked(session, model, options, from, sampler.empty() ? std::nullopt : std::optional(choice),
                               label, read_seed(config));
     if (inverted) {
-        rows = model.preprocess.invert(std::move(rows));
+        Random random(read_seed(config), "cells");
+        rows = model.preprocess.invert(std::move(rows), random);
+        rows = invocation.has("gaps") ? model.gap_pattern.blank(rows, random) : std::move(rows);
     }
     if (out.extension() == ".png") {
         write_file(out, mosaic_png(rows, rows.width() == model.preprocess.input_width() ? model.image : ImageShape{},
@@ -135,6 +144,7 @@ Command sample_command() {
              {"from", "FILE", "start the chains at these rows; a reader's option is --set data.OPTION=VALUE"},
              {"every", "K", "write the states of all chains after each K steps, and not only the last"},
              {"label", "CLASS", "hold the label at this class"},
+             {"gaps", nullptr, "leave cells empty as often, and in such rows, as in the training file"},
              {"model-space", nullptr, "do not map the states back through the preprocessors"},
              {"out", "FILE", "a .npy, .csv, .png or .fasta file", true}},
             sample};

@@ -55,8 +55,9 @@ Rows LoadedModel::sample(int count, int steps, std::uint64_t seed) {
     require_known_rows(content_->stack, "sample");
     Session& session = content_->session;
     Random random(seed, "sample");
+    Random cells(seed, "cells");
     return content_->stack.preprocess.invert(
-        draw_samples(session, content_->stack, {count, steps}, std::nullopt, random));
+        draw_samples(session, content_->stack, {count, steps}, std::nullopt, random), cells);
 }
 
 std::string LoadedModel::evaluate(const Dataset& rows, const std::string& estimators, std::uint64_t seed) {

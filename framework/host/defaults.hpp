@@ -9,12 +9,15 @@ inline constexpr auto binary_unit = "bernoulli";
 inline constexpr auto real_unit = "gaussian";
 inline constexpr auto label_unit = "softmax";
 inline constexpr auto categorical_unit = "categorical";
+inline constexpr auto ordinal_unit = "ordinal";
 inline constexpr auto objective = "likelihood";
 inline constexpr auto label_objective = "discriminative";
 inline constexpr auto sampler = "pcd";
 inline constexpr auto statistics = "centered";
 inline constexpr auto optimizer = "sgd";
 inline constexpr auto measure = "reconstruction";
+/// A table gets this one too.
+inline constexpr auto table_measure = "imputation";
 /// A model that is no RBM is measured by the first of these that applies.
 inline constexpr auto exact_measure = "exact";
 inline constexpr auto bound_measure = "bound";

@@ -10,4 +10,6 @@ def main() -> None:
     program = Path(__file__).with_name("harmonium") / "bin" / "harmonium"
     # Python ignores this signal, and a program inherits that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # The program has this interpreter read workbooks and Parquet files for it.
+    os.environ["HARMONIUM_PYTHON"] = sys.executable
     os.execv(program, [str(program), *sys.argv[1:]])

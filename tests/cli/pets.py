@@ -35,11 +35,11 @@ def facts(file, flags=""):
     return result(f"data --data {file} {flags}")
 
 
-def lines_of(file):
+def lines_of(file, delimiter=","):
     with open(file, newline="") as stream:
-        return list(csv.reader(stream))
+        return list(csv.reader(stream, delimiter=delimiter))
 
 
-def completed(model, file, flags=""):
+def completed(model, file, flags="", delimiter=","):
     run(f"complete {model} --data {file} --out filled.csv --force {flags}")
-    return lines_of("filled.csv")
+    return lines_of("filled.csv", delimiter)

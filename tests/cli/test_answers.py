@@ -1,5 +1,6 @@
 """score, complete, mutations, couplings and followed chains, against sums over all states."""
 
+import csv
 import os
 from collections import Counter
 from math import comb
@@ -139,16 +140,18 @@ def test_real_columns_are_scored_and_filled_in_their_own_units():
     rows = zip(random.normal(1500 + 400 * tall, 60).round(1), np.where(tall, "tall", "short"), tall * 1, strict=True)
     names = ["height", "kind", "flag"]
     write_csv("x.csv", list(rows), names)
-    write("a.info", 'data "x.csv" { label none }  model { visible auto  hidden { units 3 } }')
+    write(
+        "a.info", 'data "x.csv" { label none }  model { visible auto  columns { gaussian height }  hidden { units 3 } }'
+    )
     run("train a.info --out a --set train.optimizer.rate=0.2 --set train.monitor.every=0")
     grid = np.arange(500, 3000, 5)
     density = np.exp(log_p("a", [[height, "tall", ""] for height in grid], header=names))
     assert 5 * density.sum() == pytest.approx(np.exp(log_p("a", [["", "tall", ""]], header=names)[0]), rel=1e-3)
     write("y.csv", "id;height;kind;flag\nx7;;tall;\nx8;1512,123456789;;0\n")
     run("complete a --data y.csv --set data.ignore=id --out c.csv")
-    first, second = read_csv("c.csv")
-    assert float(first["height"]) == pytest.approx(grid @ density / density.sum(), abs=0.5)
-    assert second == {"id": "x8", "height": "1512.123456789", "kind": "short", "flag": "0"}
+    first, second = csv.DictReader(Path("c.csv").read_text().splitlines(), delimiter=";")
+    assert float(first["height"].replace(",", ".")) == pytest.approx(grid @ density / density.sum(), abs=0.5)
+    assert second == {"id": "x8", "height": "1512,123456789", "kind": "short", "flag": "0"}
     run(f"score a --data {write_csv('z.csv', [[1500, 'short', 0], [1900, 'tall', 1]], names)} --out s.npy")
     assert np.load("s.npy")[:, 1].mean() == pytest.approx(
         result("evaluate a --data z.csv --with exact")["exact"]["value"]

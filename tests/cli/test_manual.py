@@ -90,7 +90,7 @@ def test_a_build_may_lack_the_optional_plugins_and_no_others():
     program = Path(shutil.copy(PROGRAM, "bin")).resolve()
     Path("lib/harmonium").mkdir(parents=True)
     for library in (PROGRAM.parents[1] / "lib/harmonium").glob("*.so"):
-        if library.name not in ("backend.cuda.so", "executor.mpi.so", "source.hdf5.so", "source.mat.so"):
+        if library.stem not in ("backend.cuda", "executor.mpi", "source.hdf5", "source.mat", "source.vcf"):
             Path("lib/harmonium", library.name).symlink_to(library)
     assert regenerated(program) == regenerated(PROGRAM)
     Path("lib/harmonium/sampler.cast.so").unlink()

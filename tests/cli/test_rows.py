@@ -155,7 +155,7 @@ def test_missing_values_are_named_once_and_remembered():
     write("a.info", 'data { missing_values "9 -999"  missing keep }  model { visible categorical }')
     for file in ("x.txt", "x.npy"):
         run(f"train a.info --data {file} --out a --force {QUICK}")
-        filled = np.array(completed("a", file)[1:], int)
+        filled = np.array(completed("a", file, delimiter=" " if file == "x.txt" else ",")[1:], int)
         assert set(filled.flat) == {0, 1, 2} and (filled == dosages)[(dosages >= 0) & (dosages < 9)].all()
     write("y.csv", "a,b\n.,no idea\n1.5,x\nNA,x\n2,x\n")
     assert facts("y.csv", "--set 'data.missing_values=., no idea'")["rows_with_missing_values"] == 2
@@ -196,7 +196,8 @@ def test_exports_give_the_model_and_the_answers_of_a_plain_file(style):
     run(f"train --data {write('x.csv', exported(style, rows))} --out b {QUICK}")
     plain, other = (read_model(f"{name}/model.safetensors")[0] for name in "ab")
     assert all(np.array_equal(plain[name], other[name]) for name in plain)
-    assert [row[-4:] for row in completed("a", "x.csv")[:61]] == completed("b", "plain.csv")
+    lines = completed("a", "x.csv", delimiter={"write.table": " ", "excel": ";", "sheets": "\t"}.get(style, ","))
+    assert [[cell.replace(",", ".") for cell in row[-4:]] for row in lines[:61]] == completed("b", "plain.csv")
 
 
 def test_a_later_file_may_spell_its_names_in_another_case(model):
@@ -246,7 +247,7 @@ def test_complete_gives_every_row_in_order_and_every_given_cell_as_it_was(seed):
     share = random.choice([0.2, 0.7])
     rows = [["" if random.random() < share else cell(col, True) for col in columns] for _ in range(random.integers(30))]
     rows.insert(random.integers(len(rows) + 1), [cell(col, True) for col in columns])
-    header, *lines = completed("a", save("new.csv", rows))
+    header, *lines = completed("a", save("new.csv", rows), delimiter=dialect["delimiter"])
     assert header == names and len(lines) == len(rows)
     for row, line in zip(rows, lines, strict=True):
         for kind, given, written in zip(kinds, row, line, strict=True):

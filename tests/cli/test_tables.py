@@ -62,7 +62,7 @@ def test_exceptions_are_listed_as_ignore_lists_columns(people):
     refused("score a --data bad.csv --out x.csv", 'row 2, column "visits" is 2.5', "whole numbers")
     refused("train a.info --out x --set model.columns.spin=kind", "listed twice")
     refused("train a.info --out x --set model.columns.spin=agee", 'did you mean "age"')
-    refused("train a.info --out x --set preprocess=standardize", "remove `preprocess`")
+    refused("train a.info --out x --set preprocess=remove_row_mean", "keep all that the real columns hold")
 
 
 def test_a_table_of_words_alone_is_read_with_or_without_a_header():

@@ -29,7 +29,7 @@ FILES = {
     "MSF": "PileUp\n\n MSF: 4 Type: P Check: 1 ..\n\n Name: a Len: 4\n Name: b Len: 4\n\n//\n\na MKVE\nb MKLE\n",
     "PIR": ">P1;a\nfirst\nMKVE*\n>P1;b\nother\nMKLE*\n",
     "MEGA": "#MEGA\n!Title x;\n#a\nACGT\n#b\nACGA\n",
-    "VCF": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\n1\t10\t.\tA\tG\n1\t20\t.\tC\tT\n",
+    "VCF": "#CHROM\tPOS\tID\tREF\tALT\n1\t10\t.\tA\tG\n1\t20\t.\tC\tT\n",
     "FASTQ": "@a\nACGT\n+\nIIII\n@b\nACGA\n+\nIIII\n",
     "SAM": "@HD\tVN:1.6\nr\t4\t*\t0\t0\t*\t*\t0\t0\tACGT\tIIII\n",
     "BAM": gzip.compress(b"BAM\1\0\0\0\0"),
@@ -51,7 +51,6 @@ FILES = {
     "pickle": pickle.dumps([[1, 0]]),
     "Python pickle": pickle.dumps([[1, 0]], 0),
     "RDS": gzip.compress(b"X\n\0\0\0\3\0\4"),
-    "PLINK": b"\x6c\x1b\1\xff",
     "zip": zipped("rows.csv"),
     "zstd": b"\x28\xb5\x2f\xfd\x24\x0c\x61" + TABLE,
 }

@@ -1,18 +1,25 @@
 #include "engine/data/column_types.hpp"
 #include "host/config/schema.hpp"
 
+#include "engine/data/notation.hpp"
 #include "engine/data/rare_words.hpp"
 #include "host/defaults.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/machine/batch_loader.hpp>
+#include <harmonium/toolkit/ordered.hpp>
 
 namespace harmonium {
 namespace {
 
 constexpr auto by_values = "auto";
 
-Support support_of(Session& session, const Choice& unit) { return session.make<Unit>(unit)->support(); }
+/// The values that a column under such units may hold.
+Support support_of(Session& session, const Choice& unit) {
+    const std::unique_ptr<Unit> made = session.make<Unit>(unit);
+    return takes_bins(*made) ? Support::reals() : made->support();
+}
 
 /// What a column's values are like.
 struct Survey {
@@ -62,9 +69,10 @@ std::vector<Survey> surveys_of(const Rows& rows) {
     return surveys;
 }
 
-/// From each column's unit.
-ColumnTypes grouped(const std::vector<Choice>& units) {
-    ColumnTypes types;
+/// Gives the types each column's unit.
+ColumnTypes grouped(const std::vector<Choice>& units, ColumnTypes types) {
+    types.units.clear();
+    types.of_column.clear();
     std::map<std::pair<std::string, Settings>, int> places;
     for (const Choice& unit : units) {
         const auto [place, is_new] = places.try_emplace({unit.name(), unit.options.values()}, places.size());
@@ -119,13 +127,12 @@ class Typist {
             } else if (holds_words(data_.columns, col) && (!as_words[col] || lists[col].size() != 2)) {
                 throw unit.options.error("", column_text(data_.columns, col), " of ", training_.origin, " holds ",
                                          data_.columns.words[col].size(), " distinct words, and ", unit.name(),
-                                         " units take ", support.description(), "; make it ",
-                                         defaults::categorical_unit, ", or leave it out with data.ignore");
+                                         " units take ", support.all_reals() ? "numbers" : support.description(),
+                                         "; make it ", defaults::categorical_unit,
+                                         ", or leave it out with data.ignore");
             }
         }
-        const ColumnTypes types = grouped(units);
-        tell(types);
-        return types;
+        return grouped(units, {.open = open_});
     }
 
   private:
@@ -169,35 +176,11 @@ class Typist {
         }
         // At 0.4 steps, a normal density has the height of one whole step's probability. Powers of √2 keep groups few.
         Choice unit = plain(defaults::real_unit);
+        open_.push_back(col);
         if (const double floor = 0.4 * survey.step() / std::sqrt(moments_.variance[col]); floor > 1.0 / 32) {
             unit.options.set("sigma_floor", text(static_cast<float>(std::exp2(std::ceil(2 * std::log2(floor)) / 2))));
         }
         return unit;
-    }
-
-    void tell(const ColumnTypes& types) {
-
-        if (!data_.columns.alphabet.empty()) {
-            return;
-        }
-        std::map<std::string, std::vector<int>> by_type;
-        std::vector<int> codes;
-        for (int col = 0; col < data_.rows.width(); ++col) {
-            const Choice& unit = types.units[types.of_column[col]];
-            const bool is_real = support_for(unit).all_reals();
-            by_type[unit.name() + (is_real ? ", standardised" : "")].push_back(col);
-            if (is_real && given_[col] == nullptr && surveys_[col].may_be_codes()) {
-                codes.push_back(col);
-            }
-        }
-        for (const auto& [type, columns] : by_type) {
-            session_.notice(
-                text(type, ": ", columns.size() == 1 ? "column " : "columns ", some_of(data_.columns, columns)));
-        }
-        if (!codes.empty()) {
-            session_.notice(text("a few whole numbers may be categories, in ", some_of(data_.columns, codes),
-                                 "; if they are, set model.columns.", defaults::categorical_unit, " to those columns"));
-        }
     }
 
     Session& session_;
@@ -206,6 +189,7 @@ class Typist {
     std::vector<Survey> surveys_;
     Moments moments_;
     std::vector<const Choice*> given_;
+    std::vector<int> open_;
     std::map<std::string, Choice> plain_;
     std::map<std::string, Support> supports_;
 };
@@ -216,7 +200,7 @@ std::optional<ColumnPlan> ColumnPlan::take_from(Session& session, Node& model) {
     const Node visible = model.at("visible");
     const Node columns = model.at("columns");
     const std::string type = main_option(visible, "type").value;
-    if (type != by_values && type != defaults::categorical_unit && columns.empty()) {
+    if (type != by_values && type != defaults::categorical_unit && type != defaults::ordinal_unit && columns.empty()) {
         model.erase("columns");
         return std::nullopt;
     }
@@ -313,7 +297,66 @@ ColumnTypes fit_to_words(Session& session, const ColumnTypes& types, const Colum
             unit.options.set("classes", text(states));
         }
     }
-    return grouped(units);
+    return grouped(units, types);
+}
+
+bool takes_bins(const Unit& unit) { return dynamic_cast<const OrderedClasses*>(&unit) != nullptr; }
+
+bool has_ordinal_columns(const Dataset& data) {
+    bool found = false;
+    for_each_marginal(data, evenly_spaced(0, data.rows.width()),
+                      [&](int /*col*/, const Marginal& marginal) { found = found || marginal.favours_bins(); });
+    return found;
+}
+
+void settle_numbers(Session& session, ColumnTypes& types, const Dataset& training, bool may_bin) {
+    std::vector<std::unique_ptr<Unit>> plugins;
+    std::ranges::transform(types.units, std::back_inserter(plugins),
+                           [&](const Choice& unit) { return session.make<Unit>(unit); });
+    std::vector<Choice> units;
+    std::vector<int> columns;
+    for (const int group : types.of_column) {
+        if (takes_bins(*plugins[group]) || plugins[group]->support().all_reals()) {
+            columns.push_back(static_cast<int>(units.size()));
+        }
+        units.push_back(types.units[group]);
+    }
+    for_each_marginal(training, columns, [&](int col, const Marginal& marginal) {
+        if (may_bin && std::ranges::binary_search(types.open, col) && marginal.favours_bins()) {
+            units[col] = session.choose(Kind::unit, {.path = "model.visible"}, defaults::ordinal_unit);
+        } else if (!takes_bins(*plugins[types.of_column[col]])) {
+            const Notation* notation = notation_of(training.columns, col);
+            types.steps[col] = marginal.steps(notation != nullptr && notation->suffix.ends_with('%') ? 100 : 1);
+            return;
+        }
+        units[col].options.set("classes", text(types.bins.emplace(col, marginal.bins()).first->second.count()));
+    });
+    types = grouped(units, types);
+}
+
+void tell_types(Session& session, const ColumnTypes& types, const Dataset& training) {
+    if (!training.columns.alphabet.empty()) {
+        return;
+    }
+    std::vector<std::string> names;
+    for (const Choice& unit : types.units) {
+        names.push_back(unit.name() + (session.make<Unit>(unit)->support().all_reals() ? ", standardised" : ""));
+    }
+    std::map<std::string, std::vector<int>> by_type;
+    for (int col = 0; col < training.rows.width(); ++col) {
+        by_type[names[types.of_column[col]]].push_back(col);
+    }
+    for (const auto& [type, columns] : by_type) {
+        session.notice(
+            text(type, ": ", columns.size() == 1 ? "column " : "columns ", some_of(training.columns, columns)));
+    }
+    const std::vector<Survey> surveys = types.open.empty() ? std::vector<Survey>() : surveys_of(training.rows);
+    std::vector<int> codes = types.open;
+    std::erase_if(codes, [&](int col) { return !surveys[col].may_be_codes(); });
+    if (!codes.empty()) {
+        session.notice(text("a few whole numbers may be categories, in ", some_of(training.columns, codes),
+                            "; if they are, set model.columns.", defaults::categorical_unit, " to those columns"));
+    }
 }
 
 void require_supports(Session& session, const ColumnTypes& types, const NamedDataset& named) {

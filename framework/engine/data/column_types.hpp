@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/data/named_dataset.hpp"
+#include "engine/data/number_types.hpp"
 #include "host/session.hpp"
 
 #include <harmonium/machine/unit.hpp>
@@ -34,16 +35,33 @@ struct ColumnTypes {
     std::vector<Choice> units{};
     /// For each column, its place among those.
     std::vector<int> of_column{};
+    /// By column: the bins of those under ordinal units, and the steps of those under real-valued ones.
+    std::map<int, Bins> bins{};
+    std::map<int, Steps> steps{};
+    /// The columns of numbers that have the usual real-valued unit until `settle_numbers` has judged them.
+    std::vector<int> open{};
 };
 
 /// Whether `visible auto` would find any column that is not real-valued, or that may hold codes.
 bool has_discrete_columns(const Dataset& data);
 
-/// Chooses by the first data set, tells what it chose, and makes the categories of all the data sets words.
+/// Whether it would make any column ordinal.
+bool has_ordinal_columns(const Dataset& data);
+
+/// Chooses by the first data set, and makes the categories of all the data sets words.
 ColumnTypes type_columns(Session& session, const ColumnPlan& plan, std::vector<NamedDataset>& datasets);
 
 /// The same types for columns whose words have become fewer.
 ColumnTypes fit_to_words(Session& session, const ColumnTypes& types, const Columns& columns);
+
+/// Fits the bins and the steps on the rows that train. If it `may_bin`, it makes the open columns ordinal where that
+/// suits them better.
+void settle_numbers(Session& session, ColumnTypes& types, const Dataset& training, bool may_bin);
+
+void tell_types(Session& session, const ColumnTypes& types, const Dataset& training);
+
+/// Whether a table's numbers reach such units as bins.
+bool takes_bins(const Unit& unit);
 
 /// Throws unless each number is one that its column's units take.
 void require_supports(Session& session, const ColumnTypes& types, const NamedDataset& named);

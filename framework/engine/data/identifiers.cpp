@@ -1,6 +1,7 @@
 #include "engine/data/identifiers.hpp"
 
 #include "engine/data/copies.hpp"
+#include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "host/config/node.hpp"
 
@@ -78,7 +79,9 @@ Hint hint_of(const Columns& columns, int col) {
          (is_personal(parts.front()) || has_any(kinds_of_name)))) {
         return Hint::id;
     }
-    if (has_any(quantities)) {
+    const Notation* notation = notation_of(columns, col);
+    if (has_any(quantities) ||
+        (notation != nullptr && !(notation->calendar + notation->prefix + notation->suffix).empty())) {
         return Hint::quantity;
     }
     const bool is_label = !parts.empty() && (ends_in(endings) || (parts.size() == 1 && has_any(things)));
@@ -357,8 +360,9 @@ void remark_on_long_layout(Host& host, const NamedDataset& named) {
                        "cell of a table of ",
                        tallies[0].distinct(), " x ", tallies[1].distinct(), ", which ", column_text(data.columns, 0),
                        " and ", column_text(data.columns, 1),
-                       " name. A model needs a row for each user and a column for each item; pivot the file first, as "
-                       "pandas' DataFrame.pivot or R's pivot_wider does"));
+                       " name. A model needs a row for each user and a column for each item; set data.pivot to \"",
+                       column_name(data.columns, 0), ", ", column_name(data.columns, 1), ", ",
+                       column_name(data.columns, 2), "\""));
     }
 }
 

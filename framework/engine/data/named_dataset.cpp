@@ -70,7 +70,9 @@ Dataset subset(const Dataset& data, const std::vector<int>& indices) {
             .weights = picked(data.weights, indices),
             .fields = picked(data.fields, indices, 1),
             .other_fields = data.other_fields,
-            .label_field = data.label_field};
+            .label_field = data.label_field,
+            .dialect = data.dialect,
+            .row_names = picked(data.row_names, indices)};
 }
 
 int column_number(const Columns& columns, int col) { return columns.numbers.empty() ? col + 1 : columns.numbers[col]; }
@@ -118,6 +120,7 @@ void keep_columns(Dataset& data, const std::vector<int>& order) {
     columns.numbers = picked(columns.numbers, order);
     columns.names = picked(columns.names, order);
     columns.words = picked(columns.words, order);
+    columns.notations = picked(columns.notations, order);
     data.rows = select_columns(data.rows, order);
 }
 

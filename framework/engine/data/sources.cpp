@@ -7,6 +7,8 @@
 #include "engine/data/totals.hpp"
 
 #include "engine/data/classes.hpp"
+#include "engine/data/notation.hpp"
+#include "engine/data/pivot.hpp"
 #include "host/config/schema.hpp"
 
 #include <algorithm>
@@ -161,6 +163,13 @@ void spell_out_reweight(Node& source) {
     }
 }
 
+/// A pivoted table is mostly missing values.
+void keep_pivoted_gaps(Node& source) {
+    if (source.find("pivot") != nullptr && source.find("missing") == nullptr) {
+        source.add("missing", "keep");
+    }
+}
+
 ImageShape read_shape(const Choice& source, int width) {
     std::string words = source.options.text("shape");
     std::ranges::replace(words, 'x', ' ');
@@ -250,6 +259,7 @@ Choice choose_source(Session& session, const Node& node, const Node& shared) {
     merged.origin.order = 0;
     merged.erase("file");
     spell_out_reweight(merged);
+    keep_pivoted_gaps(merged);
     if (file.value.empty()) {
         if (merged.at("type").value.empty()) {
             throw node.error("name a file, or a generator as in: ", node.key, " { type bars_and_stripes }");
@@ -277,6 +287,7 @@ Choice memory_source(const Node& node, const Node& shared) {
     Node merged = node;
     merged.children.insert(merged.children.begin(), shared.children.begin(), shared.children.end());
     spell_out_reweight(merged);
+    keep_pivoted_gaps(merged);
     return {{&descriptor, {}}, read_options(merged, Source::common_options, "a table in memory")};
 }
 
@@ -305,6 +316,9 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     request.seeks_label = expected.seeks_label || options.has("negative_class");
     request.labels_welcome = expected.labels_welcome;
     expect_weight_column(request, expected);
+    if (options.has("pivot")) {
+        request_long_layout(request, options);
+    }
     NamedDataset named{split,
                        options.has("file") ? options.text("file") : text(options.path(), " (", source.name(), ")"),
                        in_memory != nullptr ? *in_memory : session.make<Source>(reader)->read(request)};
@@ -319,7 +333,19 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     spell_alphabet(data.columns, data.rows.width());
     named.gaps = std::move(data.empty_rows);
     pass_on_warnings(session, data, named.origin);
-    const bool is_table = is_judged_as_table(data, options);
+    const bool is_table = is_judged_as_table(data, options) && !options.has("pivot");
+    if (options.has("pivot")) {
+        pivot(session, named, options, expected.intake.columns, expected.fields_wanted);
+    }
+    // Totals are told by their sums, and only once they are gone may a column be all dates.
+    const auto read_notations = [&](bool is_last) {
+        if (expected.width > 0) {
+            follow_notations(named, expected.intake.columns, is_last);
+        } else if (is_table) {
+            find_notations(session, named, expected.word_columns, is_last);
+        }
+    };
+    read_notations(false);
     settle_labels(session, source, named, expected, seed);
     take_weight_column(session, named, options, expected);
     if (options.has("weights")) {
@@ -334,6 +360,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     if (options.has("only")) {
         keep_range(named, options);
     }
+    read_notations(true);
     // An answer for each row needs neither labels nor weights.
     expected.labels_wanted ? settle_weights(session, named, options) : data.weights.clear();
     if (is_table && expected.width == 0 && data.rows.count() > 0 && options.text("identifiers") == "drop") {
@@ -350,7 +377,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     }
     match_columns(session, data, named.origin, options, expected);
     if (expected.width == 0) {
-        tidy_words(session, named, expected.word_columns);
+        tidy_words(session, named, expected.word_columns, expected.takes_words && !has_former_rules(options));
     } else {
         follow_words(session, named, expected);
     }

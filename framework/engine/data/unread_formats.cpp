@@ -72,7 +72,13 @@ struct UnreadFormat {
     std::string command;
     /// Text in a file with a binary format's extension is a table, as many programs export "Excel" files.
     bool is_text = false;
+    /// What else there is to do, as a line of its own.
+    std::string_view alternative{};
 };
+
+constexpr auto by_python_command = "\nOr use the `harmonium` command of the Python package, which reads it.";
+constexpr auto with_htslib =
+    "\nOr build Harmonium where htslib is installed, which reads it from its ##fileformat line on.";
 
 std::string python_line(std::string_view modules, std::string_view statement, std::string_view ending) {
     return text("python3 -c 'import sys, ", modules, "; i, o = sys.argv[1:]; ", statement, "' $IN $OUT", ending);
@@ -114,10 +120,8 @@ std::vector<UnreadFormat> sequence_formats() {
         {"a HMMER profile", ".hmm", [](H h) { return h.opens("hmmer3/") || h.opens("hmmer2."); },
          "hmmemit -a -N 1000 -o $OUTsto $IN", true},
         {"a VCF file", ".vcf", [](H h) { return h.opens("##fileformat=vcf") || h.has_line("#chrom\tpos\tid\tref"); },
-         by_plink("--vcf $IN"), true},
-        {"a BCF file", ".bcf", [](H h) { return h.begins("BCF\2"); }, by_plink("--bcf $IN")},
-        {"PLINK's genotypes", ".bed", [](H h) { return h.begins("\x6C\x1B\1"); },
-         by_plink(R"-(--bfile "$(dirname $IN)/$(basename $IN .bed)")-")},
+         by_plink("--vcf $IN"), true, with_htslib},
+        {"a BCF file", ".bcf", [](H h) { return h.begins("BCF\2"); }, by_plink("--bcf $IN"), false, with_htslib},
         {"a SAM file", ".sam", [](H h) { return h.opens("@hd\tvn:") || h.opens("@sq\tsn:"); }, reads, true},
         {"a BAM or CRAM file", ".bam .cram", [](H h) { return h.begins("BAM\1") || h.begins("CRAM\3"); }, reads},
         {"a FASTQ file", ".fastq .fq",
@@ -178,10 +182,12 @@ std::vector<UnreadFormat> table_formats() {
         {"an XML file", ".xml",
          [](H h) { return h.opens("<?xml") || (h.opens("<") && h.line(0).ends_with('>') && h.has_line("", "</")); },
          by_pandas("pd.read_xml(i)"), true},
-        {"an Excel workbook", ".xlsx .xlsm .xlsb", [](H h) { return h.is_zip_with("xl/worksheets/"); }, excel},
-        {"an Excel workbook", ".xls", [](H h) { return h.begins("\xD0\xCF\x11\xE0"); }, excel},
+        {"an Excel workbook", ".xlsx .xlsm", [](H h) { return h.is_zip_with("xl/worksheets/"); }, excel, false,
+         by_python_command},
+        {"an Excel workbook", ".xls .xlsb", [](H h) { return h.begins("\xD0\xCF\x11\xE0"); }, excel},
         {"an OpenDocument spreadsheet", ".ods", [](H h) { return h.is_zip_with("opendocument.spreadsheet"); }, excel},
-        {"a Parquet file", ".parquet .pq", [](H h) { return h.begins("PAR1\x15"); }, by_pandas("pd.read_parquet(i)")},
+        {"a Parquet file", ".parquet .pq", [](H h) { return h.begins("PAR1\x15"); }, by_pandas("pd.read_parquet(i)"),
+         false, by_python_command},
         {"a Feather (Arrow) file", ".feather .arrow .ipc",
          [](H h) { return h.begins("ARROW1\0"sv) || h.begins("FEA1\0"sv); }, by_pandas("pd.read_feather(i)")},
         {"an ORC file", ".orc", [](H h) { return h.begins("ORC") && !h.is_text(); }, by_pandas("pd.read_orc(i)")},
@@ -296,7 +302,7 @@ std::string unread_format(const std::filesystem::path& file, bool is_gzipped, st
     const std::filesystem::path plain = needs_gunzip ? std::filesystem::path(file).replace_extension() : file;
     return text("this is ", found->name, "; Harmonium does not read it, so convert it first:\n    ",
                 needs_gunzip ? command_for("gzip -dk $IN && ", file.string()) : "",
-                command_for(found->command, plain.string()));
+                command_for(found->command, plain.string()), found->alternative);
 }
 
 } // namespace harmonium

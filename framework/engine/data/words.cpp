@@ -1,6 +1,8 @@
 #include "engine/data/words.hpp"
 
 #include "engine/data/classes.hpp"
+#include "engine/data/lattice.hpp"
+#include "engine/data/notation.hpp"
 #include "host/config/node.hpp"
 
 #include <algorithm>
@@ -12,6 +14,12 @@
 
 namespace harmonium {
 namespace {
+
+/// A whole number has no exponent.
+std::string number_cell(float value) {
+    const bool is_whole = value == std::floor(value) && std::abs(value) < 1e15F;
+    return is_whole ? text(std::llround(as_written(value))) : text(value);
+}
 
 /// What each value of one column becomes.
 class Recoder {
@@ -115,17 +123,28 @@ bool are_numbers(const std::vector<std::string>& words) {
            std::ranges::any_of(words, is_number);
 }
 
+bool is_padded_code(std::string_view word) {
+    return word.size() > 1 && word[0] == '0' && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 bool holds_words(const Columns& columns, int col) { return !columns.words.empty() && !columns.words[col].empty(); }
 
 bool holds_words(const Columns& columns) {
     return std::ranges::any_of(columns.words, [](const auto& list) { return !list.empty(); });
 }
 
-std::string cell_text(const Columns& columns, int col, float value) {
+std::string cell_text(const Columns& columns, int col, float value, char decimal_mark) {
     if (std::isnan(value)) {
         return {};
     }
-    return holds_words(columns, col) ? columns.words[col].at(std::lround(value)) : text(value + 0.0F);
+    if (const Notation* notation = notation_of(columns, col); notation != nullptr && !holds_words(columns, col)) {
+        return write_notated(*notation, value);
+    }
+    std::string cell = holds_words(columns, col) ? columns.words[col].at(std::lround(value)) : number_cell(value);
+    if (decimal_mark != '.' && parse_number(cell)) {
+        std::ranges::replace(cell, '.', decimal_mark);
+    }
+    return cell;
 }
 
 void spell_alphabet(Columns& columns, int width) {
@@ -210,7 +229,7 @@ void blank_out(Dataset& data, const std::vector<std::string>& marks) {
     });
 }
 
-void tidy_words(Host& host, NamedDataset& named, std::string_view listed) {
+void tidy_words(Host& host, NamedDataset& named, std::string_view listed, bool keeps_codes) {
     Dataset& data = named.data;
     if (data.columns.words.empty() || !data.columns.alphabet.empty()) {
         return;
@@ -222,7 +241,8 @@ void tidy_words(Host& host, NamedDataset& named, std::string_view listed) {
     WordLists lists = occurring_words(data, wanted);
     const std::vector<bool> stays = columns_in(data, listed);
     for (int col = 0; col < data.rows.width(); ++col) {
-        if (are_numbers(lists[col]) && !stays[col] && std::ranges::count(lists[col], other_word) == 0) {
+        const bool are_codes = keeps_codes && std::ranges::any_of(lists[col], is_padded_code);
+        if (are_numbers(lists[col]) && !stays[col] && !are_codes && std::ranges::count(lists[col], other_word) == 0) {
             lists[col].clear();
         } else if (const std::string doubt = doubt_about_classes(lists[col]); !doubt.empty()) {
             host.warn(text(named.origin, ": in ", column_text(data.columns, col), ", ", doubt));

@@ -12,13 +12,16 @@ inline constexpr std::string_view other_word = "(other)";
 
 /// Whether there are words, and all but `other_word` are numbers.
 bool are_numbers(const std::vector<std::string>& words);
+/// Whether a word is digits with a zero before them, such as 007.
+bool is_padded_code(std::string_view word);
+
 bool holds_words(const Columns& columns, int col);
 bool holds_words(const Columns& columns);
 /// Gives each column of sequences its alphabet as words.
 void spell_alphabet(Columns& columns, int width);
 
-/// A cell as its word or its number; empty for a gap.
-std::string cell_text(const Columns& columns, int col, float value);
+/// A cell as its word or its number, in any notation; empty for a gap.
+std::string cell_text(const Columns& columns, int col, float value, char decimal_mark = '.');
 
 /// The words or numbers that occur in each column for which `wanted` is true, in the order of `class_names`.
 WordLists occurring_words(const Dataset& data, const std::vector<bool>& wanted);
@@ -30,8 +33,9 @@ std::vector<std::string> recode(NamedDataset& named, const WordLists& lists);
 /// Makes each of these numbers or words a missing value.
 void blank_out(Dataset& data, const std::vector<std::string>& marks);
 
-/// Keeps only the words that occur, in order. A column whose words are all numbers holds those, unless it is listed.
-void tidy_words(Host& host, NamedDataset& named, std::string_view listed);
+/// Keeps only the words that occur, in order. A column whose words are all numbers holds those, unless it is listed
+/// or, with `keeps_codes`, has a padded code.
+void tidy_words(Host& host, NamedDataset& named, std::string_view listed, bool keeps_codes);
 
 /// Rows with the number in the place of each index, for the columns whose words are all numbers. `other_word` is NaN
 /// there.

@@ -19,6 +19,15 @@ bool reads_as_formula(std::string_view cell) {
     if (cell.empty() || cell == "-" || std::string_view("=+-@\t\r").find(cell[0]) == std::string_view::npos) {
         return false;
     }
+    // Neither is a negative amount, such as -$1,200 or -2,5%.
+    const auto is_of_amount = [](unsigned char letter) {
+        return letter >= 0x80 ||
+               std::string_view("0123456789.,'%$ ").find(static_cast<char>(letter)) != std::string_view::npos;
+    };
+    if (cell[0] == '-' && std::ranges::all_of(cell.substr(1), is_of_amount) &&
+        cell.find_first_of("0123456789") != std::string_view::npos) {
+        return false;
+    }
     double number = 0;
     const char* end = cell.data() + cell.size();
     return std::from_chars(cell.data() + (cell[0] == '+' ? 1 : 0), end, number).ptr != end || cell.size() == 1;
@@ -38,11 +47,11 @@ std::string npy_header(std::int64_t count, int width) {
 
 } // namespace
 
-std::string csv_cell(const std::string& cell) {
+std::string csv_cell(const std::string& cell, char separator) {
     std::string guarded = reads_as_formula(cell) ? "'" + cell : cell;
     // Without its quotes, a word such as "NA" would read as a gap.
     const bool looks_missing = !cell.empty() && marks_missing(cell) && !cell.ends_with("nan");
-    if (!looks_missing && guarded.find_first_of(",\"\r\n") == std::string::npos) {
+    if (!looks_missing && guarded.find_first_of(text(separator, "\"\r\n")) == std::string::npos) {
         return guarded;
     }
     std::string quoted = "\"";
@@ -54,13 +63,15 @@ std::string csv_cell(const std::string& cell) {
 
 std::string csv_line(const std::vector<std::string>& cells) {
     std::vector<std::string> spelled(cells.size());
-    std::ranges::transform(cells, spelled.begin(), csv_cell);
+    std::ranges::transform(cells, spelled.begin(), [](const std::string& cell) { return csv_cell(cell); });
     return spelled_csv_line(spelled);
 }
 
-std::string spelled_csv_line(const std::vector<std::string>& cells) {
+std::string spelled_csv_line(const std::vector<std::string>& cells, const Dialect& dialect) {
     // Most readers pass over a blank line.
-    return cells.size() == 1 && cells[0].empty() ? "\"\"\n" : fmt::format("{}\n", fmt::join(cells, ","));
+    const std::string_view separator(&dialect.separator, 1);
+    return (cells.size() == 1 && cells[0].empty() ? "\"\"" : fmt::format("{}", fmt::join(cells, separator))) +
+           dialect.line_end;
 }
 
 Table parse_csv(std::string_view content) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <harmonium/machine/rows.hpp>
+#include <harmonium/source.hpp>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,11 @@ namespace harmonium {
 using Table = std::vector<std::vector<std::string>>;
 
 /// Text as a cell of a CSV file. What a spreadsheet would run as a formula gets an apostrophe before it.
-std::string csv_cell(const std::string& cell);
+std::string csv_cell(const std::string& cell, char separator = ',');
 
 /// One line of such cells; and one of cells that are spelled so already.
 std::string csv_line(const std::vector<std::string>& cells);
-std::string spelled_csv_line(const std::vector<std::string>& cells);
+std::string spelled_csv_line(const std::vector<std::string>& cells, const Dialect& dialect = {});
 
 /// Reads back what `csv_line` wrote.
 Table parse_csv(std::string_view content);

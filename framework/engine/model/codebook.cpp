@@ -8,18 +8,22 @@
 
 namespace harmonium {
 
-Codebook::Codebook(Session& session, ColumnTypes types, const Dataset& training)
-    : types_(std::move(types)), shifts_(training.rows.width()), scales_(training.rows.width(), 1) {
+Codebook::Codebook(Session& session, ColumnTypes types, const Columns& columns)
+    : types_(std::move(types)), shifts_(types_.of_column.size()), scales_(shifts_.size(), 1) {
     make_groups(session);
-    const Moments moments(training.rows, training.weights);
     for (int col = 0; col < width(); ++col) {
-        if (const Support support = group_of(col).unit->support(); support.all_reals()) {
-            shifts_[col] = moments.mean[col];
-            scales_[col] = moments.constant(col) ? 1 : std::sqrt(moments.variance[col]);
-        } else if (!support.one_hot && holds_words(training.columns, col)) {
+        if (const Support support = group_of(col).unit->support(); !support.one_hot && holds_words(columns, col)) {
             scales_[col] = 1 / (support.high - support.low);
             shifts_[col] = -support.low * scales_[col];
         }
+    }
+}
+
+void Codebook::standardize(const Rows& training, std::span<const float> weights) {
+    const Moments moments(training, weights);
+    for (const int col : reals_) {
+        shifts_[col] = moments.mean[col];
+        scales_[col] = moments.constant(col) ? 1 : std::sqrt(moments.variance[col]);
     }
 }
 
@@ -34,6 +38,12 @@ Codebook::Codebook(Session& session, const nlohmann::json& saved, const Columns&
     saved.at("group").get_to(types_.of_column);
     saved.at("shift").get_to(shifts_);
     saved.at("scale").get_to(scales_);
+    for (const nlohmann::json& entry : saved.value("bins", nlohmann::json::array())) {
+        types_.bins.emplace(entry.at("column"), Bins(entry));
+    }
+    for (const nlohmann::json& entry : saved.value("steps", nlohmann::json::array())) {
+        types_.steps[entry.at("column")] = {{entry.at("step"), entry.at("origin")}, entry.at("low"), entry.at("high")};
+    }
     const std::size_t count = types_.of_column.size();
     bool is_sound = count > 0 && shifts_.size() == count && scales_.size() == count &&
                     (columns.words.empty() || columns.words.size() == count) && std::ranges::min(scales_) > 0 &&
@@ -42,8 +52,15 @@ Codebook::Codebook(Session& session, const nlohmann::json& saved, const Columns&
     for (int col = 0; is_sound && std::cmp_less(col, count); ++col) {
         const Options& options = types_.units[types_.of_column[col]].options;
         const std::size_t words = holds_words(columns, col) ? columns.words[col].size() : 0;
-        is_sound =
-            options.has("classes") ? std::cmp_equal(words, options.integer("classes")) : words == 0 || words == 2;
+        if (const auto bins = types_.bins.find(col); bins != types_.bins.end()) {
+            is_sound = words == 0 && options.has("classes") && bins->second.count() == options.integer("classes");
+        } else if (const auto steps = types_.steps.find(col); steps != types_.steps.end()) {
+            is_sound = words == 0 && !options.has("classes") && steps->second.lattice.step > 0 &&
+                       steps->second.low <= steps->second.high;
+        } else {
+            is_sound =
+                options.has("classes") ? std::cmp_equal(words, options.integer("classes")) : words == 0 || words == 2;
+        }
     }
     if (!is_sound) {
         throw InputError("the metadata coding does not fit the columns and their words");
@@ -66,6 +83,13 @@ void Codebook::make_groups(Session& session) {
     }
     order_ = evenly_spaced(0, static_cast<int>(types_.of_column.size()));
     std::ranges::stable_sort(order_, {}, [this](int col) { return types_.of_column[col]; });
+    reals_ = evenly_spaced(0, width());
+    std::erase_if(reals_, [this](int col) { return !group_of(col).unit->support().all_reals(); });
+}
+
+const Bins* Codebook::bins_at(int place) const {
+    const auto found = types_.bins.find(order_[place]);
+    return found != types_.bins.end() ? &found->second : nullptr;
 }
 
 Json Codebook::json() const {
@@ -73,51 +97,87 @@ Json Codebook::json() const {
     for (const Choice& unit : types_.units) {
         groups.push_back({{"type", unit.name()}, {"options", Json(unit.options.values())}});
     }
-    return {{"groups", groups}, {"group", types_.of_column}, {"shift", shifts_}, {"scale", scales_}};
+    Json all{{"groups", groups}, {"group", types_.of_column}, {"shift", shifts_}, {"scale", scales_}};
+    for (const auto& [col, bins] : types_.bins) {
+        all["bins"].emplace_back(bins.json())["column"] = col;
+    }
+    for (const auto& [col, steps] : types_.steps) {
+        all["steps"].push_back({{"column", col},
+                                {"step", steps.lattice.step},
+                                {"origin", steps.lattice.origin},
+                                {"low", steps.low},
+                                {"high", steps.high}});
+    }
+    return all;
 }
 
 bool Codebook::is_idle() const {
-    return groups_.size() == 1 && !groups_.front().indexed && std::ranges::count(shifts_, 0.0) == width() &&
-           std::ranges::count(scales_, 1.0) == width();
+    return groups_.size() == 1 && !groups_.front().indexed && reals_.empty() &&
+           std::ranges::count(shifts_, 0.0) == width() && std::ranges::count(scales_, 1.0) == width();
 }
 
 Rows Codebook::encode(const Rows& rows) const {
     return rows.mapped(width(), [this](ConstMatrix in, Matrix out) {
-        for (int row = 0; row < in.rows; ++row) {
-            for (int place = 0; place < width(); ++place) {
-                const int col = order_[place];
-                out(row, place) = static_cast<float>((in(row, col) - shifts_[col]) / scales_[col]);
-            }
-        }
-    });
-}
-
-double Codebook::decode(int place, double value) const {
-    return shifts_[order_[place]] + scales_[order_[place]] * value;
-}
-
-Rows Codebook::decode(const Rows& rows) const {
-    return rows.mapped(width(), [this](ConstMatrix in, Matrix out) {
-        for (int row = 0; row < in.rows; ++row) {
-            for (int place = 0; place < width(); ++place) {
-                out(row, order_[place]) = static_cast<float>(decode(place, in(row, place)));
-            }
-        }
-    });
-}
-
-std::vector<double> Codebook::log_jacobians(const Rows& encoded) const {
-    std::vector<double> sums(encoded.count());
-    encoded.for_each_block([&](int first, ConstMatrix block) {
         for (int place = 0; place < width(); ++place) {
             const int col = order_[place];
-            const double term = group_of(col).unit->support().all_reals() ? -std::log(scales_[col]) : 0;
-            for (int row = 0; term != 0 && row < block.rows; ++row) {
-                sums[first + row] += std::isnan(block(row, place)) ? 0 : term;
+            const Bins* bins = bins_at(place);
+            for (int row = 0; row < in.rows; ++row) {
+                const float value = in(row, col);
+                out(row, place) =
+                    static_cast<float>(bins != nullptr && !std::isnan(value) ? bins->bin_of(value)
+                                                                             : (value - shifts_[col]) / scales_[col]);
+            }
+        }
+    });
+}
+
+std::vector<double> Codebook::log_jacobians(const Rows& rows) const {
+    std::vector<double> sums(rows.count());
+    rows.for_each_block([&](int first, ConstMatrix block) {
+        for (const int col : reals_) {
+            const double term = -std::log(scales_[col]);
+            for (int row = 0; row < block.rows; ++row) {
+                sums[first + row] += std::isnan(block(row, col)) ? 0 : term;
+            }
+        }
+        for (int place = 0; place < width(); ++place) {
+            const Bins* bins = bins_at(place);
+            for (int row = 0; bins != nullptr && row < block.rows; ++row) {
+                const float value = block(row, order_[place]);
+                sums[first + row] += std::isnan(value) ? 0 : bins->log_density(value);
             }
         }
     });
     return sums;
+}
+
+double Codebook::decode(int place, double value) const {
+    const Bins* bins = bins_at(place);
+    return bins != nullptr ? bins->mean(static_cast<int>(std::lround(value)))
+                           : shifts_[order_[place]] + scales_[order_[place]] * value;
+}
+
+Rows Codebook::decode(const Rows& rows, Random& random) const {
+    return rows.mapped(width(), [&](ConstMatrix in, Matrix out) {
+        for (int place = 0; place < width(); ++place) {
+            const Bins* bins = bins_at(place);
+            const Matrix column = out.col_range(order_[place], 1);
+            for (int row = 0; row < in.rows; ++row) {
+                column(row, 0) = bins != nullptr ? in(row, place) : static_cast<float>(decode(place, in(row, place)));
+            }
+            if (bins != nullptr) {
+                bins->draw(column, random);
+            }
+        }
+    });
+}
+
+double Codebook::nearest(int column, double value) const {
+    if (const auto bins = types_.bins.find(column); bins != types_.bins.end()) {
+        return bins->second.nearest(value);
+    }
+    const auto steps = types_.steps.find(column);
+    return steps != types_.steps.end() ? steps->second.nearest(value) : value;
 }
 
 Rows Codebook::to_units(const Rows& encoded) const {
@@ -141,6 +201,12 @@ std::vector<std::string> Codebook::unit_names(const Columns& columns) const {
     std::vector<std::string> names;
     for (const int col : order_) {
         const std::string name = columns.names.empty() ? column_text(columns, col) : column_name(columns, col);
+        if (const auto bins = types_.bins.find(col); bins != types_.bins.end()) {
+            for (int bin = 0; bin < bins->second.count(); ++bin) {
+                names.push_back(text(name, ": ", bin_text(columns, col, bins->second, bin)));
+            }
+            continue;
+        }
         if (!holds_words(columns, col)) {
             names.push_back(name);
             continue;
@@ -151,6 +217,12 @@ std::vector<std::string> Codebook::unit_names(const Columns& columns) const {
         }
     }
     return names;
+}
+
+std::string bin_text(const Columns& columns, int col, const Bins& bins, int bin) {
+    const auto [low, high] = bins.range(bin);
+    const std::string first = cell_text(columns, col, static_cast<float>(low));
+    return low == high ? first : text(first, " to ", cell_text(columns, col, static_cast<float>(high)));
 }
 
 } // namespace harmonium

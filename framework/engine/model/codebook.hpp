@@ -8,11 +8,10 @@
 namespace harmonium {
 
 /// Takes a table whose columns have types of their own into a model's space and back. There the columns of each
-/// group of units stand together, and real ones are standardised.
+/// group of units stand together, real ones are standardised, and ordinal ones hold the indices of their bins.
 class Codebook {
   public:
-    /// It is fitted on these training rows.
-    Codebook(Session& session, ColumnTypes types, const Dataset& training);
+    Codebook(Session& session, ColumnTypes types, const Columns& columns);
     /// From what `json` gave. Throws an InputError unless that suits the columns.
     Codebook(Session& session, const nlohmann::json& saved, const Columns& columns);
     Json json() const;
@@ -22,14 +21,25 @@ class Codebook {
     int width() const { return static_cast<int>(order_.size()); }
     /// The table's column for one of the model's.
     int column_at(int place) const { return order_[place]; }
+    /// Those of one of the model's columns, or null.
+    const Bins* bins_at(int place) const;
+    /// The table's columns that have real-valued units, in their order.
+    const std::vector<int>& real_columns() const { return reals_; }
     /// Whether one group takes the rows as they are, so that the model needs no codebook.
     bool is_idle() const;
 
+    /// Fits the real columns' shifts and scales.
+    void standardize(const Rows& training, std::span<const float> weights);
     Rows encode(const Rows& rows) const;
-    Rows decode(const Rows& rows) const;
+    /// What to add to the log-density of each of the table's rows, once encoded, for the table's own units.
+    std::vector<double> log_jacobians(const Rows& rows) const;
+
+    /// A bin becomes a draw from it.
+    Rows decode(const Rows& rows, Random& random) const;
+    /// A bin becomes its mean.
     double decode(int place, double value) const;
-    /// What to add to each of the model's rows' log-densities for the table's own units.
-    std::vector<double> log_jacobians(const Rows& encoded) const;
+    /// The nearest value that one of the table's columns can hold.
+    double nearest(int column, double value) const;
 
     /// The model's rows with a value for each unit, so that a category is one-hot; and the names of those.
     Rows to_units(const Rows& encoded) const;
@@ -45,6 +55,10 @@ class Codebook {
     std::vector<double> scales_;
     std::vector<Group> groups_;
     std::vector<int> order_;
+    std::vector<int> reals_;
 };
+
+/// Such as "40" or "41 to 44".
+std::string bin_text(const Columns& columns, int col, const Bins& bins, int bin);
 
 } // namespace harmonium

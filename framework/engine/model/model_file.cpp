@@ -3,6 +3,7 @@
 #include "engine/model/inference.hpp"
 #include "engine/model/stage_file.hpp"
 
+#include "engine/data/notation.hpp"
 #include "engine/io/json.hpp"
 
 #include <algorithm>
@@ -87,6 +88,9 @@ void note_intake(Archive& archive, const Intake& intake) {
         archive.metadata["columns.words"] = json_text(Json(intake.columns.words), -1);
         archive.metadata["columns.rows"] = text(intake.rows);
     }
+    if (!intake.columns.notations.empty()) {
+        archive.metadata["columns.notations"] = json_text(notations_json(intake.columns), -1);
+    }
     if (!intake.weight.empty()) {
         archive.metadata["weight"] = intake.weight;
         archive.metadata["weight.number"] = text(intake.weight_number);
@@ -127,6 +131,7 @@ Intake noted_intake(const Archive& archive, int width) {
     } catch (const nlohmann::json::exception&) {
         throw InputError("the metadata columns.others is corrupt");
     }
+    intake.columns.notations = notations_from(archive.note("columns.notations", "[]"), width);
     return intake;
 }
 
@@ -166,7 +171,11 @@ Stack read_model(Session& session, const Archive& archive) {
     if (input_width < 1) {
         throw InputError("the metadata input_width is not positive");
     }
+    if (codebook && (codebook->width() != width || (!steps.empty() && codebook->real_columns().empty()))) {
+        throw InputError("the metadata coding does not fit the model's ", width, " values");
+    }
     model.preprocess = Pipeline(session, steps, input_width);
+    model.preprocess.codebook = std::move(codebook);
     state.field("preprocess", model.preprocess);
     if (state.has(means_entry)) {
         state.field(means_entry, model.input_means);
@@ -175,10 +184,11 @@ Stack read_model(Session& session, const Archive& archive) {
         }
     }
     model.intake = noted_intake(archive, input_width);
-    if (codebook && (codebook->width() != width || !steps.empty())) {
-        throw InputError("the metadata coding does not fit the model's ", width, " values");
+    try {
+        model.gap_pattern = GapPattern(nlohmann::json::parse(archive.note("gaps", "[]")), input_width);
+    } catch (const nlohmann::json::exception&) {
+        throw InputError("the metadata gaps is corrupt");
     }
-    model.preprocess.codebook = std::move(codebook);
     model.intake.columns.words = std::move(spelled.words);
     model.intake.columns.alphabet = std::move(spelled.alphabet);
     const auto sides = parsed_note<std::array<int, 2>>(archive, "image", "[0, 0]");
@@ -237,6 +247,9 @@ Archive to_archive(Stack& model, std::size_t stages) {
         archive.metadata["image"] = text("[", model.image.height, ", ", model.image.width, "]");
     }
     note_intake(archive, model.intake);
+    if (!model.gap_pattern.empty()) {
+        archive.metadata["gaps"] = json_text(model.gap_pattern.json(), -1);
+    }
     if (!model.classes.empty()) {
         archive.metadata["classes"] = json_text(Json(model.classes), -1);
     }

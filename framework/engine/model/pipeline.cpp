@@ -22,6 +22,22 @@ Rows through(const Pipeline::Step& step, const Rows& rows, Random& random, bool 
     });
 }
 
+constexpr auto whole_input = "the input";
+
+/// The same rows with `values` in these columns.
+Rows with_columns(const Rows& rows, std::span<const int> columns, const Rows& values) {
+    std::vector<float> own(columns.size());
+    return map_blocks(rows, rows.width(), [&](ConstMatrix in, Matrix out, int first) {
+        for (int row = 0; row < in.rows; ++row) {
+            std::copy_n(in.row(row).data, in.cols, out.row(row).data);
+            values.read(first + row, view_of(own));
+            for (std::size_t place = 0; place < own.size(); ++place) {
+                out(row, columns[place]) = own[place];
+            }
+        }
+    });
+}
+
 bool redraws(const Pipeline::Step& step) {
     const auto* redrawing = dynamic_cast<const Redrawing*>(step.plugin.get());
     return redrawing != nullptr && redrawing->redraws();
@@ -54,13 +70,48 @@ Pipeline::Pipeline(Session& session, const std::vector<Choice>& choices, int inp
     }
 }
 
-std::optional<InputSpace> Pipeline::apply(Rows& rows, const std::string& origin, Random random, Passage how) {
+void Pipeline::require_width(const Rows& rows, const std::string& origin) const {
     if (rows.width() != input_width_) {
         throw InputError(origin, ": its rows have ", rows.width(), " values, but the model takes ", input_width_,
                          "; check the file, and reader options such as data.label");
     }
+}
+
+std::optional<InputSpace> Pipeline::apply(Rows& rows, const std::string& origin, Random random, Passage how) {
+    require_width(rows, origin);
+    std::optional<InputSpace> reached = apply_steps(rows, origin, random, how);
+    fitted_ = true;
+    return reached;
+}
+
+std::vector<double> Pipeline::encode_table(Rows& rows, const std::string& origin, Random random,
+                                           std::span<const float> weights) {
+    require_width(rows, origin);
+    std::vector<double> sums(rows.count());
+    if (!steps_.empty()) {
+        Rows reals = select_columns(rows, codebook->real_columns());
+        const std::optional<InputSpace> space =
+            apply_steps(reals, origin + ", in its real columns", random, {.each_row = true, .weights = weights});
+        if (!space || !space->name.starts_with(whole_input) ||
+            std::cmp_not_equal(reals.width(), codebook->real_columns().size())) {
+            throw steps_.front().choice.options.error(
+                "", "here each column has its own type, so the preprocessors must keep all that the real columns "
+                    "hold; remove the one that loses some, or name one type as model.visible");
+        }
+        sums = space->of_rows;
+        rows = with_columns(rows, codebook->real_columns(), reals);
+    }
+    if (!std::exchange(fitted_, true)) {
+        codebook->standardize(rows, weights);
+    }
+    std::ranges::transform(sums, codebook->log_jacobians(rows), sums.begin(), std::plus());
+    rows = codebook->encode(rows);
+    return sums;
+}
+
+std::optional<InputSpace> Pipeline::apply_steps(Rows& rows, const std::string& origin, Random random, Passage how) {
     std::optional<InputSpace> reached;
-    std::string space = "the input";
+    std::string space = whole_input;
     for (Step& step : steps_) {
         at_place(text(origin, ": ", step.choice.options.path()), [&] {
             require_abilities(*step.plugin, {.weights = !how.weights.empty(), .masks = rows.has_gaps()});
@@ -89,10 +140,6 @@ std::optional<InputSpace> Pipeline::apply(Rows& rows, const std::string& origin,
         });
         space = "the output of " + step.choice.name();
     }
-    fitted_ = true;
-    if (codebook) {
-        rows = codebook->encode(rows);
-    }
     return reached;
 }
 
@@ -105,7 +152,36 @@ Rows Pipeline::invert_from(std::size_t first, Rows rows) const {
     return rows;
 }
 
-Rows Pipeline::invert(Rows rows) const { return codebook ? codebook->decode(rows) : invert_from(0, std::move(rows)); }
+Rows Pipeline::invert(Rows rows, Random& random) const {
+    if (!codebook) {
+        return invert_from(0, std::move(rows));
+    }
+    rows = codebook->decode(rows, random);
+    const std::vector<int>& reals = codebook->real_columns();
+    if (reals.empty()) {
+        return rows;
+    }
+    const Rows own = invert_from(0, select_columns(rows, reals));
+    return with_columns(rows, reals, own.mapped(own.width(), [&](ConstMatrix in, Matrix out) {
+        map_columns(in, out, [&](float value, int place) { return codebook->nearest(reals[place], value); });
+    }));
+}
+
+double Pipeline::invert(int place, double value) const {
+    if (codebook) {
+        const std::vector<int>& reals = codebook->real_columns();
+        const auto real = std::ranges::lower_bound(reals, codebook->column_at(place));
+        value = codebook->decode(place, value);
+        place =
+            real != reals.end() && *real == codebook->column_at(place) ? static_cast<int>(real - reals.begin()) : -1;
+    }
+    if (steps_.empty() || place < 0) {
+        return value;
+    }
+    std::vector<float> row(steps_.back().output_width, static_cast<float>(value));
+    invert_from(0, Rows(view_of(row))).read(0, view_of(row));
+    return row[place];
+}
 
 Rows Pipeline::to_input_columns(Rows rows) const {
     if (codebook) {
@@ -142,11 +218,14 @@ std::string Pipeline::description() const {
         const std::string remark = step.plugin->remark();
         names.push_back(step.choice.name() + (remark.empty() ? "" : " (" + remark + ")"));
     }
-    return names.empty() ? std::string(codebook ? "each column by its type" : "none") : joined(names);
+    if (codebook) {
+        names.emplace_back("each column by its type");
+    }
+    return names.empty() ? "none" : joined(names);
 }
 
 void Pipeline::state(State& state) {
-    int width = input_width_;
+    int width = codebook ? static_cast<int>(codebook->real_columns().size()) : input_width_;
     for (std::size_t index = 0; index < steps_.size(); ++index) {
         Step& step = steps_[index];
         state.field(text(index), *step.plugin);

@@ -34,7 +34,7 @@ struct Passage {
 /// With no weights, all values count alike.
 double weighted_mean(std::span<const double> values, std::span<const float> weights);
 
-/// A model's preprocessors, in order; or its codebook.
+/// A model's preprocessors, in order, and then any codebook. Before one, they take only the table's real columns.
 class Pipeline {
   public:
     struct Step {
@@ -49,13 +49,20 @@ class Pipeline {
 
     const std::vector<Step>& steps() const { return steps_; }
     int input_width() const { return input_width_; }
-    int output_width() const { return steps_.empty() ? input_width_ : steps_.back().output_width; }
+    int output_width() const { return steps_.empty() || codebook ? input_width_ : steps_.back().output_width; }
 
     /// Maps rows in place. The first call on a pipeline that has not been restored fits it on these rows.
     /// `origin` names them in messages.
     std::optional<InputSpace> apply(Rows& rows, const std::string& origin, Random random, Passage how = {});
-    /// Maps points of the model's space back to the input's.
-    Rows invert(Rows rows) const;
+    /// The same under a codebook. It gives what to add to each row's log-density for the table's own units.
+    std::vector<double> encode_table(Rows& rows, const std::string& origin, Random random,
+                                     std::span<const float> weights);
+    /// Maps points of the model's space back to the input's. Under a codebook each gets a value that its column can
+    /// hold, drawn within its bin if it has one.
+    Rows invert(Rows rows, Random& random) const;
+    /// The same for a value of one of the model's columns, if no step mixes them. A bin becomes its mean, and nothing
+    /// is rounded.
+    double invert(int place, double value) const;
     /// The same, but only as far as it takes for each column to be one of the input's again; under a codebook, to one
     /// value for each unit.
     Rows to_input_columns(Rows rows) const;
@@ -70,6 +77,8 @@ class Pipeline {
     std::optional<Codebook> codebook;
 
   private:
+    void require_width(const Rows& rows, const std::string& origin) const;
+    std::optional<InputSpace> apply_steps(Rows& rows, const std::string& origin, Random random, Passage how);
     Rows invert_from(std::size_t first, Rows rows) const;
 
     std::vector<Step> steps_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/data/intake.hpp"
+#include "engine/model/gap_pattern.hpp"
 #include "engine/model/pipeline.hpp"
 #include "host/session.hpp"
 
@@ -49,6 +50,8 @@ struct Stack {
     std::vector<float> input_means;
     ImageShape image;
     Intake intake;
+    /// Where the training rows had missing values.
+    GapPattern gap_pattern;
     std::vector<std::string> classes;
     std::deque<Stage> stages;
     /// False if training has fitted only the label given the row, so that p(x) means nothing.

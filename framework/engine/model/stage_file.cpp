@@ -3,6 +3,7 @@
 #include "host/defaults.hpp"
 
 #include <harmonium/baseline.hpp>
+#include <harmonium/machine/factors.hpp>
 #include <harmonium/machine/rungs.hpp>
 
 namespace harmonium {
@@ -59,7 +60,11 @@ Stage build_rbm(Session& session, const Archive& archive, const std::string& key
         node.children.push_back(noted_node(archive, key + part));
         node.children.back().key = part;
     }
-    node.reach("hidden.units").value = text(side_of(archive, key + "weights", 1));
+    const auto factors = archive.tensors.find(text(key, factors_role, ".bias"));
+    const std::int64_t factor_count =
+        factors != archive.tensors.end() ? std::ssize(factors->second.bytes) / std::int64_t{sizeof(float)} : 0;
+    node.add("factors", text(factor_count));
+    node.reach("hidden.units").value = text(side_of(archive, key + "weights", 1) - factor_count);
     return make_stage(session, "", session.choose(Kind::model, node, defaults::model),
                       {width, classes, groups_of(codebook)});
 }
@@ -123,6 +128,9 @@ void write_stage(Archive& archive, const Stage& stage, int index) {
     } else if (stage.choice.name() == defaults::model) {
         for (const char* part : {"visible", "hidden"}) {
             note_choice(archive, text(key, ".", part), stage.choice.part(part));
+        }
+        if (factors_of(*stage.rbm()) != nullptr) {
+            archive.metadata["version"] = "2";
         }
     } else {
         note_choice(archive, key + ".model", stage.choice);

@@ -31,7 +31,9 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
                        .columns = named.data.columns,
                        .fields = std::move(named.data.fields),
                        .other_fields = std::move(named.data.other_fields),
-                       .label_field = named.data.label_field},
+                       .label_field = named.data.label_field,
+                       .dialect = named.data.dialect,
+                       .row_names = std::move(named.data.row_names)},
               .gaps = named.gaps,
               .rows_before = named.rows_before,
               .unseen = named.unseen};

@@ -180,6 +180,9 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
         BatchLoader& loader =
             (measure->describes_stack() && part->by_means ? *part->by_means : *part).loader(session_.backend(), rows);
         loader.gap_effort = {.host = &session_};
+        if (auto* user = dynamic_cast<UsesCells*>(estimator.get())) {
+            user->use({part->columns, part->table ? &*part->table : nullptr});
+        }
         Measurement& made = out.emplace_back(blank);
         made.split = part->name;
         made.log_z = log_z;

@@ -167,7 +167,7 @@ void require_runnable(Session& session, Setup& setup) {
             upper = parts_for(setup.model, index, excerpt(index == 1 ? setup.parts : upper), setup.plan.seed);
         }
         const Parts& parts = index == 0 ? setup.parts : upper;
-        settle_measures(session, setup.plan, index, stage, parts.front().split);
+        settle_measures(session, setup.plan, index, stage, parts.front());
         layer.train.complete(setup.parts.front().split.rows.count(), splits);
         require_trainable(session, layer.train, *stage.model, parts);
         const Measures measures(session, setup.plan.measures_of(index));
@@ -190,12 +190,25 @@ void settle_columns(Session& session, Plan& plan, std::vector<NamedDataset>& dat
     if (!layer.columns) {
         return;
     }
-    if (!plan.preprocess.empty()) {
-        throw plan.preprocess.front().options.error(
-            "", "preprocessors treat all columns alike, and here each has its own type, with real ones standardised; "
-                "remove `preprocess`, or name one type as model.visible");
-    }
     plan.types = type_columns(session, *layer.columns, datasets);
+}
+
+/// None if they have only numbers, and stand for themselves.
+std::vector<Cells::Column> cell_columns(const Pipeline& pipeline, const Columns& columns) {
+    const std::optional<Codebook>& codebook = pipeline.codebook;
+    const bool are_named = !columns.names.empty() && std::ranges::all_of(pipeline.steps(), [](const auto& step) {
+        return step.plugin->keeps_columns() && step.output_width == step.input_width;
+    });
+    std::vector<Cells::Column> all;
+    for (int place = 0; (codebook || are_named) && place < pipeline.input_width(); ++place) {
+        const int col = codebook ? codebook->column_at(place) : place;
+        Cells::Column& column = all.emplace_back(Cells::Column{column_name(columns, col), col});
+        const Bins* bins = codebook ? codebook->bins_at(place) : nullptr;
+        for (int bin = 0; bins != nullptr && bin < bins->count(); ++bin) {
+            column.bin_means.push_back(bins->mean(bin));
+        }
+    }
+    return all;
 }
 
 } // namespace
@@ -206,11 +219,19 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
     how.weights = data.weights;
     std::optional<Redraw> redraw;
     how.redraw = named.split == "train" ? &redraw : nullptr;
-    std::optional<InputSpace> space =
-        model.preprocess.apply(data.rows, named.origin, Random(seed, "preprocess").branch(named.split), how);
+    const Random random = Random(seed, "preprocess").branch(named.split);
     const std::optional<Codebook>& codebook = model.preprocess.codebook;
+    std::optional<Rows> table;
+    std::optional<InputSpace> space;
+    std::vector<double> log_jacobians;
+    if (codebook) {
+        table = data.columns.alphabet.empty() ? std::optional(data.rows) : std::nullopt;
+        log_jacobians = model.preprocess.encode_table(data.rows, named.origin, random, data.weights);
+    } else {
+        space = model.preprocess.apply(data.rows, named.origin, random, how);
+    }
     const double log_jacobian =
-        codebook ? weighted_mean(codebook->log_jacobians(data.rows), data.weights) +
+        codebook ? weighted_mean(log_jacobians, data.weights) +
                        weighted_mean(log_chances_of_unseen(named, data.rows.count(), model.intake), data.weights)
                  : 0;
     const std::string origin = named.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
@@ -218,6 +239,9 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
         named.split, Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights), model.knows_rows},
         std::move(space), log_jacobian);
     parts.back().redraw = std::move(redraw);
+    parts.back().log_jacobians = std::move(log_jacobians);
+    parts.back().table = std::move(table);
+    parts.back().columns = cell_columns(model.preprocess, data.columns);
     if (model.image && !codebook) {
         parts.back().pixels = {model.preprocess, model.image};
     }
@@ -271,6 +295,13 @@ void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datase
     if (!pooled.empty()) {
         plan.types = fit_to_words(session, plan.types, datasets.front().data.columns);
     }
+    if (plan.types.units.empty()) {
+        return;
+    }
+    if (!has_former_rules(plan.data.source_of("train").options)) {
+        settle_numbers(session, plan.types, datasets.front().data, plan.preprocess.empty());
+    }
+    tell_types(session, plan.types, datasets.front().data);
 }
 
 std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns) {
@@ -319,13 +350,22 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     model.preprocess = start ? adopt_pipeline(plan, std::move(start->preprocess))
                              : Pipeline(session, plan.preprocess, training.rows.width());
     if (!plan.types.units.empty()) {
-        if (Codebook codebook(session, plan.types, training); !codebook.is_idle() || holds_words(training.columns)) {
+        if (Codebook codebook(session, plan.types, training.columns);
+            !codebook.is_idle() || holds_words(training.columns)) {
             if (start) {
                 throw plan.layers.front().model.options.error(
                     "from", "this model has one type of unit for all columns; remove model.visible and model.columns");
             }
+            if (!plan.preprocess.empty() && codebook.real_columns().empty()) {
+                throw plan.preprocess.front().options.error(
+                    "", "here each column has its own type, so preprocessors take just the real ones, and there is "
+                        "none; remove `preprocess`, or name one type as model.visible");
+            }
             model.preprocess.codebook = std::move(codebook);
         }
+    }
+    if (training.rows.has_gaps()) {
+        model.gap_pattern = GapPattern(training);
     }
     model.classes = classes_for(session, plan.layers.back(), datasets);
     const std::vector<double> mixing = training.mixing;

@@ -50,7 +50,8 @@ void require_room(Session& session, const TrainPlan& train, const Rbm& rbm, int 
 
 } // namespace
 
-void settle_measures(Session& session, Plan& plan, std::size_t index, const Stage& stage, const Split& training) {
+void settle_measures(Session& session, Plan& plan, std::size_t index, const Stage& stage, const Part& rows) {
+    const Split& training = rows.split;
     const Model& model = *stage.model;
     TrainPlan& train = plan.layers[index].train;
     if (train.chooses_monitors && machine_of(model) == nullptr) {
@@ -70,6 +71,12 @@ void settle_measures(Session& session, Plan& plan, std::size_t index, const Stag
     });
     if (plan.chooses_measures && stage.rbm() != nullptr) {
         plan.evaluate = first_applicable(session, {defaults::measure}, "evaluate", model, training);
+        if (rows.table && training.sums_gaps_out && stage.width > 1) {
+            for (Choice& choice : first_applicable(session, {defaults::table_measure}, "evaluate", model, training)) {
+                choice.options.set("rows", text(std::clamp(8000 / stage.width, 20, 500)));
+                plan.evaluate.push_back(std::move(choice));
+            }
+        }
     } else if (plan.chooses_measures || (is_guest && plan.evaluate.empty())) {
         plan.evaluate =
             first_applicable(session, {defaults::exact_measure, defaults::bound_measure}, "evaluate", model, training);

@@ -1,5 +1,7 @@
 #include "tools/answers/answers.hpp"
 
+#include "engine/data/notation.hpp"
+#include "engine/data/words.hpp"
 #include "engine/io/files.hpp"
 #include "engine/model/model_file.hpp"
 #include "engine/run/record.hpp"
@@ -107,7 +109,7 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Comp
     return nb::make_tuple(words, to_numpy(holes));
 }
 
-nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label) {
+nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label, bool gaps) {
     SampleRequest request{.count = count, .label = label};
     request.steps = steps.value_or(request.steps);
     if (request.count < 1 || request.steps < 1) {
@@ -117,10 +119,27 @@ nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<i
         require_known_rows(opened.stack, "sample");
         const Node sampler = call.config.at("train.sampler");
         Random random(opened.seed, "sample");
-        return opened.stack.preprocess.invert(draw_samples(
-            opened.session, opened.stack, request,
-            sampler.empty() ? std::nullopt : std::optional(opened.session.choose(Kind::sampler, sampler, "")), random));
+        Random cells(opened.seed, "cells");
+        const Rows rows = opened.stack.preprocess.invert(
+            draw_samples(opened.session, opened.stack, request,
+                         sampler.empty() ? std::nullopt
+                                         : std::optional(opened.session.choose(Kind::sampler, sampler, "")),
+                         random),
+            cells);
+        return gaps ? opened.stack.gap_pattern.blank(rows, cells) : rows;
     }));
+}
+
+/// The values of a column with a notation, as a file would have them.
+std::vector<std::string> spell(Call& call, const nb::tuple& model, int column, const std::vector<float>& values) {
+    return ask(call, model, [&](Opened& opened) {
+        std::vector<std::string> cells(values.size());
+        const Columns& columns = opened.stack.intake.columns;
+        if (const Notation* notation = column >= 0 ? notation_of(columns, column) : nullptr) {
+            std::ranges::transform(values, cells.begin(), [&](float value) { return write_notated(*notation, value); });
+        }
+        return cells;
+    });
 }
 
 std::string evaluate(Call& call, const nb::tuple& model, const Dataset& rows) {
@@ -185,7 +204,13 @@ nb::tuple describe(Call& call, const nb::tuple& model) {
     });
     std::vector<std::string> others;
     std::ranges::transform(columns.others, std::back_inserter(others), &Columns::Other::name);
-    return nb::make_tuple(width, columns.names, columns.words, others, classes);
+    std::vector<int> notated;
+    for (int col = 0; col < width; ++col) {
+        if (notation_of(columns, col) != nullptr && !holds_words(columns, col)) {
+            notated.push_back(col);
+        }
+    }
+    return nb::make_tuple(width, columns.names, columns.words, others, classes, notated);
 }
 
 int count_features(Call& call, const nb::tuple& model) {
@@ -208,6 +233,7 @@ void bind_answers(nb::module_& module) {
     module.def("score", &score);
     module.def("complete", &complete);
     module.def("sample", &sample);
+    module.def("spell", &spell);
     module.def("evaluate", &evaluate);
     module.def("report", &report);
     module.def("save", &save);

@@ -39,6 +39,10 @@ def _pandas_column(column: nw.Series[Any]) -> Any:
         return column.to_numpy()
     if dtype.is_integer():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), gaps)
+    if dtype in (nw.Datetime, nw.Duration):
+        times = pd.Series(column.to_numpy())
+        zone = getattr(dtype, "time_zone", None)
+        return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
     if isinstance(dtype, nw.Enum):
         return pd.Categorical(column.to_list(), dtype.categories, ordered=True)
     if dtype == nw.Categorical:
@@ -94,7 +98,7 @@ def _holding(dtype: Any, values: list[Any]) -> tuple[Any, list[Any]]:
         if all(abs(cell) < 10 ** (dtype.precision - dtype.scale) for cell in cells):
             return dtype, cells
     if not dtype.is_numeric() and dtype != nw.Boolean:
-        return (dtype if dtype == nw.Categorical else None), values
+        return (dtype if dtype == nw.Categorical or dtype.is_temporal() else None), values
     if any(isinstance(value, str) for value in values):
         return nw.String, list(map(str, values))
     if dtype == nw.Boolean and set(values) <= {0, 1}:

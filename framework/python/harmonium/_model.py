@@ -48,8 +48,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self, archive: Archive, files: dict[str, str], host: core.Config, rows: Rows = None, labels: Any = None
     ) -> None:
         """Becomes this model. `files` are those of its run, and `rows` those that it was trained on."""
-        width, names, words, others, self._classes = ask(core.describe, host, archive)
-        self._columns = Columns(width, names, words, others)
+        width, names, words, others, self._classes, notated = ask(core.describe, host, archive)
+        self._columns = Columns(width, names, words, others, notated=notated)
         self._columns.remember(rows)
         types = json.loads(archive[0].get("python_types") or "{}")
         self._columns.recall(types.get("columns"))
@@ -138,13 +138,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         steps: int | None = None,
         sampler: Any = None,
         label: Any = None,
+        gaps: bool = False,
         random_state: RandomState = None,
     ) -> Rows:
         """Rows from the model, as `harmonium sample` draws them; if its columns have names, as a frame of
         the library that it was fitted on.
 
-        `label` holds the class of a model that has labels. Without a `random_state` here or in the estimator, each
-        call draws anew.
+        `label` holds the class of a model that has labels. With `gaps`, cells are missing as they were in training.
+        Without a `random_state` here or in the estimator, each call draws anew.
         """
         count = operator.index(n_samples)
         config = self._host({"seed": self._seed_of_draws(random_state), "train.sampler": sampler})
@@ -153,8 +154,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if label is not None and name not in self._classes:
             raise ValueError(f"the model has no class {label!r}; its classes are {self._classes}")
         index = -1 if label is None else self._classes.index(name)
-        values = ask(core.sample, config, self._archive, count, steps, index, verbose=self.verbose)
-        return self._columns.decode(values)
+        values = ask(core.sample, config, self._archive, count, steps, index, gaps, verbose=self.verbose)
+        return self._columns.decode(values, lambda place, cells: ask(core.spell, config, self._archive, place, cells))
 
     def complete(
         self,

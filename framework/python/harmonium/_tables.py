@@ -1,6 +1,6 @@
 """Arrays, sparse matrices and DataFrames as the engine's rows, and its answers in their form again."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from ._calls import warn
 from ._frames import Filling, as_pandas, fill_foreign, foreign_frame, in_library, library_of
 from ._native import core
+from ._times import as_times, is_time_type, time_type, without_times
 
 #: An array, a sparse matrix or a data frame. Once `checked`, a frame is one of pandas.
 Rows: TypeAlias = Any
@@ -52,6 +53,7 @@ def _are_numbers(words: Sequence[str]) -> bool:
 
 def _encode(column: pd.Series) -> tuple[NDArray[np.float32], list[Any]]:
     """A column's numbers and no categories, or else its categories and the index of each cell's."""
+    column = without_times(column)
     if isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "index_type"):
         column = column.astype(object).astype("category")
     kind = "categorical" if isinstance(column.dtype, pd.CategoricalDtype) else pd.api.types.infer_dtype(column)
@@ -134,6 +136,8 @@ def coded_columns(rows: Rows) -> list[int]:
 
 def _from_words(words: Sequence[str], dtype: Any, categories: Sequence[Any]) -> pd.Series:
     """Cells as the engine spells them, as values of a column with this type and these categories."""
+    if is_time_type(dtype):
+        return as_times(words, dtype)
     if categories:
         known = {OTHER: np.nan} | {str(category): category for category in categories}
         cells = pd.Series([known.get(word, word) for word in words], dtype=object)
@@ -142,16 +146,46 @@ def _from_words(words: Sequence[str], dtype: Any, categories: Sequence[Any]) -> 
     return _narrowed(pd.Series(np.array([np.nan if word == OTHER else word for word in words], dtype=float)), dtype)
 
 
+def _are_codes(words: Sequence[str]) -> bool:
+    return any(len(word) > 1 and word.isdigit() and word.startswith("0") for word in words)
+
+
+def _spelled(words: Sequence[str], dtype: Any) -> pd.Series:
+    """The cells of a column of dates or amounts."""
+    if is_time_type(dtype):
+        return as_times(words, dtype)
+    return pd.Series(words, dtype="category" if isinstance(dtype, pd.CategoricalDtype) else dtype)
+
+
 def _narrowed(numbers: pd.Series, dtype: Any) -> pd.Series:
     """In that type, if it holds them. Draws and means of whole numbers need not be whole."""
+    if is_time_type(dtype):
+        return as_times(numbers.tolist(), dtype)
     if dtype is None or not pd.api.types.is_numeric_dtype(dtype):
         return numbers
     if pd.api.types.is_float_dtype(dtype):
-        return numbers.astype(dtype)
+        # By way of its shortest digits, 4.3 stays 4.3 in a wider type.
+        return pd.Series(numbers.to_numpy().astype(str).astype(float)).astype(dtype)
     plain = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
     with np.errstate(invalid="ignore"):
         fits = (numbers.to_numpy().astype(plain) == numbers.to_numpy()).all()
     return numbers.astype(plain).astype(dtype) if fits else numbers
+
+
+def _type_name(dtype: Any) -> str:
+    """That of a type which any installation of pandas has, and which holds the same values."""
+    if isinstance(dtype, pd.DatetimeTZDtype) or (
+        hasattr(dtype, "numpy_dtype") and not isinstance(dtype, pd.ArrowDtype)
+    ):
+        return str(dtype)
+    plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+    return np.dtype(plain if isinstance(plain, np.dtype) else object).name
+
+
+def _named_type(kind: Any) -> Any:
+    if isinstance(kind, dict):
+        return kind["times"]
+    return pd.CategoricalDtype(kind) if isinstance(kind, list) else pd.api.types.pandas_dtype(kind)
 
 
 @dataclass
@@ -168,6 +202,8 @@ class Columns:
     categories: list[list[Any]] = field(default_factory=list)
     #: Whose frames the samples are.
     library: str = "pandas"
+    #: The places of the columns of dates or amounts, which the engine holds as numbers.
+    notated: Sequence[int] = ()
 
     def remember(self, rows: Rows) -> None:
         """A pickle holds all this, so it has no category that the model's file lacks."""
@@ -176,7 +212,8 @@ class Columns:
         if frame is not None and [str(label) for label in frame.columns] == self.names:
             self.labels = list(frame.columns)
             for (_, column), words in zip(frame.items(), self.words or [[]] * self.width, strict=True):
-                known, dtype, given = set(words), column.dtype, _encode(column)[1]
+                known, given, times = set(words), _encode(column)[1], time_type(column)
+                dtype = column.dtype if times is None else times
                 if OTHER not in given and any(isinstance(category, str) for category in given):
                     given.append(OTHER)
                 self.categories.append([category for category in given if str(category) in known])
@@ -185,16 +222,17 @@ class Columns:
 
     def types(self) -> list[Any]:
         """What `remember` has found, in a form for JSON."""
-        kinds = (getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)) for dtype in self.dtypes)
         return [
-            pd.Index(categories).tolist() or np.dtype(kind if isinstance(kind, np.dtype) else object).name
-            for kind, categories in zip(kinds, self.categories, strict=True)
+            {"times": dtype}
+            if isinstance(dtype, str)
+            else (not is_time_type(dtype) and pd.Index(categories).tolist()) or _type_name(dtype)
+            for dtype, categories in zip(self.dtypes, self.categories, strict=True)
         ]
 
     def recall(self, types: Sequence[Any]) -> None:
         if types and len(types) == len(self.names):
             self.categories = [kind if isinstance(kind, list) else [] for kind in types]
-            self.dtypes = [pd.CategoricalDtype(kind) if isinstance(kind, list) else np.dtype(kind) for kind in types]
+            self.dtypes = [_named_type(kind) for kind in types]
 
     def places_in(self, frame: pd.DataFrame) -> list[int]:
         """Those of the model's columns, in its order. If the names do not match, the engine will say how."""
@@ -222,22 +260,27 @@ class Columns:
         if self.dtypes:
             return _from_words(words, self.dtypes[place], self.categories[place])
         known = self.words[place]
-        return _from_words(words, None, []) if _are_numbers(known) else pd.Series(pd.Categorical(words, known))
+        is_numeric = _are_numbers(known) and not _are_codes(known)
+        return _from_words(words, None, []) if is_numeric else pd.Series(pd.Categorical(words, known))
 
-    def decode(self, values: NDArray[np.float32]) -> Rows:
+    def decode(self, values: NDArray[np.float32], spell: Callable[[int, list[float]], list[str]]) -> Rows:
         """Rows that the engine has drawn: a DataFrame if the columns have names or words, and otherwise an array."""
-        if not self.names and not self.words:
+        if not self.names and not self.words and not self.notated:
             return values
         columns = []
         for place, column in enumerate(values.T):
+            present, dtype = np.flatnonzero(~np.isnan(column)), self.dtypes[place] if self.dtypes else None
             if self.words and self.words[place]:
-                columns.append(self._column(place, self.words[place]).take(column.astype(int)).reset_index(drop=True))
+                cells = self._column(place, self.words[place]).take(column[present].astype(int))
+            elif place in self.notated:
+                cells = _spelled(spell(place, column[present].tolist()), dtype)
             else:
-                columns.append(_narrowed(pd.Series(column), self.dtypes[place] if self.dtypes else None))
+                cells = _narrowed(pd.Series(column[present]), dtype)
+            columns.append(cells.set_axis(present).reindex(range(len(column))))
         frame = pd.concat(columns, axis=1, keys=range(self.width))
         if self.names:
             return in_library(frame.set_axis(self.labels or self.names, axis=1), self.library)
-        return frame.to_numpy(np.float32) if all(map(_are_numbers, self.words)) else frame
+        return frame.to_numpy(np.float32) if all(map(_are_numbers, self.words)) and not self.notated else frame
 
     def fill(self, given: Rows, rows: Rows, fillings: list[str], gaps: NDArray[np.bool_], count: int) -> Rows:
         """Each row `count` times, with the engine's words in its gaps. All other cells stay exactly as they are.
@@ -270,9 +313,17 @@ class Columns:
         for own in np.unique(owners):
             column, words = frame.iloc[:, places[own]], list(fillings[owners == own])
             known = self.words[own] if self.words else []
-            categories = self.categories[own] if self.dtypes else [] if _are_numbers(known) else known
+            is_numeric = _are_numbers(known) and not _are_codes(known)
+            categories = self.categories[own] if self.dtypes else [] if is_numeric else known
             categories = [*categories, *_encode(column)[1]]
-            yield places[own], gaps[:, own], _from_words(words, object, categories)
+            # A column without any value does not show its type.
+            times = time_type(column)
+            if times is None and column.isna().all() and self.dtypes and is_time_type(self.dtypes[own]):
+                times = self.dtypes[own]
+            if times is None and own in self.notated:
+                yield places[own], gaps[:, own], _spelled(words, object)
+            else:
+                yield places[own], gaps[:, own], _from_words(words, object if times is None else times, categories)
 
 
 def _filled(column: pd.Series, gaps: NDArray[np.bool_], values: pd.Series) -> Any:
@@ -284,6 +335,8 @@ def _filled(column: pd.Series, gaps: NDArray[np.bool_], values: pd.Series) -> An
     if isinstance(column.dtype, pd.CategoricalDtype):
         new = [value for value in values.dropna().unique() if value not in column.dtype.categories]
         return pd.Categorical(cells, dtype=column.cat.add_categories(new).dtype)
+    if (times := time_type(column)) is not None:
+        return pd.Series(cells, index=column.index, dtype=object if isinstance(times, str) else times)
     filled = pd.Series(cells).infer_objects()
     if pd.api.types.is_numeric_dtype(filled):
         return _narrowed(filled, column.dtype).array

@@ -29,9 +29,12 @@ struct Inquiry {
 
     /// The input's column for one of the model's.
     int column_at(int place) const;
+    /// Those of one of the model's columns, or null.
+    const Bins* bins_at(int place) const;
     /// A value of one of the model's columns, as the input would have it.
-    double input_value(int place, double value) const;
     std::string spelled(int place, double value) const;
+    /// The same for the value nearest to one of the input's that its column can hold.
+    std::string spelled_nearest(int place, double number) const;
     /// Throws unless each column of the model's space is one of the input's, as it was read. `what` needs that.
     void require_own_columns(std::string_view what) const;
 };
@@ -51,7 +54,7 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
 enum class Completion : std::uint8_t { best, mean, samples };
 
 /// The rows with their gaps filled. The application has kept their fields. If there are any, the cells are spelled as
-/// those of a CSV file already.
+/// those of a file in its dialect already.
 void complete_rows(const Inquiry& inquiry, Completion how, int count, const LineSink& write);
 void list_probabilities(const Inquiry& inquiry, const LineSink& write);
 

@@ -1,3 +1,4 @@
+#include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "engine/io/tables.hpp"
 #include "engine/model/densities.hpp"
@@ -79,8 +80,27 @@ class Gaps {
         return is_label(place) ? inquiry_.model.classes.at(std::lround(value)) : inquiry_.spelled(place, value);
     }
 
-    /// The state of rare words stands for many, none of which is the likeliest.
+    /// A state as a value, or as the range of its bin.
+    std::string state_text(int place, double value) const {
+        const Bins* bins = bins_at(place);
+        return bins != nullptr
+                   ? bin_text(inquiry_.model.intake.columns, inquiry_.column_at(place), *bins, static_cast<int>(value))
+                   : spelled(place, value);
+    }
+
+    std::string drawn(int place, float value, Random& random) const {
+        if (const Bins* bins = bins_at(place)) {
+            bins->draw({&value, 1, 1, 1}, random);
+            return inquiry_.spelled_nearest(place, as_written(value));
+        }
+        return spelled(place, value);
+    }
+
+    /// A number is the nearest to its mean. The state of rare words stands for many, none of which is the likeliest.
     std::string best(const Filling::Cell& cell) const {
+        if (bins_at(cell.column) != nullptr) {
+            return inquiry_.spelled_nearest(cell.column, mean_number(cell));
+        }
         std::string word = spelled(cell.column, cell.best);
         if (word == other_word) {
             double highest = -1;
@@ -96,8 +116,9 @@ class Gaps {
 
     /// Words have no mean unless they are numbers, so the likeliest stands in.
     std::string mean(const Filling::Cell& cell) const {
-        if (cell.states.empty()) {
-            return text(static_cast<float>(inquiry_.input_value(cell.column, cell.mean)));
+        if (cell.states.empty() || bins_at(cell.column) != nullptr) {
+            return cell_text(inquiry_.model.intake.columns, inquiry_.column_at(cell.column),
+                             static_cast<float>(mean_number(cell)));
         }
         double sum = 0;
         double share = 1;
@@ -110,6 +131,18 @@ class Gaps {
     }
 
   private:
+    const Bins* bins_at(int place) const { return is_label(place) ? nullptr : inquiry_.bins_at(place); }
+
+    /// Of a real or an ordinal cell.
+    double mean_number(const Filling::Cell& cell) const {
+        const Pipeline& pipeline = inquiry_.model.preprocess;
+        double sum = cell.states.empty() ? pipeline.invert(cell.column, cell.mean) : 0;
+        for (const auto& [bin, probability] : cell.states) {
+            sum += probability * pipeline.invert(cell.column, bin);
+        }
+        return sum;
+    }
+
     const Inquiry& inquiry_;
     const NamedDataset& input_;
 };
@@ -125,7 +158,7 @@ class InputLines {
             for (int col = 0; col < data_.rows.width(); ++col) {
                 const std::string_view field = trimmed(data_.fields[row + 1][field_of(col)]);
                 if ((values_[col] == 0 || values_[col] == 1) && !holds_words(data_.columns, col) &&
-                    !parse_number(field)) {
+                    field.find_first_of("0123456789") == std::string_view::npos) {
                     truths_[col].try_emplace(text(values_[col]), field);
                 }
             }
@@ -173,11 +206,16 @@ class InputLines {
             return;
         }
         const int col = inquiry_.column_at(place);
-        cells[field_of(col)] = truths_[col].contains(word) ? truths_[col].at(word) : as_cell(word);
+        const bool is_number = parse_number(word) && notation_of(inquiry_.model.intake.columns, col) == nullptr;
+        std::string cell = word;
+        std::ranges::replace(cell, '.', is_number ? data_.dialect.decimal_mark : '.');
+        cells[field_of(col)] = truths_[col].contains(word) ? truths_[col].at(word) : as_cell(cell);
     }
 
   private:
-    std::string as_cell(const std::string& word) const { return data_.fields.empty() ? word : csv_cell(word); }
+    std::string as_cell(const std::string& word) const {
+        return data_.fields.empty() ? word : csv_cell(word, data_.dialect.separator);
+    }
     int field_of(int col) const { return data_.fields.empty() ? col : column_number(data_.columns, col) - 1; }
 
     const Inquiry& inquiry_;
@@ -209,6 +247,7 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
         }
     };
     Random random(inquiry.seed, "complete");
+    Random within_bins = random.branch("bins");
     const auto fill = [&](int position, const Filling& filling) {
         catch_up(position);
         std::vector<std::string> cells = lines.line(row++);
@@ -216,7 +255,7 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
         auto drawn = filling.draws.begin();
         for (int copy = 0; copy < count; ++copy) {
             for (const Filling::Cell& cell : filling.cells) {
-                const std::string word = how == Completion::samples ? gaps.spelled(cell.column, *drawn++)
+                const std::string word = how == Completion::samples ? gaps.drawn(cell.column, *drawn++, within_bins)
                                          : how == Completion::mean  ? gaps.mean(cell)
                                                                     : gaps.best(cell);
                 if (gaps.is_open(position, cell.column)) {
@@ -245,7 +284,7 @@ void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
         for (const Filling::Cell& cell : cells) {
             reals += cell.states.empty() ? 1 : 0;
             for (const auto& [value, probability] : cell.states) {
-                write({text(input.row_number(position)), gaps.name(cell.column), gaps.spelled(cell.column, value),
+                write({text(input.row_number(position)), gaps.name(cell.column), gaps.state_text(cell.column, value),
                        text(static_cast<float>(probability))});
             }
         }

@@ -44,18 +44,18 @@ int Inquiry::column_at(int place) const {
     return model.preprocess.codebook ? model.preprocess.codebook->column_at(place) : place;
 }
 
-double Inquiry::input_value(int place, double value) const {
-    const Pipeline& pipeline = model.preprocess;
-    if (pipeline.steps().empty()) {
-        return pipeline.codebook ? pipeline.codebook->decode(place, value) : value;
-    }
-    std::vector<float> row(pipeline.output_width(), static_cast<float>(value));
-    pipeline.invert(Rows(view_of(row))).read(0, view_of(row));
-    return row[place];
+const Bins* Inquiry::bins_at(int place) const {
+    return model.preprocess.codebook ? model.preprocess.codebook->bins_at(place) : nullptr;
 }
 
 std::string Inquiry::spelled(int place, double value) const {
-    return cell_text(model.intake.columns, column_at(place), static_cast<float>(input_value(place, value)));
+    return spelled_nearest(place, model.preprocess.invert(place, value));
+}
+
+std::string Inquiry::spelled_nearest(int place, double number) const {
+    const std::optional<Codebook>& codebook = model.preprocess.codebook;
+    const int col = column_at(place);
+    return cell_text(model.intake.columns, col, static_cast<float>(codebook ? codebook->nearest(col, number) : number));
 }
 
 void Inquiry::require_own_columns(std::string_view what) const {

@@ -67,6 +67,26 @@ std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector
     return changes;
 }
 
+/// A value has nearly all of its bin's probability, unless it is new.
+void add_changes_within_bins(const Inquiry& inquiry, int position, const std::vector<Mutation>& mutations,
+                             std::vector<double>& changes) {
+    const std::optional<Rows>& table = inquiry.rows.part().table;
+    if (!table) {
+        return;
+    }
+    std::vector<float> row(table->width());
+    table->read(position, view_of(row));
+    for (std::size_t index = 0; index < mutations.size(); ++index) {
+        const Mutation& mutation = mutations[index];
+        if (const Bins* bins = inquiry.bins_at(mutation.column)) {
+            const float present = row[inquiry.column_at(mutation.column)];
+            changes[index] +=
+                bins->log_density(static_cast<float>(bins->range(static_cast<int>(mutation.value)).first)) -
+                (std::isnan(present) ? 0 : bins->log_density(present));
+        }
+    }
+}
+
 /// The machine, if `cell_changes` covers all its mutations.
 const Rbm* quick_machine(const Stage& stage) {
     const Rbm* rbm = stage.rbm();
@@ -83,6 +103,10 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
     const NamedDataset& input = inquiry.rows.input();
     const Split& split = inquiry.rows.part().split;
     std::vector<Mutation> mutations = mutations_of(data_groups(inquiry.session, inquiry.stage()));
+    std::erase_if(mutations, [&](const Mutation& mutation) {
+        const Bins* bins = inquiry.bins_at(mutation.column);
+        return bins != nullptr && !bins->are_values();
+    });
     if (mutations.empty()) {
         throw InputError(
             "mutations lists the other values of each cell, and this model's cells are reals or counts; "
@@ -120,6 +144,7 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
             const std::vector<int>& classes = inquiry.rows.given_classes();
             changes = changes_by_weights(inquiry, row, classes.empty() ? -1 : classes[position], mutations);
         }
+        add_changes_within_bins(inquiry, position, mutations, changes);
         const std::string number = text(input.row_number(position));
         for (std::size_t index = 0; index < mutations.size(); ++index) {
             write({number, mutations[index].name, mutations[index].word, text(static_cast<float>(changes[index]))});

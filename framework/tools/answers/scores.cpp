@@ -80,7 +80,7 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
     const Pipeline& pipeline = inquiry.model.preprocess;
     std::vector<double> shifts(part.split.rows.count());
     if (pipeline.codebook) {
-        shifts = pipeline.codebook->log_jacobians(part.split.rows);
+        shifts = part.log_jacobians;
     } else if (!pipeline.steps().empty()) {
         const bool goes_back = part.input_space && !model.is_discrete();
         shifts = goes_back ? part.input_space->of_rows : shifts;

@@ -70,9 +70,14 @@ bool is_plain(const Plan& plan) {
            layer.train.estimator.name() == defaults::objective;
 }
 
-/// Whether the visible units and the preprocessors are left to be chosen.
+/// Whether the visible units are left to be chosen. Some preprocessors are there to make bits.
 bool leaves_coding_open(const Plan& plan, const Node& settings) {
-    return plan.layers.front().model.parts.contains("visible") && settings.find("preprocess") == nullptr &&
+    const auto makes_bits = [](const Choice& step) {
+        return step.name() == defaults::rescaler || step.name() == defaults::binarizer;
+    };
+    return plan.layers.front().model.parts.contains("visible") &&
+           (settings.find("preprocess") == nullptr ||
+            (!plan.preprocess.empty() && std::ranges::none_of(plan.preprocess, makes_bits))) &&
            settings.find("layers") == nullptr && settings.at("model.visible").empty() &&
            settings.at("model.columns").empty();
 }
@@ -99,7 +104,8 @@ std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings,
     const bool takes_means =
         datasets.front().incomplete_rows > 0 && plan.data.source_of("train").options.text("missing") == "mean";
     if (codes && !holds_words(datasets.front().data.columns) &&
-        (!abilities.groups || takes_means || !wants_own_types(datasets))) {
+        (!abilities.groups || takes_means ||
+         !(plan.preprocess.empty() ? wants_own_types(datasets) : has_discrete_columns(datasets.front().data)))) {
         plan.layers.front().columns.reset();
     }
     return datasets;
@@ -118,8 +124,14 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given)
     settle_rows(session, plan, datasets);
 
     Node config = settings;
-    if (codes && !plan.layers.front().columns) {
-        const Coding coding = choose_coding(datasets);
+    if (codes && !plan.layers.front().columns &&
+        (plan.preprocess.empty() || leaves_unit_interval(session, plan.preprocess, datasets.front()))) {
+        const Coding coding =
+            plan.preprocess.empty()
+                ? choose_coding(datasets)
+                : Coding{defaults::real_unit,
+                         {},
+                         text("the preprocessors give real values, so the visible units are ", defaults::real_unit)};
         session.notice(coding.reason + "; set model.visible or preprocess to choose otherwise");
         config.set("model.visible", coding.unit, chosen_origin());
         for (const std::string& step : coding.preprocess) {

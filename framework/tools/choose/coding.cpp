@@ -1,6 +1,7 @@
 #include "tools/choose/coding.hpp"
 #include "engine/data/column_types.hpp"
 
+#include "engine/model/pipeline.hpp"
 #include "host/defaults.hpp"
 
 #include <algorithm>
@@ -42,7 +43,20 @@ bool is_drawing(const Dataset& data, float low, float high) {
 } // namespace
 
 bool wants_own_types(const std::vector<NamedDataset>& datasets) {
-    return choose_coding(datasets).unit == defaults::real_unit && has_discrete_columns(datasets.front().data);
+    // A wider matrix is rather a signal than a table, and bins would make it many times as wide again.
+    constexpr int widest = 128;
+    const Dataset& data = datasets.front().data;
+    const bool is_named = !data.columns.names.empty();
+    return !data.columns.notations.empty() ||
+           (choose_coding(datasets).unit == defaults::real_unit &&
+            (has_discrete_columns(data) ||
+             (!data.image && (is_named || (data.rows.width() <= widest && has_ordinal_columns(data))))));
+}
+
+bool leaves_unit_interval(Session& session, const std::vector<Choice>& steps, const NamedDataset& training) {
+    Rows rows = training.data.rows;
+    const auto apply = [&] { Pipeline(session, steps, rows.width()).apply(rows, training.origin, Random(0, "trial")); };
+    return !is_allowed(apply) || share_of(rows, [](float value) { return value < 0 || value > 1; }) > 0;
 }
 
 Coding choose_coding(const std::vector<NamedDataset>& datasets) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/data/sources.hpp"
+#include "host/session.hpp"
 
 namespace harmonium {
 
@@ -14,6 +15,9 @@ struct Coding {
 
 /// Whether no one type of unit suits all columns of numbers.
 bool wants_own_types(const std::vector<NamedDataset>& datasets);
+
+/// Whether these preprocessors give a value that binary units cannot take, or fail.
+bool leaves_unit_interval(Session& session, const std::vector<Choice>& steps, const NamedDataset& training);
 
 /// The training rows are first. The validation rows only have to be among the unit's states.
 Coding choose_coding(const std::vector<NamedDataset>& datasets);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <harmonium/toolkit/partition.hpp>
+#include <set>
 
 namespace harmonium {
 namespace {
@@ -21,6 +22,8 @@ struct Candidate {
     double l1b = 0;
     /// Of natural statistics; 0 leaves it open.
     double damping = 0;
+    int factors = 0;
+    double decay = 0;
 
     auto operator<=>(const Candidate&) const = default;
 };
@@ -69,13 +72,24 @@ bool has_far_clusters(Session& session, Setup& setup) {
                 .empty();
 }
 
+/// How many statistics the hidden units see: an ordinal column has about three, however many bins it has.
+int coupled_width(const Setup& setup) {
+    int width = machine_of(*setup.model.stages.front().model)->visible().size();
+    if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook) {
+        for (const auto& [col, bins] : codebook->types().bins) {
+            width -= std::max(bins.count() - 3, 0);
+        }
+    }
+    return width;
+}
+
 class Search {
   public:
     Search(Session& session, const Node& config, Setup& setup)
         : session_(session), config_(config), setup_(setup), given_(setup.plan.layers.front()),
           rows_(setup.parts.front().split.rows.count()),
           width_(machine_of(*setup.model.stages.front().model)->visible().size()),
-          budget_(budget_for(static_cast<double>(rows_) * width_)) {}
+          budget_(budget_for(static_cast<double>(rows_) * coupled_width(setup))) {}
 
     void search() {
         constexpr int first_updates = 2000;
@@ -83,7 +97,13 @@ class Search {
         constexpr int widest_tempered = 10'000;
         best_.candidate = within_settings(
             {.epochs = (first_updates - 1) / updates_in_epoch() + 1, .tempered = width_ <= widest_tempered});
-        climb();
+        has_bins() ? climb_with_bins() : climb();
+        try_factor_analysis();
+        if (!std::isinf(best_.score) && (best_.score < 0 || best_.is_rote) && is_open("model.hidden.units") &&
+            is_open("train.epochs")) {
+            session_.notice("no trial did better than independent columns, so the model is just those");
+            best_ = {.candidate = {.hidden = 0, .natural = false, .tempered = false}, .score = 0};
+        }
         if (!tried_.empty() && std::isinf(best_.score)) {
             replan(session_, setup_, config_);
             session_.notice("no trial had a likelihood to choose by, so the usual defaults stay");
@@ -141,9 +161,50 @@ class Search {
             follow([&](Candidate& next) { next = grown(next, 4); });
             follow([](Candidate& next) { next.epochs *= 3; }, best_.excess > small_excess ? 4 : 0);
         }
-        if ((best_.score < 0 || best_.is_rote) && is_open("model.hidden.units") && is_open("train.epochs")) {
-            session_.notice("no trial did better than independent columns, so the model is just those");
-            best_ = {.candidate = {.hidden = 0, .natural = false, .tempered = false}, .score = 0};
+    }
+
+    const std::optional<Codebook>& codebook() const { return setup_.model.preprocess.codebook; }
+    bool has_bins() const { return codebook() && !codebook()->types().bins.empty(); }
+
+    /// Ordinal columns have few weights, which learn best from plain chains at a high rate, and which l1b does not
+    /// suit.
+    void climb_with_bins() {
+        const Candidate usual = best_.candidate;
+        const auto more_decay = [](Candidate& next) { next.decay = next.decay > 0 ? 4 * next.decay : 0.003; };
+        best_.candidate =
+            within_settings({usual.hidden, usual.epochs, codebook()->real_columns().empty() ? 0.5 : 0.2, false, false});
+        attempt(best_.candidate);
+        if (!tried_.empty() && std::isinf(best_.score)) {
+            follow([](Candidate& next) { next.rate /= 5; }, 1);
+        }
+        if (best_.excess > 3 * small_excess) {
+            follow(more_decay, 3);
+        }
+        follow([&](Candidate& next) { next.hidden = std::min(6 * next.hidden, 4 * coupled_width(setup_)); }, 1);
+        const int numbers = static_cast<int>(codebook()->types().bins.size() + codebook()->real_columns().size());
+        follow([&](Candidate& next) { next.factors = std::min(numbers / 2, 12); }, 1);
+        if (best_.excess > small_excess) {
+            follow(more_decay, 2);
+        }
+        if (best_.excess > 3 * small_excess) {
+            follow([](Candidate& next) { next.hidden = std::max(next.hidden / 4, 1); });
+            follow([](Candidate& next) { next.epochs = std::max(next.epochs / 3, 1); });
+        }
+        if (is_clustered_ || !codebook()->real_columns().empty()) {
+            attempt(usual);
+        }
+    }
+
+    /// Real columns that are correlated linearly need no bits, and no training.
+    void try_factor_analysis() {
+        constexpr int widest = 200;
+        const int reals = codebook() ? static_cast<int>(codebook()->real_columns().size()) : 0;
+        if (reals < 2 || reals > widest || !is_open("model.hidden.units") || !is_open("train.epochs") ||
+            !is_open("model.factors")) {
+            return;
+        }
+        for (const int factors : std::set{std::max(reals / 4, 1), std::min(reals - 1, 32)}) {
+            compete({.hidden = 0, .natural = false, .tempered = false, .factors = factors});
         }
     }
 
@@ -160,7 +221,8 @@ class Search {
     /// 0.
     Candidate grown(Candidate candidate, int factor) const {
         candidate.hidden = std::min({candidate.hidden * factor, most_hidden, 8 * width_});
-        if (candidate.l1b == 0 && width_ / effective_rows() * candidate.hidden / 2 > 0.15 * best_.score) {
+        if (!has_bins() && candidate.l1b == 0 &&
+            width_ / effective_rows() * candidate.hidden / 2 > 0.15 * best_.score) {
             candidate.l1b = usual_l1b();
         }
         return candidate;
@@ -296,10 +358,27 @@ class Search {
         constexpr double overhead = 5e5;
         const Options& sampler = given_.train.sampler.options;
         const double rows =
-            std::min(given_.train.options.integer("batch"), rows_) + sampler.real("chains") * sampler.real("steps");
-        return (rows * sweep_cost(width_, candidate.hidden) + overhead) * candidate.epochs * updates_in_epoch() *
+            std::min(given_.train.options.integer("batch"), rows_) + sampler.real("chains") * sweeps_of(candidate);
+        return (rows * sweep_cost(width_, candidate.hidden + candidate.factors) + overhead) * candidate.epochs *
+               updates_in_epoch() *
                (1 + (candidate.natural ? 1 : 0) + (candidate.tempered ? 1 : 0) +
                 (candidate.tempered && is_clustered_ ? 1 : 0));
+    }
+
+    /// Chains over bins move slowly, since neighbouring bins are alike.
+    double sweeps_of(const Candidate& candidate) const {
+        const bool takes_more = has_bins() && !candidate.tempered && is_open("train.sampler", {"chains"});
+        return takes_more ? 3 : given_.train.sampler.options.real("steps");
+    }
+
+    /// Where few cells are missing, a row's hardly depend on each other.
+    bool has_few_gaps() const {
+        const Rows& rows = setup_.parts.front().split.rows;
+        std::int64_t gaps = 0;
+        rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+            gaps += std::count_if(block.data, block.data + block.size(), [](float value) { return std::isnan(value); });
+        });
+        return gaps > 0 && 20 * gaps < std::int64_t{rows.count()} * rows.width();
     }
 
     /// What the user has set stays, so that candidates which differ only there are one.
@@ -311,6 +390,9 @@ class Search {
             candidate.epochs = given_.train.options.integer("epochs");
         }
         candidate.l1b = is_open("train.l1b") ? candidate.l1b : 0;
+        candidate.decay = is_open("train.weight_decay") ? candidate.decay : 0;
+        // Whoever sets the number of hidden units means all of them.
+        candidate.factors = is_open("model.factors") && is_open("model.hidden.units") ? candidate.factors : 0;
         candidate.rate = is_open("train.optimizer", {"momentum"}) ? candidate.rate : 0;
         candidate.natural =
             candidate.natural && is_open("train.statistics") && is_open("train.optimizer", {"rate", "momentum"});
@@ -330,6 +412,11 @@ class Search {
         offer("model.hidden.units", text(candidate.hidden), is_open("model.hidden.units"));
         offer("train.epochs", text(candidate.epochs), is_open("train.epochs"));
         offer("train.sampler", defaults::tempering_sampler, candidate.tempered);
+        offer("train.sampler.steps", text(sweeps_of(candidate)),
+              sweeps_of(candidate) != given_.train.sampler.options.real("steps"));
+        offer("model.factors", text(candidate.factors), candidate.factors > 0);
+        offer("model.gap_sweeps", "2", has_bins() && is_open("model.gap_sweeps") && has_few_gaps());
+        offer("train.weight_decay", text(static_cast<float>(candidate.decay)), candidate.decay > 0);
         offer("train.balance", "true", is_open("train.balance") && balances_by_default(config_.at("train")));
         offer("train.statistics", defaults::natural_statistics, candidate.natural);
         offer("train.statistics.damping", text(candidate.damping), candidate.damping > 0);
@@ -339,12 +426,17 @@ class Search {
     }
 
     std::string description(const Candidate& candidate) const {
-        return text(candidate.hidden, " hidden units, ", candidate.epochs, " epochs, ",
+        if (candidate.epochs == 0 && candidate.factors > 0) {
+            return text("factor analysis with ", candidate.factors, candidate.factors == 1 ? " factor" : " factors");
+        }
+        return text(candidate.hidden, " hidden units, ",
+                    candidate.factors > 0 ? text(candidate.factors, " factors, ") : "", candidate.epochs, " epochs, ",
                     candidate.tempered ? defaults::tempering_sampler : given_.train.sampler.name(), ", ",
                     candidate.natural ? defaults::natural_statistics : given_.train.statistics.name(),
                     candidate.damping > 0 ? text(", damping ", candidate.damping) : "",
                     candidate.rate > 0 ? text(", rate ", static_cast<float>(candidate.rate)) : "",
-                    candidate.l1b > 0 ? text(", l1b ", static_cast<float>(candidate.l1b)) : "");
+                    candidate.l1b > 0 ? text(", l1b ", static_cast<float>(candidate.l1b)) : "",
+                    candidate.decay > 0 ? text(", weight_decay ", static_cast<float>(candidate.decay)) : "");
     }
 
     Session& session_;

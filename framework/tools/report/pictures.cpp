@@ -10,6 +10,7 @@
 #include "tools/report/chart.hpp"
 #include "tools/report/column_charts.hpp"
 #include "tools/report/density_map.hpp"
+#include "tools/report/histograms.hpp"
 #include "tools/report/mosaic.hpp"
 #include "tools/report/sample_charts.hpp"
 
@@ -37,7 +38,8 @@ bool is_picture_name(std::string_view name) {
         return name.starts_with(start) && end != std::string_view::npos && end > start.size() &&
                (name.substr(end) == ".png" || name.substr(end) == ".svg");
     };
-    return std::ranges::count(names, name) > 0 || is_numbered("filters-") || is_numbered("fits-");
+    return std::ranges::count(names, name) > 0 || is_numbered("filters-") || is_numbered("fits-") ||
+           is_numbered(histogram_name);
 }
 
 fs::path numbers_of(fs::path picture) { return picture.replace_extension(".csv"); }
@@ -93,7 +95,9 @@ class Painter {
             draw_sequences(*first.rbm());
         }
         if (data != nullptr) {
-            draw_comparisons(*data, samples != nullptr ? *samples : own_samples());
+            const Rows drawn = samples != nullptr ? *samples : own_samples();
+            draw_histograms(parts->front(), drawn);
+            draw_comparisons(*data, drawn);
         }
         if (!has_tiles()) {
             if (const Rows typical = data != nullptr ? *data : own_samples(); typical.count() > 0) {
@@ -166,6 +170,20 @@ class Painter {
         } catch (const RunError& error) {
             session_.warn(text("the report shows no samples: ", error.what()));
             return {};
+        }
+    }
+
+    void draw_histograms(const Part& training, const Rows& samples) {
+        if (!training.table || samples.count() == 0) {
+            return;
+        }
+        const int most_rows = std::clamp(2'000'000 / samples.width(), 100, 20'000);
+        Random random = random_.branch("histograms");
+        const Split some = Split{.origin = {}, .rows = *training.table, .weights = training.split.weights}.select(
+            evenly_spaced(most_rows, training.table->count()));
+        for (const Figure& figure :
+             histograms(model_.intake.columns, some.rows, some.weights, model_.preprocess.invert(samples, random))) {
+            save(figure.name, figure.chart, figure.caption);
         }
     }
 

@@ -2,14 +2,17 @@
 
 #include "engine/io/files.hpp"
 #include "engine/run/summary.hpp"
+#include "host/defaults.hpp"
 #include "tools/folder/folder.hpp"
 #include "tools/report/figures.hpp"
+#include "tools/report/histograms.hpp"
 #include "tools/report/html.hpp"
 #include "tools/report/pictures.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace harmonium {
 namespace {
@@ -119,15 +122,59 @@ void add_confusion(Page& page, const Summary& summary, const Measurement& measur
     page.table(table);
 }
 
-void add_results(Page& page, const Summary& summary) {
+/// On the most held-out rows, with the columns that gain most first.
+void add_imputation(Page& page, const Summary& summary) {
+    constexpr std::size_t most_shown = 40;
+    const auto last = std::ranges::find(summary.measurements.rbegin(), summary.measurements.rend(),
+                                        defaults::table_measure, &Measurement::key);
+    if (last == summary.measurements.rend()) {
+        return;
+    }
+    std::multimap<double, std::vector<std::string>> lines;
+    for (const auto& [key, pair] : last->result.series) {
+        if (const std::size_t dot = key.find('.'); dot != std::string::npos && pair.size() == 2) {
+            lines.insert({key.starts_with("accuracy") ? pair[1] - pair[0] : pair[0] - pair[1],
+                          {key.substr(dot + 1), key.substr(0, dot), text(std::round(1000 * pair[0]) / 1000),
+                           text(std::round(1000 * pair[1]) / 1000)}});
+        }
+    }
+    Table table{{"column", "figure", "model", "mean or mode"}};
+    for (const auto& [gain, line] : lines) {
+        table.push_back(line);
+    }
+    table.resize(std::min(table.size(), most_shown + 1));
+    page.heading("Imputation");
+    page.paragraph(text(
+        "Cells of the ", last->split,
+        " rows were masked at random, and filled by the model. Accuracy is the "
+        "share that it got right, and rmse its error in standard deviations.",
+        lines.size() > most_shown ? text(" These are the best ", most_shown, " of ", lines.size(), " columns.") : ""));
+    page.table(table);
+}
+
+void add_pictures(Page& page, const std::string& heading, const std::vector<Picture>& pictures, bool histograms) {
+    bool has_heading = false;
+    for (const Picture& picture : pictures) {
+        if (picture.file.filename().string().starts_with(histogram_name) == histograms) {
+            if (!std::exchange(has_heading, true)) {
+                page.heading(heading);
+            }
+            page.picture(picture.file, picture.caption, picture.file.stem() == "logos");
+        }
+    }
+}
+
+void add_results(Page& page, const Summary& summary, const std::vector<Picture>& pictures) {
     if (summary.verdict) {
         page.heading("Verdict");
         page.paragraph(summary.verdict->sentence(warnings_of(summary).size()));
         for (const Verdict::Warning& warning : summary.verdict->warnings) {
             page.warning(warning.line());
         }
-        page.heading("The run");
     }
+    add_imputation(page, summary);
+    add_pictures(page, "Columns", pictures, true);
+    page.heading("The run");
     auto facts = summary.about;
     const double each = summary.updates > 0 ? 1e3 * summary.training_seconds / static_cast<double>(summary.updates) : 0;
     facts.emplace_back(
@@ -192,7 +239,8 @@ void write_run_report(Session& session, const fs::path& run) {
     Page page("Harmonium run: " + place.filename().string());
     const bool finished = fs::exists(run / folder::summary);
     const Summary summary = finished ? Summary::read(run / folder::summary) : Summary();
-    finished ? add_results(page, summary)
+    const std::vector<Picture> pictures = list_pictures(run / folder::pictures);
+    finished ? add_results(page, summary, pictures)
              : page.warning("This run has not finished. The page shows its last checkpoint.");
 
     Figures figures(page, run);
@@ -205,10 +253,7 @@ void write_run_report(Session& session, const fs::path& run) {
             figures.add(chart, Against::epoch);
         }
     }
-    page.heading("Pictures");
-    for (const Picture& picture : list_pictures(run / folder::pictures)) {
-        page.picture(picture.file, picture.caption, picture.file.stem() == "logos");
-    }
+    add_pictures(page, "Pictures", pictures, false);
     add_findings(session, page, figures, summary);
     if (fs::exists(run / folder::config)) {
         page.listing("The config, with every value spelled out", read_file(run / folder::config));

@@ -143,7 +143,8 @@ class Judge {
             compare(stand(held_out_, 0),
                     stand(setup_.parts.front(), training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1)),
                     log_z.highest() - log_z.value, log_z.value - log_z.lowest(), 0.001 * first_.width);
-            if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps(); !steps.empty()) {
+            if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps();
+                !steps.empty() && !setup_.model.preprocess.codebook) {
                 verdict_.space = goes_back(held_out_) && held_out_.input_space
                                      ? held_out_.input_space->name
                                      : "the output of " + steps.back().choice.name();

@@ -1,4 +1,7 @@
+#include "factor_analysis.hpp"
+
 #include <algorithm>
+#include <harmonium/machine/factors.hpp>
 #include <harmonium/machine/pairing.hpp>
 #include <harmonium/toolkit/bipartite_model.hpp>
 #include <harmonium/toolkit/inference.hpp>
@@ -14,6 +17,9 @@ class RestrictedMachine final : public BipartiteModel {
         Option::flag("allow_unbounded", false, "train even where Z can be infinite"),
         Option::plugin("visible", Kind::unit, "bernoulli", "the units that hold the data"),
         Option::plugin("hidden", Kind::unit, "bernoulli", "the hidden units"),
+        Option::integer("factors", 0, "Gaussian hidden units beside the others, for linear correlations")
+            .at_least(0)
+            .at_most(256),
         Option::real("init.weights", 0.01, "the first weights' standard deviation").at_least(0).at_most(1e12),
         Option::real("init.tau", 0.1, "the first mixture weight of a hidden unit over Gaussian units").above(0),
         gap_sweeps_option,
@@ -32,22 +38,37 @@ class RestrictedMachine final : public BipartiteModel {
         if (shape.classes > 0) {
             visible.push_back({"label", "softmax", host().create<Unit>("softmax"), shape.classes});
         }
-        build_machine(std::move(visible),
-                      {{"hidden", options_.text("hidden"), host().create_part<Unit>(options_, "hidden"), units}},
+        std::vector<Group> hidden{
+            {"hidden", options_.text("hidden"), host().create_part<Unit>(options_, "hidden"), units}};
+        if (const int factors = options_.integer("factors"); factors > 0) {
+            hidden.push_back({std::string(factors_role), "gaussian",
+                              host().create<Unit>("gaussian", {{"sigma_rate", "0"}}), factors});
+        }
+        build_machine(std::move(visible), std::move(hidden),
                       {options_.real("init.weights"), options_.real("init.tau")});
     }
 
-    Settings settled_options() const override { return {{"hidden.units", text(machine().hidden().size())}}; }
+    Result initialize(const TrainingData& data, Random random) override {
+        Result result = BipartiteModel::initialize(data, random);
+        if (factors_of(machine()) != nullptr) {
+            start_as_factor_analysis(machine(), data.split);
+        }
+        return result;
+    }
+
+    Settings settled_options() const override { return {{"hidden.units", text(hidden_units())}}; }
 
     std::string shape_text() const override {
         const Rbm& rbm = machine();
         return text(data_text(), rbm.labels() != nullptr ? text(" and ", rbm.labels()->size, " classes") : "", " x ",
-                    rbm.hidden().size(), " ", options_.text("hidden"));
+                    hidden_units(), " ", options_.text("hidden"),
+                    factors_of(rbm) != nullptr ? text(" and ", factors_of(rbm)->size, " factors") : "");
     }
 
     void require_trainable() const override {
         if (const auto pair = unbounded_pair(machine()); pair && !options_.flag("allow_unbounded")) {
-            throw options_.error("hidden", *pair,
+            throw options_.error(machine().hidden().groups().front().unit->support().bounded() ? "factors" : "hidden",
+                                 *pair,
                                  " are both unbounded, so Z is infinite once the weights grow, and the "
                                  "model is then no distribution; use bounded units on one side, or set ",
                                  options_.path("allow_unbounded"), " true");
@@ -61,6 +82,8 @@ class RestrictedMachine final : public BipartiteModel {
     }
 
   private:
+    int hidden_units() const { return machine().hidden().groups().front().size; }
+
     Options options_;
 };
 

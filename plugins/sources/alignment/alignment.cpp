@@ -131,6 +131,7 @@ class Alignment final : public Source {
         tell_of_losses(records, tally, alphabet);
         if (request.fields_wanted) {
             data.fields = fields_of(records);
+            std::ranges::transform(records.sequences, std::back_inserter(data.row_names), &Sequence::name);
         }
         return data;
     }

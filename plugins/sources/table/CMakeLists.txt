@@ -1,1 +1,1 @@
-harmonium_add_plugin(source table HOST census.cpp header.cpp labels.cpp layout.cpp numbers.cpp records.cpp roles.cpp sample.cpp table.cpp)
+harmonium_add_plugin(source table HOST census.cpp conversion.cpp header.cpp labels.cpp layout.cpp numbers.cpp records.cpp roles.cpp sample.cpp table.cpp)

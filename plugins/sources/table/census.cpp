@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cctype>
+#include <cmath>
 #include <map>
 
 namespace harmonium::table {
@@ -26,6 +27,12 @@ void Content::add(std::string_view field, bool is_quoted) {
     } else if (looks_numeric(field)) {
         ++numbers;
         fractions += field.find_first_of(".,") != std::string_view::npos ? 1 : 0;
+        padded += is_padded(field) ? 1 : 0;
+        if (field.find_first_not_of("0123456789") != std::string_view::npos) {
+            grouped += std::isnan(Numbers(0).read(field)) ? 1 : 0;
+            with_point += std::isnan(Numbers(',').read(field)) ? 1 : 0;
+            with_comma += std::isnan(Numbers('.').read(field)) ? 1 : 0;
+        }
         if (distinct_numbers.size() <= few_values) {
             distinct_numbers.insert(hash(field));
         }

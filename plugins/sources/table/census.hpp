@@ -16,6 +16,11 @@ struct Content {
     std::unordered_set<std::size_t> distinct_words{};
     std::unordered_set<std::size_t> distinct_numbers{};
     int fractions = 0;
+    /// How many numbers surely have their digits in groups, are such as 007, and suit only one decimal mark.
+    int grouped = 0;
+    int padded = 0;
+    int with_point = 0;
+    int with_comma = 0;
     /// How many words begin with a letter or #, are signs or a spreadsheet's errors, are like EU or APAC, and stand in
     /// quotes.
     int lettered = 0;
@@ -32,6 +37,10 @@ struct Content {
     /// Whether the words among its numbers are no slips: the column holds a few grades such as 1, 2 and 3+, or codes
     /// such as 1001 and PC 1002.
     bool mixes_on_purpose() const;
+    /// Whether it holds numbers in one notation that groups thousands.
+    bool has_groups() const { return words == 0 && grouped > 0 && (with_point == 0 || with_comma == 0); }
+    /// Whether it holds whole numbers, some with zeros before them.
+    bool has_codes() const { return words == 0 && padded > 0 && fractions == 0; }
     /// Whether its NA may well be one more abbreviation, as for North America.
     bool has_doubtful_na() const { return bare_na > 0 && numbers == 0 && quoted == 0 && abbreviations * 2 > words; }
 };

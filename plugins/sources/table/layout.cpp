@@ -71,7 +71,9 @@ class Surveyor {
         std::vector<int> doubtful;
         for (int col = 0; col < usual_size_; ++col) {
             contents.push_back({.numbers = numbers_[col], .words = words_[col]});
-            if (is_current_ && (thorough || words_[col] > 0 || numbers_[col] == 0)) {
+            const auto has_code = [col](const Line& row) { return col < row.size() && is_padded(row.fields[col]); };
+            if (is_current_ && (thorough || words_[col] > 0 || numbers_[col] == 0 ||
+                                (request_.takes_words && std::ranges::any_of(rows_, has_code)))) {
                 doubtful.push_back(col);
             }
         }

@@ -23,6 +23,8 @@ struct Layout {
     std::vector<Role> roles;
     /// The same: whether NA is a word there.
     std::vector<bool> spells_na;
+    /// The same: whether its numbers stay as they are spelled, for the host to read.
+    std::vector<bool> is_verbatim;
     Columns columns;
     /// The mean length of the first rows, in bytes.
     double row_bytes = 1;

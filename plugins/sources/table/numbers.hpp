@@ -8,6 +8,11 @@ namespace harmonium::table {
 /// Whether a field is a number under either decimal mark, or a truth value.
 bool looks_numeric(std::string_view field);
 
+/// Whether a field is digits with a zero before them, such as 007.
+inline bool is_padded(std::string_view field) {
+    return field.size() > 1 && field[0] == '0' && field.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 /// Reads a file's numbers. Unless it is told the decimal mark, the first number that has one decides.
 class Numbers {
   public:

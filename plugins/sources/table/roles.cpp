@@ -17,6 +17,7 @@ class Assigner {
     void assign() {
         std::vector<Role>& roles = layout_.roles;
         roles.assign(width_, Role::number);
+        layout_.is_verbatim.resize(width_);
         const int first = skip_margin_and_index();
         ignore_columns();
         const std::string& label = options_.text("label");
@@ -40,6 +41,9 @@ class Assigner {
             take_unknown_words();
         } else if (request_.takes_words) {
             find_words();
+        }
+        if (request_.width == 0 && request_.takes_words && is_current_) {
+            keep_spellings();
         }
         layout_.spells_na.resize(width_);
         if (is_current_ && !lists_words(options_)) {
@@ -84,7 +88,8 @@ class Assigner {
     void follow_words() {
         const Columns& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
-        if (known.words.empty() || (!by_name && std::ranges::count(layout_.roles, Role::number) != request_.width)) {
+        if ((known.words.empty() && known.notations.empty()) ||
+            (!by_name && std::ranges::count(layout_.roles, Role::number) != request_.width)) {
             return;
         }
         std::map<std::string_view, std::size_t> places;
@@ -93,8 +98,12 @@ class Assigner {
         }
         std::size_t next = 0;
         for (int col = 0; col < width_; ++col) {
-            if (layout_.roles[col] == Role::number && (!by_name || places.contains(layout_.names[col])) &&
-                !known.words[by_name ? places[layout_.names[col]] : next++].empty()) {
+            if (layout_.roles[col] != Role::number || (by_name && !places.contains(layout_.names[col]))) {
+                continue;
+            }
+            const std::size_t place = by_name ? places[layout_.names[col]] : next++;
+            layout_.is_verbatim[col] = !known.notations.empty() && known.notations[place];
+            if (layout_.is_verbatim[col] || (!known.words.empty() && !known.words[place].empty())) {
                 layout_.roles[col] = Role::word;
             }
         }
@@ -148,6 +157,16 @@ class Assigner {
             };
             if (layout_.roles[col] == Role::number && std::ranges::all_of(rows_, spells_truth)) {
                 layout_.roles[col] = Role::word;
+            }
+        }
+    }
+
+    /// Grouped digits and codes such as 007 would lose their spelling as numbers.
+    void keep_spellings() {
+        for (int col = 0; col < width_; ++col) {
+            if (layout_.roles[col] == Role::number) {
+                layout_.is_verbatim[col] = contents_[col].has_groups() && options_.text("decimal") == "auto";
+                layout_.roles[col] = layout_.is_verbatim[col] || contents_[col].has_codes() ? Role::word : Role::number;
             }
         }
     }

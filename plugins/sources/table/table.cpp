@@ -1,3 +1,4 @@
+#include "conversion.hpp"
 #include "labels.hpp"
 #include "numbers.hpp"
 #include "roles.hpp"
@@ -28,10 +29,12 @@ struct Skipped {
     void add(std::int64_t line) { first = count++ == 0 ? line : first; }
 };
 
-/// A field as a cell of a CSV file with commas. It keeps its quotes where they may tell text from a number or a gap.
-std::string csv_cell(std::string_view field, bool is_quoted_text) {
+/// A field as a cell of a file with this separator. It keeps its quotes where they may tell text from a number or a
+/// gap.
+std::string csv_cell(std::string_view field, bool is_quoted_text, char separator) {
     const bool is_ambiguous = is_quoted_text && !field.empty() && (marks_missing(field) || looks_numeric(field));
-    if (!is_ambiguous && field.find_first_of(",\"\r\n") == std::string_view::npos) {
+    const bool would_vanish = field.empty() && separator == spaces;
+    if (!is_ambiguous && !would_vanish && field.find_first_of(text(separator, "\"\r\n")) == std::string_view::npos) {
         return std::string(field);
     }
     std::string cell = "\"";
@@ -55,8 +58,8 @@ struct Words {
 
 class Reader {
   public:
-    Reader(const Options& options, const ReadRequest& request, bool thorough)
-        : options_(options), known_(request.columns), file_(options),
+    Reader(const TableText& source, const Options& options, const ReadRequest& request, bool thorough)
+        : options_(options), known_(request.columns), file_(source.open()),
           layout_(find_layout(file_, options, request, thorough)),
           records_(file_, layout_.separator, options.text("comments"), layout_.shape), numbers_(given_mark(options)),
           labels_(options.text("missing") == "drop" || options.text("missing") == "keep"),
@@ -65,8 +68,9 @@ class Reader {
           keeps_empty_rows_(options.text("missing") == "keep" && answers_rows_) {
         if (request.fields_wanted) {
             records_.keep_given();
-            std::ranges::transform(layout_.given_names, std::back_inserter(data_.fields.emplace_back()),
-                                   [](const std::string& name) { return csv_cell(name, false); });
+            std::ranges::transform(
+                layout_.given_names, std::back_inserter(data_.fields.emplace_back()),
+                [this](const std::string& name) { return csv_cell(name, false, layout_.separator); });
         }
         const auto label = std::ranges::find(layout_.roles, Role::label);
         data_.label_field = label == layout_.roles.end() ? 0 : static_cast<int>(label - layout_.roles.begin()) + 1;
@@ -221,30 +225,23 @@ class Reader {
         // A code such as 01234 keeps its zeros.
         const std::string_view field = records_.fields()[col];
         const bool is_code = field.starts_with('0') && field.find_first_not_of("0123456789") == std::string_view::npos;
-        const std::optional<std::string> word = is_code ? std::string(field) : read_text(col, words.spellings);
+        const bool is_verbatim = is_code || (layout_.is_verbatim[col] && looks_numeric(field) && !is_listed_gap(field));
+        const std::optional<std::string> word = is_verbatim ? std::string(field) : read_text(col, words.spellings);
         if (!word) {
             return irregular(col, NAN);
         }
         return static_cast<float>(words.indices.try_emplace(*word, words.indices.size()).first->second);
     }
 
-    std::string with_point(std::string_view field) {
-        std::string digits(field);
-        std::ranges::replace(digits, ',', '.');
-        return parse_number(digits) == numbers_.read(field) ? digits : number_text(numbers_.read(field));
-    }
-
-    /// Numbers get a decimal point, as every number that is written beside them has.
     std::vector<std::string> given_cells() {
         std::vector<std::string> cells;
         for (std::size_t col = 0; col < layout_.roles.size(); ++col) {
-            const std::string_view field = records_.fields()[col];
-            const bool is_number = layout_.roles[col] == Role::number;
-            const bool is_respelled = is_number && !parse_number(field) && std::isfinite(numbers_.read(field)) &&
-                                      field.find_first_of("0123456789") != std::string::npos;
             const bool is_quoted = col < records_.quoted().size() && records_.quoted()[col];
-            cells.push_back(is_respelled ? with_point(field)
-                                         : csv_cell(records_.given()[col], is_quoted && !is_number));
+            cells.push_back(
+                csv_cell(records_.given()[col], is_quoted && layout_.roles[col] != Role::number, layout_.separator));
+        }
+        if (file_.line_end() == "\r\n") {
+            data_.dialect.line_end = file_.line_end();
         }
         return cells;
     }
@@ -276,10 +273,9 @@ class Reader {
             throw error(col, ": ", in_quotes(field), " is infinite, or too large for float32; mend or rescale it");
         }
         if (looks_numeric(field)) {
-            throw error(col, ": ", in_quotes(field),
-                        " has another decimal mark than the other numbers, or groups "
-                        "thousands; set ",
-                        options_.path("decimal"), " to point or comma, or mend it");
+            throw StrayWord(error(col, ": ", in_quotes(field),
+                                  " has another decimal mark than the other numbers, or groups thousands; set ",
+                                  options_.path("decimal"), " to point or comma, or mend it"));
         }
         throw StrayWord(
             error(col, ": ", in_quotes(field), " is not a number; mend it, list it in ",
@@ -326,6 +322,8 @@ class Reader {
         for (const std::string& notice : layout_.notices) {
             host.notice(text(file_.path(), ": ", notice));
         }
+        data_.dialect.separator = layout_.separator;
+        data_.dialect.decimal_mark = numbers_.mark() == ',' ? ',' : '.';
         data_.decisions = layout_.decisions;
         data_.columns = layout_.columns;
         data_.warnings = layout_.warnings;
@@ -386,21 +384,25 @@ class Table final : public Source {
                        "the decimal mark; once it is given, digits may be grouped in thousands"),
         Option::choice("header", "auto", "auto true false", "whether a line of names comes before the rows"),
         Option::flag("index", true, "leave out a first column that has no name in the header, as pandas and R write"),
+        Option::text("sheet", nullptr, "of a workbook, by name or number from 1; needed if several hold anything"),
         Option::integer("skip", 0, "how many lines to pass over at the top").at_least(0),
         Option::text("comments", "# % //", "the marks that begin a comment line, unless it has the shape of a row"),
     };
 
     explicit Table(const Context& context) : options_(context.options), host_(context.host) {}
 
-    static Match recognise(std::string_view /*extension*/, std::string_view head) {
-        return TextFile::is_text(head) ? Match::last_resort : Match::no;
+    static Match recognise(std::string_view extension, std::string_view head) {
+        return is_convertible(extension, head) ? Match::certain
+               : TextFile::is_text(head)       ? Match::last_resort
+                                               : Match::no;
     }
 
     Dataset read(ReadRequest& request) override {
+        const TableText source(options_);
         try {
-            return Reader(options_, request, false).read(host_);
+            return Reader(source, options_, request, false).read(host_);
         } catch (const StrayWord&) {
-            return Reader(options_, request, true).read(host_);
+            return Reader(source, options_, request, true).read(host_);
         }
     }
 

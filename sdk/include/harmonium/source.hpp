@@ -18,6 +18,34 @@ struct ImageShape {
     explicit operator bool() const { return height > 0 && width > 0; }
 };
 
+/// How a table spells the numbers of a column of dates, times or amounts.
+struct Notation {
+    /// The pattern of a date or a time, as strftime takes it; empty for an amount.
+    std::string calendar{};
+    /// A date's number counts this many seconds at a time, from `origin` seconds after 1970 on.
+    int unit = 1;
+    std::int64_t origin = 0;
+    /// What stands around the digits, such as "$" or " %".
+    std::string prefix{};
+    std::string suffix{};
+    /// What stands between thousands, and before the decimals.
+    std::string group{};
+    std::string mark = ".";
+    /// How many decimals are always written.
+    int decimals = 0;
+    /// The start of a negative amount: "-" or "(" before the prefix, or empty for a minus behind it.
+    std::string negative = "-";
+
+    explicit operator bool() const { return !(calendar.empty() && prefix.empty() && suffix.empty() && group.empty()); }
+};
+
+/// How a text file of a table is written.
+struct Dialect {
+    char separator = ',';
+    char decimal_mark = '.';
+    std::string line_end = "\n";
+};
+
 /// What a file's columns were taken for. A model keeps this, so that later files are read as its training file was.
 struct Columns {
     /// A column of a table that is no part of the rows.
@@ -37,6 +65,8 @@ struct Columns {
     std::vector<std::vector<std::string>> words{};
     /// For sequences, in the place of `words`: every column holds indices into these letters.
     std::string alphabet{};
+    /// One for each value of a row, or none. The host finds them in a reader's words.
+    std::vector<Notation> notations{};
 };
 
 struct Dataset {
@@ -61,12 +91,15 @@ struct Dataset {
     /// How many times each row counts; or none, if each counts once.
     std::vector<float> weights{};
     /// If ReadRequest::fields_wanted, a table's header, which may be empty, and then all fields of each row, as the
-    /// cells of a CSV file with commas.
+    /// cells of a file in its `dialect`.
     std::vector<std::vector<std::string>> fields{};
     /// The same for those of the `empty_rows` that hold something after all, such as totals, by their places.
     std::map<int, std::vector<std::string>> other_fields{};
     /// Which of a row's fields is its label, from 1; or 0.
     int label_field = 0;
+    Dialect dialect{};
+    /// If ReadRequest::fields_wanted, the names of an alignment's sequences; or none.
+    std::vector<std::string> row_names{};
 };
 
 struct ReadRequest {
@@ -124,6 +157,9 @@ class Source : public Plugin {
         Option::choice(
             "rules", "current", "current 0.2",
             "by which release's rules rows are read and split; a resumed run keeps those that it began with"),
+        Option::text("pivot", nullptr,
+                     "for a table with a line for each cell: the columns that give its row, its column and its value, "
+                     "such as \"user, item, rating\""),
         Option::text("weight", nullptr, "the column, by name or number, that says how many times each row counts"),
         Option::path("weights", "a second file, with one weight for each row"),
         Option::real("reweight.identity", automatic,

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
+#include <harmonium/machine/factors.hpp>
 #include <harmonium/machine/pairing.hpp>
 #include <harmonium/preprocessor.hpp>
 
@@ -21,6 +22,10 @@ void require_finite_partition(const Rbm& rbm) {
     if (const std::optional<std::string> pair = unbounded_pair(rbm)) {
         throw InputError(*pair, " are both unbounded, so Z can be infinite and there may be no likelihood; use "
                                 "bounded units on one side, or measure reconstruction or free_energy");
+    }
+    if (factors_of(rbm) != nullptr && !Factors(rbm).is_finite(rbm)) {
+        throw InputError("the factors' weights to Gaussian units are so large that Z is infinite, and there is no "
+                         "likelihood; train the model further, which shrinks them");
     }
 }
 

@@ -11,13 +11,13 @@ namespace harmonium {
 
 void InputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
 
-InputFile::InputFile(const std::string& name) : Input(name) {
+InputFile::InputFile(const std::string& name, const std::string& stored) : Input(name) {
     struct stat status{};
-    if (stat(path().c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (stat(stored.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
         throw InputError(path(), ": this is ", S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device",
                          "; name a file");
     }
-    file_.reset(gzopen(path().c_str(), "rbe"));
+    file_.reset(gzopen(stored.c_str(), "rbe"));
     if (!file_) {
         throw InputError(path(), ": cannot be opened (", std::generic_category().message(errno),
                          "); check the path and its permissions");

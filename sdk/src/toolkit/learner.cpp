@@ -53,7 +53,7 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     : rbm_(rbm), config_(std::move(config)), objective_(dynamic_cast<Objective&>(*config_.estimator)),
       adapter_(detail::adapt_statistics(*config_.statistics, rbm, config_.optimizer->is_proportional())),
       coordinates_(adapter_ ? *adapter_ : dynamic_cast<Coordinates&>(*config_.statistics)), random_(random),
-      gauges_(rbm, config_.frozen), gradient_(rbm), one_(rbm.backend()) {
+      gauges_(rbm, config_.frozen), ordered_(rbm, training), gradient_(rbm), one_(rbm.backend()) {
     if (!objective_.uses_sampler()) {
         config_.sampler.reset();
     }
@@ -68,6 +68,11 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     from_zero_ =
         std::ranges::all_of(rbm.parameters.weights.to_host(), [](float weight) { return weight == 0; }) ? 1 : 0;
     one_.assign(std::vector{1.0F});
+    projects_ = !config_.optimizer->is_proportional() &&
+                std::ranges::none_of(config_.frozen, [](const std::string& name) { return name.ends_with("weights"); });
+    if (factors_of(rbm) != nullptr) {
+        factors_.emplace(rbm);
+    }
 
     objective_.start(rbm);
     config_.statistics->start(rbm, training);
@@ -230,19 +235,30 @@ void Learner::penalize(const Batch& data) {
 void Learner::shape_and_step(const Update& update, float rate) {
     penalize(update.data);
     hold(held_units_);
+    ordered_.trim(gradient_.weights);
     config_.statistics->shape_weights(update, gradient_);
+    ordered_.shape(gradient_.weights);
     hold(held_weights_);
     if (clipping_) {
         clipping_->apply(gradient_.weights);
     }
     coordinates_.enter(update, gradient_);
     hold(held_units_);
+    if (factors_) {
+        factors_->shape(gradient_);
+    }
     is_mapped_back_ = false;
     if (!std::exchange(momentum_in_coordinates_, true) && !adapter_) {
         detail::carry_momentum(*config_.optimizer, slots_, coordinates_, rbm_);
     }
     rbm_.backend().release_weights();
     step(rate);
+    if (projects_) {
+        ordered_.project(rbm_.parameters.weights);
+    }
+    if (factors_) {
+        factors_->bound(rbm_);
+    }
     coordinates_.leave(update, rbm_);
 }
 

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/machine/factors.hpp>
 #include <harmonium/toolkit/centering.hpp>
 #include <harmonium/toolkit/deep.hpp>
 #include <harmonium/toolkit/gauge.hpp>
+#include <harmonium/toolkit/ordered.hpp>
 #include <harmonium/toolkit/start.hpp>
 #include <numeric>
 #include <optional>
@@ -136,9 +138,14 @@ void initialize(Rbm& rbm, const Moments& training, const StartSettings& settings
     for (const WeightBlock& block : rbm.weight_blocks()) {
         upload(rbm.backend(), block.part(rbm.parameters.weights.view()), block.part(weights));
     }
+    OrderedWeights(rbm, training).shape(rbm.parameters.weights);
     Gauges(rbm).start();
     if (has_counts || std::ranges::count(real, true) > 0) {
         set_component_weights(rbm, settings.tau);
+    }
+    if (const Group* factors = factors_of(rbm)) {
+        fill(rbm.backend(), factors->part(rbm.parameters.hidden.view()).row(0), 0);
+        Factors(rbm).bound(rbm);
     }
 }
 

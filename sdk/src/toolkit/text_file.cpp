@@ -44,8 +44,8 @@ std::optional<double> plain_number(std::string_view field) {
 
 } // namespace
 
-TextFile::TextFile(const std::string& path, std::string encoding, std::string option)
-    : file_(path), encoding_(encoding.empty() ? "UTF-8" : std::move(encoding)), option_(std::move(option)) {
+TextFile::TextFile(const std::string& name, const std::string& stored, std::string encoding, std::string option)
+    : file_(name, stored), encoding_(encoding.empty() ? "UTF-8" : std::move(encoding)), option_(std::move(option)) {
     std::string head(4, 0);
     head.resize(file_.read_some(head.data(), head.size()));
     if (const std::string_view marked = marked_encoding(head); !marked.empty()) {
@@ -55,10 +55,12 @@ TextFile::TextFile(const std::string& path, std::string encoding, std::string op
     rewind();
 }
 
-TextFile::TextFile(const std::string& path) : TextFile(path, "", "data.encoding") {}
+TextFile::TextFile(const std::string& path) : TextFile(path, path) {}
+
+TextFile::TextFile(const std::string& name, const std::string& stored) : TextFile(name, stored, "", "data.encoding") {}
 
 TextFile::TextFile(const Options& options)
-    : TextFile(options.text("file"), options.has("encoding") ? options.text("encoding") : "",
+    : TextFile(options.text("file"), options.text("file"), options.has("encoding") ? options.text("encoding") : "",
                options.path("encoding")) {}
 
 bool TextFile::is_text(std::string_view head) {

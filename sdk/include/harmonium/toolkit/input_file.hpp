@@ -48,7 +48,9 @@ class Input {
 /// A data file, gzipped or not.
 class InputFile final : public Input {
   public:
-    explicit InputFile(const std::string& name);
+    explicit InputFile(const std::string& name) : InputFile(name, name) {}
+    /// The bytes are those of the file `stored`, and messages give the other name.
+    InputFile(const std::string& name, const std::string& stored);
 
     bool gzipped() const { return deflated_; }
     /// Starts again from the first byte.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <harmonium/machine/factors.hpp>
 #include <harmonium/toolkit/controls.hpp>
 #include <harmonium/toolkit/gauge.hpp>
+#include <harmonium/toolkit/ordered.hpp>
 #include <harmonium/toolkit/review.hpp>
 #include <harmonium/training.hpp>
 
@@ -69,6 +71,10 @@ class Learner {
     std::optional<SquaredL1> l1b_;
     std::optional<LogPenalty> log_penalty_;
     Gauges gauges_;
+    OrderedWeights ordered_;
+    /// Whether a step may take ordered weights out of their form.
+    bool projects_ = false;
+    std::optional<Factors> factors_;
     /// `direction` maps it back only when it is asked for.
     mutable Parameters gradient_;
     mutable bool is_mapped_back_ = true;

@@ -16,6 +16,8 @@ class TextFile {
     static constexpr std::string_view lossy_windows = "Windows-1252//REPLACE";
 
     explicit TextFile(const std::string& path);
+    /// As for InputFile.
+    TextFile(const std::string& name, const std::string& stored);
     /// The `file` of a source, in its `encoding`.
     explicit TextFile(const Options& options);
 
@@ -37,7 +39,7 @@ class TextFile {
     bool decode_block();
     std::size_t find_line_end(std::size_t from) const;
 
-    TextFile(const std::string& path, std::string encoding, std::string option);
+    TextFile(const std::string& name, const std::string& stored, std::string encoding, std::string option);
 
     InputFile file_;
     std::string encoding_;

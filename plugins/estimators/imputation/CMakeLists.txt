@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator imputation HOST imputation.cpp)

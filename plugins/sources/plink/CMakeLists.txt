@@ -1,0 +1,1 @@
+harmonium_add_plugin(source plink HOST plink.cpp)

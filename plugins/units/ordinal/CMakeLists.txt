@@ -1,0 +1,1 @@
+harmonium_add_plugin(unit ordinal ordinal.cpp)

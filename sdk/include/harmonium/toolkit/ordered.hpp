@@ -1,0 +1,48 @@
+#pragma once
+
+#include <harmonium/machine/rbm.hpp>
+
+namespace harmonium {
+
+/// The ability of a one-hot unit to say that its classes are in order. A visible variable is then coupled through a few
+/// statistics t of its class k, P(k | I) ∝ exp(b_k + I · t_k), so its weights to a hidden unit are a sum of those. A
+/// table's numbers reach such units as the indices of their bins.
+class OrderedClasses {
+  public:
+    virtual ~OrderedClasses() = default;
+    /// The statistics of a variable whose classes have these shares, each as its value for every class.
+    virtual std::vector<std::vector<double>> statistics(std::span<const double> shares) const = 0;
+};
+
+/// Keeps the weights of a machine's ordered variables among the sums of their statistics. With those orthonormal under
+/// the shares D, as the columns of Q, the weights are W = Q C / 2, and C steps as any weights do. Nothing here waits
+/// for the device.
+class OrderedWeights {
+  public:
+    /// `training` covers all visible units.
+    OrderedWeights(const Rbm& rbm, const Moments& training);
+
+    /// G becomes D Q Q' G. This drops what no step can follow, before statistics can mix it into the rest.
+    void trim(Matrix gradient) { multiply(gradient, &Span::weighted, &Span::basis); }
+    /// G becomes Q Q' G / 4, the direction of W when C follows its own.
+    void shape(Matrix direction) { multiply(direction, &Span::steps, &Span::basis); }
+    /// W becomes Q Q' D W, the nearest weights of this form.
+    void project(Matrix weights) { multiply(weights, &Span::basis, &Span::weighted); }
+
+  private:
+    /// Of one group. Each matrix has a row for each unit and a column for each statistic, of which the first is 1.
+    struct Span {
+        int first;
+        int classes;
+        Array<float> basis;
+        Array<float> weighted;
+        Array<float> steps;
+        Array<float> coefficients;
+    };
+
+    void multiply(Matrix values, Array<float> Span::* left, Array<float> Span::* right);
+
+    std::vector<Span> spans_;
+};
+
+} // namespace harmonium
