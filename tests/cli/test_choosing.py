@@ -20,9 +20,10 @@ def model_bytes(folder):
         (lambda bits: 2 * bits - 1, "spin", []),
         (lambda bits: bits + 1, "bernoulli", ["rescale"]),
         (lambda bits: np.abs(255 * bits - np.arange(64) % 30), "bernoulli", ["rescale", "binarize"]),
-        (lambda bits: 100 * bits + np.arange(64) + np.arange(203)[:, None] / 10, "gaussian", ["standardize"]),
+        (lambda bits: np.random.default_rng(0).normal(bits + np.arange(64), 3)[:, :8], "gaussian", ["standardize"]),
+        (lambda bits: 100 * bits + np.arange(64) + np.arange(203)[:, None] / 10, "ordinal", []),
     ],
-    ids=["bits", "spins", "two values", "drawings", "reals"],
+    ids=["bits", "spins", "two values", "drawings", "reals", "two humps"],
 )
 def test_the_units_suit_the_values(bits, coded, unit, steps):
     np.save("x.npy", coded(np.tile(bits, 4)))

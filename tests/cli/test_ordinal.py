@@ -193,3 +193,13 @@ def test_preprocessors_take_the_real_columns_of_a_table():
     run(f"train --data {table('y.csv', {'income': rows['income']})} --out b {flags}")
     assert read_model("b/model.safetensors")[1]["layers.0.visible"] == "gaussian"
     refused(f"train --data x.csv --out c {FIT} --set model.visible=auto --set preprocess=binarize", "preprocess")
+
+
+def test_a_number_that_a_word_tells_has_free_weights_and_stays_a_number():
+    years = {"school": 9, "college": 12, "master": 17, "doctor": 21}
+    degrees = np.random.default_rng(0).choice(list(years), 300)
+    columns = {"degree": degrees, "years": np.array([years[degree] for degree in degrees]), "vet": mixed(300)["vet"]}
+    run(f"train --data {table('x.csv', columns)} --out a {FIT} --set train.epochs=400 --set train.optimizer.rate=1")
+    assert types_of("a") == ["categorical", "categorical", "ordinal"]
+    asked = write_csv("new.csv", [*([degree, "", 1] for degree in years), ["school", 10, 1]], list(columns))
+    assert [int(line[1]) for line in completed("a", asked)[1:]] == [*years.values(), 10]

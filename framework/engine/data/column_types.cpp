@@ -9,6 +9,8 @@
 #include <cmath>
 #include <harmonium/machine/batch_loader.hpp>
 #include <harmonium/toolkit/ordered.hpp>
+#include <ranges>
+#include <set>
 
 namespace harmonium {
 namespace {
@@ -194,6 +196,34 @@ class Typist {
     std::map<std::string, Support> supports_;
 };
 
+/// Whether a column of words all but tells this one's value, as a degree tells its number of years.
+bool follows_words(const Dataset& data, int col) {
+    constexpr int most_rows = 2000;
+    if (!holds_words(data.columns)) {
+        return false;
+    }
+    const Rows some = data.rows.select(evenly_spaced(most_rows, data.rows.count()));
+    std::vector<std::map<float, float>> firsts(some.width());
+    std::vector<int> kept(some.width());
+    std::vector<int> broken(some.width());
+    some.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (int other = 0; other < block.cols; ++other) {
+            for (int row = 0; holds_words(data.columns, other) && 100 * broken[other] <= most_rows && row < block.rows;
+                 ++row) {
+                if (!std::isnan(block(row, other) + block(row, col))) {
+                    const auto [first, is_new] = firsts[other].try_emplace(block(row, other), block(row, col));
+                    (first->second == block(row, col) ? kept : broken)[other] += is_new ? 0 : 1;
+                }
+            }
+        }
+    });
+    return std::ranges::any_of(evenly_spaced(0, some.width()), [&](int other) {
+        const std::set<float> values(std::views::values(firsts[other]).begin(),
+                                     std::views::values(firsts[other]).end());
+        return values.size() > 2 && 2 * kept[other] > some.count() && 100 * broken[other] <= kept[other];
+    });
+}
+
 } // namespace
 
 std::optional<ColumnPlan> ColumnPlan::take_from(Session& session, Node& model) {
@@ -323,7 +353,10 @@ void settle_numbers(Session& session, ColumnTypes& types, const Dataset& trainin
     }
     for_each_marginal(training, columns, [&](int col, const Marginal& marginal) {
         if (may_bin && std::ranges::binary_search(types.open, col) && marginal.favours_bins()) {
-            units[col] = session.choose(Kind::unit, {.path = "model.visible"}, defaults::ordinal_unit);
+            // Smooth weights cannot tie each of a code's values to its word.
+            const bool is_code = marginal.bins().are_values() && follows_words(training, col);
+            units[col] = session.choose(Kind::unit, {.path = "model.visible"},
+                                        is_code ? defaults::categorical_unit : defaults::ordinal_unit);
         } else if (!takes_bins(*plugins[types.of_column[col]])) {
             const Notation* notation = notation_of(training.columns, col);
             types.steps[col] = marginal.steps(notation != nullptr && notation->suffix.ends_with('%') ? 100 : 1);
@@ -352,7 +385,9 @@ void tell_types(Session& session, const ColumnTypes& types, const Dataset& train
     }
     const std::vector<Survey> surveys = types.open.empty() ? std::vector<Survey>() : surveys_of(training.rows);
     std::vector<int> codes = types.open;
-    std::erase_if(codes, [&](int col) { return !surveys[col].may_be_codes(); });
+    std::erase_if(codes, [&](int col) {
+        return !surveys[col].may_be_codes() || names[types.of_column[col]] == defaults::categorical_unit;
+    });
     if (!codes.empty()) {
         session.notice(text("a few whole numbers may be categories, in ", some_of(training.columns, codes),
                             "; if they are, set model.columns.", defaults::categorical_unit, " to those columns"));
@@ -368,7 +403,8 @@ void require_supports(Session& session, const ColumnTypes& types, const NamedDat
             const Support& support = supports[types.of_column[col]];
             const float step =
                 support.values > 0 ? (support.high - support.low) / static_cast<float>(support.values - 1) : 1;
-            for (int row = 0; !holds_words(named.data.columns, col) && row < block.rows; ++row) {
+            for (int row = 0; !holds_words(named.data.columns, col) && !types.bins.contains(col) && row < block.rows;
+                 ++row) {
                 const float value = block(row, col);
                 if (value < support.low || value > support.high ||
                     (support.is_discrete() && std::fmod(value - support.low, step) > 0)) {

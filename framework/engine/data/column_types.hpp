@@ -35,7 +35,7 @@ struct ColumnTypes {
     std::vector<Choice> units{};
     /// For each column, its place among those.
     std::vector<int> of_column{};
-    /// By column: the bins of those under ordinal units, and the steps of those under real-valued ones.
+    /// By column: the bins of the numbers under one-hot units, and the steps of those under real-valued ones.
     std::map<int, Bins> bins{};
     std::map<int, Steps> steps{};
     /// The columns of numbers that have the usual real-valued unit until `settle_numbers` has judged them.

@@ -112,7 +112,7 @@ class Search {
         Candidate chosen = lengthened(best_);
         // Plain chains pass between far clusters less and less as the weights grow, so the longer run must prove
         // itself.
-        if (is_clustered_ && !chosen.tempered && chosen != best_.candidate) {
+        if ((is_clustered_ || has_bins()) && !chosen.tempered && chosen != best_.candidate) {
             compete(chosen);
             chosen = best_.candidate;
         }
@@ -170,9 +170,14 @@ class Search {
     /// suit.
     void climb_with_bins() {
         const Candidate usual = best_.candidate;
-        const auto more_decay = [](Candidate& next) { next.decay = next.decay > 0 ? 4 * next.decay : 0.003; };
-        best_.candidate =
-            within_settings({usual.hidden, usual.epochs, codebook()->real_columns().empty() ? 0.5 : 0.2, false, false});
+        const auto more_decay = [](Candidate& next) { next.decay *= 6; };
+        // Without any decay, a long run grows modes that its chains never leave.
+        best_.candidate = within_settings({.hidden = usual.hidden,
+                                           .epochs = usual.epochs,
+                                           .rate = codebook()->real_columns().empty() ? 1 : 0.2,
+                                           .natural = false,
+                                           .tempered = false,
+                                           .decay = 0.0003});
         attempt(best_.candidate);
         if (!tried_.empty() && std::isinf(best_.score)) {
             follow([](Candidate& next) { next.rate /= 5; }, 1);
@@ -180,7 +185,7 @@ class Search {
         if (best_.excess > 3 * small_excess) {
             follow(more_decay, 3);
         }
-        follow([&](Candidate& next) { next.hidden = std::min(6 * next.hidden, 4 * coupled_width(setup_)); }, 1);
+        follow([&](Candidate& next) { next.hidden = std::min(4 * next.hidden, 4 * coupled_width(setup_)); }, 1);
         const int numbers = static_cast<int>(codebook()->types().bins.size() + codebook()->real_columns().size());
         follow([&](Candidate& next) { next.factors = std::min(numbers / 2, 12); }, 1);
         if (best_.excess > small_excess) {
@@ -336,7 +341,7 @@ class Search {
             double room = std::max(0.5 / std::max(trial.excess, 0.005), 1.0);
             const auto affordable = [&](const Candidate& candidate) { return (budget_ - spent_) / cost_of(candidate); };
             constexpr double least_lengthening = 4;
-            const bool may_grow = is_largest && !is_clustered_ && tried_.size() > 1;
+            const bool may_grow = is_largest && !is_clustered_ && !has_bins() && tried_.size() > 1;
             while (may_grow && room > 2 * least_lengthening) {
                 const Candidate larger = within_settings(grown(longer, 2));
                 if (larger.hidden == longer.hidden || affordable(larger) < least_lengthening) {
@@ -346,7 +351,7 @@ class Search {
                 room /= 2;
             }
             // Tempering weighs far clusters less surely as the weights grow.
-            const double most = std::min(room, is_clustered_ && longer.tempered ? 3.0 : 16.0);
+            const double most = std::min(room, is_clustered_ && longer.tempered ? 3.0 : has_bins() ? 5.0 : 16.0);
             longer.epochs = static_cast<int>(longer.epochs * std::clamp(affordable(longer), 1.0, most));
         }
         return within_settings(longer);
@@ -414,6 +419,9 @@ class Search {
         offer("train.sampler", defaults::tempering_sampler, candidate.tempered);
         offer("train.sampler.steps", text(sweeps_of(candidate)),
               sweeps_of(candidate) != given_.train.sampler.options.real("steps"));
+        offer("train.average", "0.1",
+              has_bins() && !candidate.tempered && candidate.epochs > 0 && is_open("train.average") &&
+                  !given_.train.early_stopping);
         offer("model.factors", text(candidate.factors), candidate.factors > 0);
         offer("model.gap_sweeps", "2", has_bins() && is_open("model.gap_sweeps") && has_few_gaps());
         offer("train.weight_decay", text(static_cast<float>(candidate.decay)), candidate.decay > 0);

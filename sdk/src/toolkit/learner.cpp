@@ -120,7 +120,7 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
 
 bool Learner::can_fuse() const {
     return rbm_.is_discrete() && !rbm_.is_deep() && objective_.only_gathers() && held_weights_.empty() && !clipping_ &&
-           config_.sampler && !config_.sampler->reads_direction() &&
+           ordered_.empty() && config_.sampler && !config_.sampler->reads_direction() &&
            dynamic_cast<const FusedStatistics*>(config_.statistics.get()) != nullptr &&
            dynamic_cast<const FusedOptimizer*>(config_.optimizer.get()) != nullptr;
 }

@@ -22,6 +22,9 @@ class OrderedWeights {
     /// `training` covers all visible units.
     OrderedWeights(const Rbm& rbm, const Moments& training);
 
+    /// Whether the machine has no such variables.
+    bool empty() const { return spans_.empty(); }
+
     /// G becomes D Q Q' G. This drops what no step can follow, before statistics can mix it into the rest.
     void trim(Matrix gradient) { multiply(gradient, &Span::weighted, &Span::basis); }
     /// G becomes Q Q' G / 4, the direction of W when C follows its own.
