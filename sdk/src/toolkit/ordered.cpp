@@ -15,7 +15,6 @@ struct FindCoefficients {
     ConstMatrix basis;
     int classes;
 
-    void touches(Footprint& views) const { views.element(out).any(values, basis); }
     HM_FN static float start(int /*row*/, int /*j*/) { return 0; }
     HM_FN float step(float sum, int row, int j, int k) const {
         const int unit = row / basis.cols * classes + k;
@@ -30,7 +29,6 @@ struct SumStatistics {
     ConstMatrix basis;
     int classes;
 
-    void touches(Footprint& views) const { views.element(out).any(coefficients, basis); }
     HM_FN static float start(int /*unit*/, int /*j*/) { return 0; }
     HM_FN float step(float sum, int unit, int j, int k) const {
         return sum + basis(unit, k) * coefficients(unit / classes * basis.cols + k, j);
