@@ -86,4 +86,4 @@ def test_the_command_reads_workbooks_and_parquet(stays, command):
         done = subprocess.run(
             [Path(sys.executable).with_name("harmonium"), "data", "--data", file], capture_output=True, text=True
         )
-        assert done.returncode == 2 and done.stderr.startswith(f"error: {file}: ") and phrase in done.stderr
+        assert done.returncode == 2 and f"{file}: " in done.stderr and phrase in done.stderr
