@@ -91,5 +91,6 @@ def test_a_measure_sees_a_mixed_table_with_its_categories_one_hot(birds):
             return {"value": (rows == 1).sum(1).mean(), "width": rows.shape[1]}
 
     table = birds[["species", "wing"]]
-    found = RBM(2, epochs=1, validation_fraction=0).fit(table).evaluate(table, measures=[Ones])["Ones"]
+    model = RBM(2, epochs=1, validation_fraction=0, config={"model.columns.gaussian": "wing"})
+    found = model.fit(table).evaluate(table, measures=[Ones])["Ones"]
     assert (found["value"], found["width"]) == (1, 4)

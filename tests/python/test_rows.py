@@ -183,7 +183,7 @@ def test_a_classifier_takes_gaps_and_samples_a_class(birds):
         (ValueError, "values", lambda rows: quick().fit(rows).transform(pd.DataFrame(rows[:, :3]))),
         (ValueError, "at least one row", lambda rows: quick().fit(pd.DataFrame())),
         (ValueError, "absent.safetensors", lambda rows: harmonium.load("absent.safetensors")),
-        (TypeError, "'day' holds datetime", lambda rows: quick().fit(pd.DataFrame({"day": [pd.Timestamp(0)]}))),
+        (TypeError, "'day' holds period", lambda rows: quick().fit(pd.DataFrame({"day": [pd.Period("2024")]}))),
         (TypeError, "a config holds", lambda rows: quick(sampler=object()).fit(rows)),
         (RuntimeError, "diverged", lambda rows: quick(visible="gaussian", learning_rate=1e30).fit(rows)),
     ],

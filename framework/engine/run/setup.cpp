@@ -299,7 +299,9 @@ void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datase
         return;
     }
     if (!has_former_rules(plan.data.source_of("train").options)) {
-        settle_numbers(session, plan.types, datasets.front().data, plan.preprocess.empty());
+        // A run that learns only its labels has no use for a likelier column.
+        settle_numbers(session, plan.types, datasets.front().data,
+                       plan.preprocess.empty() && will_know_rows(session, plan, true));
     }
     tell_types(session, plan.types, datasets.front().data);
 }

@@ -53,7 +53,8 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     : rbm_(rbm), config_(std::move(config)), objective_(dynamic_cast<Objective&>(*config_.estimator)),
       adapter_(detail::adapt_statistics(*config_.statistics, rbm, config_.optimizer->is_proportional())),
       coordinates_(adapter_ ? *adapter_ : dynamic_cast<Coordinates&>(*config_.statistics)), random_(random),
-      gauges_(rbm, config_.frozen), ordered_(rbm, training), gradient_(rbm), one_(rbm.backend()) {
+      gauges_(rbm, config_.frozen), ordered_(rbm, training, OrderedWeights::share_at(config_.rate)), gradient_(rbm),
+      one_(rbm.backend()) {
     if (!objective_.uses_sampler()) {
         config_.sampler.reset();
     }

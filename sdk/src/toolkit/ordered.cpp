@@ -63,7 +63,7 @@ std::vector<Statistic> orthonormal(std::vector<Statistic> statistics, std::span<
 
 } // namespace
 
-OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training) {
+OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training, double share) {
     // A statistic is large where a share is small, and a rare class would then take steps that are too long.
     constexpr double even_part = 0.15;
     Backend& backend = rbm.backend();
@@ -76,7 +76,7 @@ OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training) {
         const std::span<const double> seen = std::span(training.mean).subspan(group.first, group.size);
         std::vector<double> shares(group.size);
         std::ranges::transform(seen, shares.begin(),
-                               [&](double share) { return (1 - even_part) * share + even_part / classes; });
+                               [&](double own) { return (1 - even_part) * own + even_part / classes; });
         std::vector<std::vector<Statistic>> bases;
         int rank = 1;
         for (int first = 0; first < group.size; first += classes) {
@@ -99,7 +99,7 @@ OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training) {
         };
         spans_.push_back({group.first, classes, scaled([](int, int) { return 1.0; }),
                           scaled([&](int unit, int) { return shares[unit]; }),
-                          scaled([](int, int index) { return index == 0 ? 0 : 0.25; }),
+                          scaled([share](int, int index) { return index == 0 ? 0 : share; }),
                           Array<float>(backend, group.size / classes * rank, rbm.hidden().size())});
     }
 }

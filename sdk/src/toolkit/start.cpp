@@ -138,7 +138,7 @@ void initialize(Rbm& rbm, const Moments& training, const StartSettings& settings
     for (const WeightBlock& block : rbm.weight_blocks()) {
         upload(rbm.backend(), block.part(rbm.parameters.weights.view()), block.part(weights));
     }
-    OrderedWeights(rbm, training).shape(rbm.parameters.weights);
+    OrderedWeights(rbm, training, 0.25).shape(rbm.parameters.weights);
     Gauges(rbm).start();
     if (has_counts || std::ranges::count(real, true) > 0) {
         set_component_weights(rbm, settings.tau);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <harmonium/machine/rbm.hpp>
 
 namespace harmonium {
@@ -15,19 +16,23 @@ class OrderedClasses {
 };
 
 /// Keeps the weights of a machine's ordered variables among the sums of their statistics. With those orthonormal under
-/// the shares D, as the columns of Q, the weights are W = Q C / 2, and C steps as any weights do. Nothing here waits
-/// for the device.
+/// the shares D, as the columns of Q, the weights are W = Q C, and C steps as the weights of standardised
+/// columns do. Nothing here waits for the device.
 class OrderedWeights {
   public:
-    /// `training` covers all visible units.
-    OrderedWeights(const Rbm& rbm, const Moments& training);
+    /// `training` covers all visible units. C takes `share` of its step.
+    OrderedWeights(const Rbm& rbm, const Moments& training, double share);
+
+    /// A statistic has four times the variance of a bit, so it takes a quarter of a step at the high rates that bits
+    /// bear.
+    static double share_at(double rate) { return std::clamp(0.25 / rate, 0.25, 1.0); }
 
     /// Whether the machine has no such variables.
     bool empty() const { return spans_.empty(); }
 
     /// G becomes D Q Q' G. This drops what no step can follow, before statistics can mix it into the rest.
     void trim(Matrix gradient) { multiply(gradient, &Span::weighted, &Span::basis); }
-    /// G becomes Q Q' G / 4, the direction of W when C follows its own.
+    /// G becomes that share of Q Q' G, the direction of W when C follows its own.
     void shape(Matrix direction) { multiply(direction, &Span::steps, &Span::basis); }
     /// W becomes Q Q' D W, the nearest weights of this form.
     void project(Matrix weights) { multiply(weights, &Span::basis, &Span::weighted); }
