@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """result.py BIN_DIR: the processor seconds that one recipe for static MNIST takes in Harmonium and in PyTorch.
 
-A folder of HARMONIUM_DATA holds mnist-static. Each time is the whole process's, on one thread, and Harmonium measures both models.
+A folder of HARMONIUM_DATA holds mnist-static. Each side has one thread, and Harmonium measures both models.
 """
 
 import json

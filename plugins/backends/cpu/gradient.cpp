@@ -189,15 +189,15 @@ template <class Set> class FactoredGradient::Stepper {
     /// `hidden_shifts` takes this word's part of ΔW' μ.
     HM_FN void step_panel(int panel, float* hidden_shifts) {
         const int cols = step_.weights.cols - panel * word_bits;
-        const bool is_plain = step_.velocities.empty() && step_.extra.empty();
-        if (cols >= word_bits && is_plain) {
-            constexpr int pairs = word_bits / S::width / 2;
-            Set::apart([&] {
-                step_.visible.offsets.empty() ? step_rows<pairs, true, false>(panel, hidden_shifts)
-                                              : step_rows<pairs, true, true>(panel, hidden_shifts);
-            });
+        constexpr int all_pairs = word_bits / S::width / 2;
+        if (cols < word_bits) {
+            with_pairs<Set, word_bits>(cols, [&](auto pairs) { step_rows<pairs, Work::ragged>(panel, hidden_shifts); });
+        } else if (!step_.velocities.empty() || !step_.extra.empty()) {
+            Set::apart([&] { step_rows<all_pairs, Work::all>(panel, hidden_shifts); });
+        } else if (!step_.visible.offsets.empty()) {
+            Set::apart([&] { step_rows<all_pairs, Work::centered>(panel, hidden_shifts); });
         } else {
-            with_pairs<Set, word_bits>(cols, [&](auto pairs) { step_rows<pairs, false, true>(panel, hidden_shifts); });
+            Set::apart([&] { step_rows<all_pairs, Work::plain>(panel, hidden_shifts); });
         }
     }
 
@@ -229,10 +229,13 @@ template <class Set> class FactoredGradient::Stepper {
         return nullptr;
     }
 
-    /// A plain panel is whole, and has neither momentum nor an extra gradient.
-    template <int Pairs, bool IsPlain, bool IsCentered> HM_FN void step_rows(int panel, float* hidden_shifts) {
+    /// Each does more than the one before: offsets, then momentum and an extra gradient, then a panel that is not
+    /// whole.
+    enum class Work : std::uint8_t { plain, centered, all, ragged };
+
+    template <int Pairs, Work Needed> HM_FN void step_rows(int panel, float* hidden_shifts) {
         const int first = panel * word_bits;
-        const int cols = IsPlain ? word_bits : step_.weights.cols - first;
+        const int cols = Needed < Work::ragged ? word_bits : step_.weights.cols - first;
         const std::uint32_t* statistics = &all_.panels_(panel, 0);
         const float* steps = &all_.steps_[first];
         const float* totals = &all_.totals_[first];
@@ -242,6 +245,9 @@ template <class Set> class FactoredGradient::Stepper {
         std::array<Floats, 2 * Pairs> shifts{};
         for (int at = 0; at < count_; ++at) {
             Row& row = rows_[at];
+            if (Needed == Work::plain && row.list.fours == 0 && row.of_total == 0 && step.decay == 0) {
+                continue;
+            }
             float* weights = &step.weights(first_ + at, first);
 #pragma GCC unroll 4
             for (int ahead = word_bits; ahead < 2 * word_bits; ahead += 16) {
@@ -258,19 +264,19 @@ template <class Set> class FactoredGradient::Stepper {
                 Floats direction =
                     (S::to_floats(sums[vector]) * of_list + S::load(totals + col) * of_total) * S::load(steps + col) -
                     old * step.decay;
-                if (IsCentered) {
+                if (Needed >= Work::centered) {
                     direction -= S::load(bias_gradient + col) * offset;
                     direction -= S::load(offsets + col) * own_gradient;
                 }
-                if (!IsPlain && !step.extra.empty()) {
+                if (Needed >= Work::all && !step.extra.empty()) {
                     direction += S::load(&step.extra(first_ + at, first) + col, cols - col);
                 }
-                if (!IsPlain && velocity != nullptr) {
+                if (Needed >= Work::all && velocity != nullptr) {
                     direction += S::load(velocity + first + col, cols - col) * step.momentum;
                     S::store(velocity + first + col, cols - col, direction);
                 }
                 S::store(weights + col, cols - col, old + direction * step.rate);
-                if (IsCentered) {
+                if (Needed >= Work::centered) {
                     shift += direction * S::load(offsets + col);
                     shifts[vector] += direction * offset;
                 }

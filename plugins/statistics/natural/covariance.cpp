@@ -42,6 +42,12 @@ struct ScaleColumns {
     HM_FN void operator()(int row, int col) const { out(row, col) = factors[col] * in(row, col); }
 };
 
+struct WeightedSquares {
+    ConstMatrix values;
+    ConstMatrix weights;
+    HM_FN float operator()(int row, int col) const { return weights[col] * math::square(values(row, col)); }
+};
+
 /// The entries of left * right', one after another.
 struct Gram {
     ConstMatrix left;
@@ -107,9 +113,8 @@ Covariance::Covariance(Backend& backend, int units, int rank, float damping)
 void Covariance::add(ConstMatrix rows, float weight) {
     const float each = weight / static_cast<float>(rows.rows);
     scratch_.resize(rows.rows, axes_.rows());
-    harmonium::multiply(backend_, scratch_, {.left = rows, .right = axes_, .transpose_right = true});
-    harmonium::multiply(backend_, sketch_, {.left = scratch_, .right = rows, .transpose_left = true, .scale = each},
-                        true);
+    multiply(backend_, scratch_, {.left = rows, .right = axes_, .transpose_right = true});
+    multiply(backend_, sketch_, {.left = scratch_, .right = rows, .transpose_left = true, .scale = each}, true);
     fold(backend_, {1, rows.cols, rows.rows}, AddSquares{squares_, rows, each});
     weight_ += weight;
 }
@@ -136,8 +141,8 @@ void Covariance::refresh(float kept) {
     // The batches so far are now known only through F, which is seen anew along those axes.
     weight_ *= kept;
     scratch_.resize(axes_.rows(), axes_.rows());
-    harmonium::multiply(backend_, scratch_, {.left = axes_, .right = factor_, .transpose_right = true});
-    harmonium::multiply(backend_, sketch_, {.left = scratch_, .right = factor_, .scale = weight_});
+    multiply(backend_, scratch_, {.left = axes_, .right = factor_, .transpose_right = true});
+    multiply(backend_, sketch_, {.left = scratch_, .right = factor_, .scale = weight_});
     combine(backend_, squares_, kept, squares_, 0, squares_);
 }
 
@@ -154,18 +159,26 @@ void Covariance::divide_by_root(Matrix rows, ConstMatrix others, double ridge, d
     for_each(backend_, extent_of(rows), DivideByPivotRoots{system, rows});
 }
 
-void Covariance::apply(Matrix values, Units units, ConstMatrix diagonal, ConstMatrix factor, float sign) {
+void Covariance::add_squared_lengths(ConstMatrix rows, View<double> lengths) {
+    scratch_.resize(rows.rows, factor_.rows());
+    multiply(backend_, scratch_, {.left = rows, .right = factor_, .transpose_right = true});
+    dot_rows(backend_, {.out = lengths, .add = true}, scratch_, scratch_);
+    sum_rows(backend_, extent_of(rows), {.out = lengths, .add = true}, WeightedSquares{rows, diagonal_});
+}
+
+void Covariance::solve(Matrix values, Units units) {
+    const ConstMatrix diagonal = inverse_diagonal_;
+    const ConstMatrix factor = inverse_factor_;
     if (units == Units::rows) {
         scratch_.resize(factor.rows, values.cols);
-        harmonium::multiply(backend_, scratch_, {.left = factor, .right = values});
+        multiply(backend_, scratch_, {.left = factor, .right = values});
         scale_rows(backend_, values, values, diagonal);
-        harmonium::multiply(backend_, values,
-                            {.left = factor, .right = scratch_, .transpose_left = true, .scale = sign}, true);
+        multiply(backend_, values, {.left = factor, .right = scratch_, .transpose_left = true, .scale = -1}, true);
     } else {
         scratch_.resize(values.rows, factor.rows);
-        harmonium::multiply(backend_, scratch_, {.left = values, .right = factor, .transpose_right = true});
+        multiply(backend_, scratch_, {.left = values, .right = factor, .transpose_right = true});
         for_each(backend_, extent_of(values), ScaleColumns{values, values, diagonal});
-        harmonium::multiply(backend_, values, {.left = scratch_, .right = factor, .scale = sign}, true);
+        multiply(backend_, values, {.left = scratch_, .right = factor, .scale = -1}, true);
     }
 }
 

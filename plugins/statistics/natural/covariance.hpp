@@ -23,14 +23,17 @@ class Covariance {
     /// Renews F and D. From then on, the batches so far count `kept` times as much.
     void refresh(float kept);
 
-    /// Multiplies by F'F + D, or by its inverse, in place.
-    void multiply(Matrix values, Units units) { apply(values, units, diagonal_, factor_, 1); }
-    void solve(Matrix values, Units units) { apply(values, units, inverse_diagonal_, inverse_factor_, -1); }
+    /// Multiplies by the inverse of F'F + D, in place.
+    void solve(Matrix values, Units units);
+    /// Adds each row's u' (F'F + D) u.
+    void add_squared_lengths(ConstMatrix rows, View<double> lengths);
+
+    ConstMatrix factor() const { return factor_; }
+    ConstMatrix diagonal() const { return diagonal_; }
 
     void state(State& state);
 
   private:
-    void apply(Matrix values, Units units, ConstMatrix diagonal, ConstMatrix factor, float sign);
     void divide_by_root(Matrix rows, ConstMatrix others, double ridge, double relative_ridge);
 
     Backend& backend_;

@@ -42,22 +42,22 @@ struct MultiplyByScales {
     HM_FN void operator()(int row, int col) const { block.values(row, col) *= block.scale(row, col); }
 };
 
-/// Writes the standardised step twice.
+/// The standardised step.
 struct FindStep {
-    Matrix first;
-    Matrix second;
+    Matrix step;
     Scaled after;
     ConstMatrix before;
     HM_FN void operator()(int row, int col) const {
-        const float step = (after.values(row, col) - before(row, col)) / after.scale(row, col);
-        first(row, col) = step;
-        second(row, col) = step;
+        step(row, col) = (after.values(row, col) - before(row, col)) / after.scale(row, col);
     }
 };
 
-struct Entries {
+struct WeightedEntries {
     View<const double> values;
-    HM_FN double operator()(int /*row*/, int col) const { return values[col]; }
+    /// One weight for all if `weight_stride` is 0.
+    ConstMatrix weights;
+    int weight_stride;
+    HM_FN double operator()(int /*row*/, int col) const { return weights[col * weight_stride] * values[col]; }
 };
 
 struct ShortenStep {
@@ -98,9 +98,14 @@ class LayerCovariance {
             part.covariance.refresh(kept);
         }
     }
-    void multiply(Matrix values, Units units) {
+    void add_squared_lengths(ConstMatrix rows, View<double> lengths) {
         for (Part& part : parts_) {
-            part.covariance.multiply(part.of(values, units), units);
+            part.covariance.add_squared_lengths(part.group.part(rows), lengths);
+        }
+    }
+    template <class Visit> void for_each_group(const Visit& visit) const {
+        for (const Part& part : parts_) {
+            visit(part.group, part.covariance);
         }
     }
     void solve(Matrix values, Units units) {
@@ -149,8 +154,8 @@ class Natural final : public Centering, public OffsetGradient {
         : Centering(context), backend_(context.host.backend()),
           damping_(static_cast<float>(context.options.real("damping"))), rank_(context.options.integer("rank")),
           max_step_(static_cast<float>(context.options.real("max_step"))), visible_means_(backend_),
-          hidden_means_(backend_), one_(backend_), rows_(backend_), before_(backend_), first_(backend_),
-          second_(backend_), row_lengths_(backend_), squared_length_(backend_, 1) {}
+          hidden_means_(backend_), one_(backend_), rows_(backend_), before_(backend_), step_(backend_),
+          projected_(backend_), row_lengths_(backend_), squared_length_(backend_, 1) {}
 
     Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
     Offsets last_offsets() const override { return {visible_offsets(), hidden_offsets()}; }
@@ -268,22 +273,29 @@ class Natural final : public Centering, public OffsetGradient {
     /// holds under any rate and momentum.
     void limit_step(Parameters& model) {
         fill(backend_, squared_length_, 0);
-        const auto add_length = [&](const Scaled& after, ConstMatrix before, LayerCovariance* rows,
-                                    LayerCovariance& columns) {
-            first_.resize(before.rows, before.cols);
-            second_.resize(before.rows, before.cols);
-            row_lengths_.resize(before.rows);
-            for_each(backend_, extent_of(before), FindStep{first_, second_, after, before});
-            if (rows != nullptr) {
-                rows->multiply(first_, Units::rows);
-            }
-            columns.multiply(second_, Units::columns);
-            dot_rows(backend_, {row_lengths_}, first_, second_);
-            sum_rows(backend_, {1, before.rows}, {.out = squared_length_, .add = true}, Entries{row_lengths_});
+        const auto step_of = [&](const Scaled& after, ConstMatrix before) {
+            step_.resize(before.rows, before.cols);
+            for_each(backend_, extent_of(before), FindStep{step_, after, before});
+            return ConstMatrix(step_);
         };
-        add_length({model.weights, visible_scales(), hidden_scales()}, before_.weights, &visible_, hidden_);
-        add_length({model.visible, one_, visible_scales()}, before_.visible.view().row(0), nullptr, visible_);
-        add_length({model.hidden, one_, hidden_scales()}, before_.hidden.view().row(0), nullptr, hidden_);
+        const auto add_rows = [&](ConstMatrix rows, LayerCovariance& columns, ConstMatrix weights) {
+            row_lengths_.resize(rows.rows);
+            fill(backend_, row_lengths_, 0);
+            columns.add_squared_lengths(rows, row_lengths_);
+            sum_rows(backend_, {1, rows.rows}, {.out = squared_length_, .add = true},
+                     WeightedEntries{row_lengths_, weights, weights.cols > 1 ? 1 : 0});
+        };
+        // With C = F'F + D, the trace is a sum over the rows of U, weighted by D, and over the few of F U.
+        const ConstMatrix step = step_of({model.weights, visible_scales(), hidden_scales()}, before_.weights);
+        visible_.for_each_group([&](const Group& group, const Covariance& covariance) {
+            const ConstMatrix own = step.row_range(group.first, group.size);
+            projected_.resize(covariance.factor().rows, own.cols);
+            multiply(backend_, projected_, {.left = covariance.factor(), .right = own});
+            add_rows(own, hidden_, covariance.diagonal());
+            add_rows(projected_, hidden_, one_);
+        });
+        add_rows(step_of({model.visible, one_, visible_scales()}, before_.visible.view().row(0)), visible_, one_);
+        add_rows(step_of({model.hidden, one_, hidden_scales()}, before_.hidden.view().row(0)), hidden_, one_);
         for (const auto part : {&Parameters::weights, &Parameters::visible, &Parameters::hidden}) {
             fold(backend_, extent_of((model.*part).view()),
                  ShortenStep{model.*part, before_.*part, squared_length_, max_step_});
@@ -305,8 +317,8 @@ class Natural final : public Centering, public OffsetGradient {
     Array<float> one_;
     Array<float> rows_;
     Parameters before_;
-    Array<float> first_;
-    Array<float> second_;
+    Array<float> step_;
+    Array<float> projected_;
     Array<double> row_lengths_;
     Array<double> squared_length_;
 };
