@@ -165,24 +165,7 @@ bool Sweeps::add(const DiscreteChains& chains, const NativeMove& move, bool is_f
         begin(chains);
     }
     if (needs_weights) {
-        const auto has_states = [&] {
-            if (move.kind != NativeMove::Kind::draw_visible) {
-                return read(visible_, chains.visible.states);
-            }
-            return read(hidden_, chains.hidden.states) &&
-                   (chains.clamped.empty() || read(visible_, chains.visible.states));
-        };
-        if (!has_states()) {
-            return false;
-        }
-        if (weights_ == nullptr) {
-            PackedWeights& own = is_fixed ? fixed_ : passing_;
-            if (!own.holds(chains.weights)) {
-                own.pack(chains.weights, visible_.units, hidden_.units);
-            }
-            weights_ = &own;
-        }
-        if (weights_->error() > tolerance) {
+        if (!read_states(move.kind) || !pack_weights(is_fixed, tolerance)) {
             return false;
         }
         if (move.kind == NativeMove::Kind::draw_visible && !chains.clamped.empty() && clamps_.empty()) {
@@ -200,6 +183,24 @@ bool Sweeps::add(const DiscreteChains& chains, const NativeMove& move, bool is_f
     }
     moves_.push_back(move);
     return true;
+}
+
+bool Sweeps::read_states(NativeMove::Kind kind) {
+    if (kind != NativeMove::Kind::draw_visible) {
+        return read(visible_, chains_.visible.states);
+    }
+    return read(hidden_, chains_.hidden.states) && (chains_.clamped.empty() || read(visible_, chains_.visible.states));
+}
+
+bool Sweeps::pack_weights(bool is_fixed, float tolerance) {
+    if (weights_ == nullptr) {
+        PackedWeights& own = is_fixed ? fixed_ : passing_;
+        if (!own.holds(chains_.weights)) {
+            own.pack(chains_.weights, visible_.units, hidden_.units);
+        }
+        weights_ = &own;
+    }
+    return weights_->error() <= tolerance;
 }
 
 void Sweeps::begin(const DiscreteChains& chains) {

@@ -44,6 +44,8 @@ class Sweeps {
     template <class Set> class Crew;
 
     void begin(const DiscreteChains& chains);
+    bool read_states(NativeMove::Kind kind);
+    bool pack_weights(bool is_fixed, float tolerance);
     bool read(Side& side, ConstMatrix states);
     void read_clamps();
     void prepare_tilts();
