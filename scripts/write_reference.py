@@ -18,6 +18,8 @@ KINDS = {
     "preprocessor": ("Preprocessors", "`preprocess`"),
     "source": ("Sources", "`data.train`, `data.validation` and `data.test`"),
     "optimizer": ("Optimizers", "`train.optimizer`"),
+    "penalty": ("Penalties", "a key of `train`"),
+    "schedule": ("Schedules", "`train.schedule`"),
     "model": ("Models", "`model`"),
     "backend": ("Back ends", "`backend`"),
     "executor": ("Executors", "`harmonium compare --executor`"),

@@ -15,11 +15,7 @@ namespace {
 
 int evaluate(const Invocation& invocation) {
     OpenModel opened(invocation, {"data", "evaluate", "inference"});
-    const std::vector<Choice> choices = opened.measures(invocation);
-    const std::vector<Measurement> measurements = opened.apply(Application::Purpose::measure).measure(choices);
-    for (const std::string& warning : warnings_of(measurements)) {
-        opened.session.warn(warning);
-    }
+    const std::vector<Measurement> measurements = opened.model.evaluate(opened.rows(), opened.measures(invocation));
     print(invocation.has("json") ? measurements_json(measurements) : results_text(measurements));
     return 0;
 }
@@ -27,7 +23,7 @@ int evaluate(const Invocation& invocation) {
 int transform(const Invocation& invocation) {
     const std::filesystem::path out = output_file(invocation, {".npy", ".csv"});
     OpenModel opened(invocation, {"data"});
-    Application application = opened.apply(Application::Purpose::answer);
+    Application application = opened.model.read(opened.rows(), Application::Purpose::answer);
     const Rows rows = application.transform();
     write_rows(out, rows, {}, application.gaps());
     report_output(invocation, out, rows.count() + static_cast<int>(application.gaps().size()), rows.width());
@@ -37,12 +33,9 @@ int transform(const Invocation& invocation) {
 int predict(const Invocation& invocation) {
     const std::filesystem::path out = output_file(invocation, {".csv"});
     OpenModel opened(invocation, {"data"});
-    const std::vector<std::string>& classes = opened.model.classes;
-    if (classes.empty()) {
-        throw InputError(invocation.operands.front(),
-                         ": this model has no labels to predict; train one with model { labels true }");
-    }
-    Application application = opened.apply(Application::Purpose::answer);
+    at_place(invocation.operands.front(), [&] { opened.model.require_classes(); });
+    const std::vector<std::string>& classes = opened.model.stack.classes;
+    Application application = opened.model.read(opened.rows(), Application::Purpose::answer);
     const std::vector<double> log_probabilities = application.classify();
     std::vector<std::string> cells{"label"};
     for (const std::string& name : classes) {

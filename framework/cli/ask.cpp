@@ -16,15 +16,14 @@ int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
         const std::function<void(OpenModel&, const Inquiry&, const LineSink&)>& answer, int copies = 1) {
     const std::filesystem::path out =
         fields_wanted ? output_file(invocation, {".csv", ".tsv", ".txt", ".fasta"}) : output_file(invocation, {".csv"});
-    OpenModel opened(invocation, {"data"});
-    require_single(opened.model, invocation.command);
-    Application rows = opened.apply(purpose, true, fields_wanted);
+    OpenModel opened(invocation, {"data", "inference"});
+    Application rows = opened.model.read_for(invocation.command, opened.rows(), purpose, fields_wanted);
     const LineFormat format(out, rows.input(), copies);
     WholeFile file(out);
     std::string bytes;
     std::int64_t lines = -1;
     std::size_t width = 0;
-    answer(opened, {opened.session, opened.model, rows, opened.seed}, [&](const std::vector<std::string>& cells) {
+    answer(opened, opened.model.about(rows), [&](const std::vector<std::string>& cells) {
         constexpr std::size_t block = 1U << 20U;
         bytes += format.line(lines++, cells);
         width = cells.size();
@@ -42,14 +41,13 @@ int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
 int score(const Invocation& invocation) {
     const std::filesystem::path out = output_file(invocation, {".csv", ".npy"});
     OpenModel opened(invocation, {"data", "evaluate", "inference"});
-    require_single(opened.model, invocation.command);
     const std::vector<Choice> estimators = opened.measures(invocation);
     if (estimators.size() > 1) {
         throw InputError("score takes log Z from one estimator, and there are ", estimators.size(), "; keep one");
     }
-    Application rows = opened.apply(Purpose::inquiry, true);
-    const Scores scores = score_rows({opened.session, opened.model, rows, opened.seed},
-                                     estimators.empty() ? std::nullopt : std::optional(estimators.front()));
+    Application rows = opened.model.read_for(invocation.command, opened.rows());
+    const Scores scores =
+        score_rows(opened.model.about(rows), estimators.empty() ? std::nullopt : std::optional(estimators.front()));
     Rows table(2);
     for (const double log_p : scores.log_probabilities) {
         const std::array line{static_cast<float>(-log_p - scores.log_z), static_cast<float>(log_p)};

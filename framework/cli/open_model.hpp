@@ -1,31 +1,29 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "engine/run/application.hpp"
+#include "tools/fitted/fitted_model.hpp"
 
 namespace harmonium::cli {
 
 inline constexpr Flag data_flag{"data", "FILE", "the rows; a reader's option is --set data.OPTION=VALUE", true};
 
-/// A command's model, and the stage of it that the command is about.
+/// A command's settings, session and model.
 class OpenModel {
   public:
     /// `keys` are those that the command's settings may have.
     OpenModel(const Invocation& invocation, const std::vector<std::string>& keys);
 
-    /// Gaps are kept if `keeps_gaps` or the model's training says so, unless the user says otherwise.
-    Application apply(Application::Purpose purpose, bool keeps_gaps = false, bool fields_wanted = false);
-    Stage& stage() { return model.stages[index_]; }
+    /// Those of --data.
+    Asked rows() const { return {config.at("data")}; }
     /// The config's `evaluate`, with the estimators of --with.
     std::vector<Choice> measures(const Invocation& invocation);
 
     Node config;
     Session session;
-    std::uint64_t seed;
-    Stack model;
-
-  private:
-    std::size_t index_;
+    FittedModel model;
 };
+
+/// The model that a command names, with the config's seed and inference. It repeats the warnings of its verdict.
+FittedModel model_of(const Invocation& invocation, Session& session, const Node& config);
 
 } // namespace harmonium::cli

@@ -1,14 +1,8 @@
-#include "engine/data/writing.hpp"
-#include "engine/model/trajectories.hpp"
-#include "engine/run/application.hpp"
-
-#include "cli/command.hpp"
+#include "cli/open_model.hpp"
 #include "engine/data/classes.hpp"
-#include "engine/data/sources.hpp"
+#include "engine/data/writing.hpp"
 #include "engine/io/files.hpp"
 #include "engine/io/tables.hpp"
-#include "engine/run/plan.hpp"
-#include "engine/run/record.hpp"
 #include "host/config/schema.hpp"
 #include "host/defaults.hpp"
 #include "tools/report/mosaic.hpp"
@@ -23,6 +17,7 @@ constexpr std::array sample_options{
     Option::integer("count", automatic, "how many chains").at_least(1),
     Option::integer("steps", 1000, "sampler steps").at_least(1),
     Option::integer("every", automatic, "steps between the states that are written").at_least(1),
+    Option::real("temperature", 1, "what the energy is divided by").at_least(1e-3).at_most(1e3),
 };
 
 int label_index(const Stack& model, const std::string& label) {
@@ -50,32 +45,15 @@ void require_consistent(const Invocation& invocation, const Options& options, co
     }
 }
 
-Rows draw_as_asked(Session& session, Stack& model, const Options& options, Node from,
-                   const std::optional<Choice>& sampler, int label, std::uint64_t seed) {
-    Random random(seed, "sample");
-    TrajectoryRequest request{{.count = options.has("count") ? options.integer("count") : 0,
-                               .steps = options.integer("steps"),
-                               .label = label},
-                              options.integer(options.has("every") ? "every" : "steps")};
-    if (from.empty()) {
-        return options.has("every") ? draw_trajectories(session, model, request, sampler, random)
-                                    : draw_samples(session, model, request.chains, sampler, random);
-    }
-    if (from.find("missing") == nullptr) {
-        from.add("missing", "keep");
-    }
-    Application starts(session, model, model.stages.size() - 1, seed, Application::Purpose::inquiry,
-                       choose_source(session, from, {}));
-    request.from = &starts.part().split;
-    request.chains.count = options.has("count") ? options.integer("count") : request.from->rows.count();
-    return draw_trajectories(session, model, request, sampler, random);
-}
-
 int sample(const Invocation& invocation) {
     const std::filesystem::path out = output_file(invocation, {".npy", ".png", ".csv", ".fasta"});
-    Node config = invocation.config(
-        {}, {{"count", "count"}, {"steps", "steps"}, {"every", "every"}, {"sampler", "sampler"}, {"from", "data"}});
-    const std::vector<std::string> keys{"count", "steps", "every", "sampler", "data"};
+    Node config = invocation.config({}, {{"count", "count"},
+                                         {"steps", "steps"},
+                                         {"every", "every"},
+                                         {"temperature", "temperature"},
+                                         {"sampler", "sampler"},
+                                         {"from", "data"}});
+    const std::vector<std::string> keys{"count", "steps", "every", "temperature", "sampler", "data"};
     std::vector<std::string> known = keys;
     known.emplace_back("inference");
     allow_only(config, known, "sample");
@@ -89,10 +67,8 @@ int sample(const Invocation& invocation) {
     }
     Session session = invocation.session(config);
     const Choice choice = session.choose(Kind::sampler, sampler, defaults::sampler);
-    Stack model = open_model(session, invocation.operands.front());
-    require_known_rows(model, "sample");
-    follow_inference(session, model, config);
-    repeat_warnings(session, model);
+    FittedModel fitted = model_of(invocation, session, config);
+    const Stack& model = fitted.stack;
     const bool inverted = !invocation.has("model-space");
     if (out.extension() == ".fasta" && (model.intake.columns.alphabet.empty() || !inverted)) {
         throw InputError("--out: only samples of a model of an alignment are sequences; name a .csv or .npy file");
@@ -111,14 +87,19 @@ int sample(const Invocation& invocation) {
         session.notice(text(top.choice.name(), " draws its own samples, so the sampler does not apply"));
     }
     const int label = invocation.has("label") ? label_index(model, invocation.value("label")) : -1;
-
-    Rows rows = draw_as_asked(session, model, options, from, sampler.empty() ? std::nullopt : std::optional(choice),
-                              label, read_seed(config));
-    if (inverted) {
-        Random random(read_seed(config), "cells");
-        rows = model.preprocess.invert(std::move(rows), random);
-        rows = invocation.has("gaps") ? model.gap_pattern.blank(rows, random) : std::move(rows);
+    if (options.real("temperature") != 1) {
+        at_place("--temperature", [&] { fitted.set_temperature(options.real("temperature")); });
     }
+
+    const Rows rows =
+        fitted.sample({.chains = {.count = options.has("count") ? options.integer("count") : 0,
+                                  .steps = options.integer("steps"),
+                                  .label = label},
+                       .sampler = sampler.empty() ? std::nullopt : std::optional(choice),
+                       .from = from.empty() ? std::nullopt : std::optional(Asked{from}),
+                       .every = options.has("every") ? std::optional(options.integer("every")) : std::nullopt,
+                       .in_model_space = !inverted,
+                       .with_gaps = invocation.has("gaps")});
     if (out.extension() == ".png") {
         write_file(out, mosaic_png(rows, rows.width() == model.preprocess.input_width() ? model.image : ImageShape{},
                                    Shading::shared_range));
@@ -143,6 +124,7 @@ Command sample_command() {
              {"sampler", "NAME", "run plain chains of this sampler; its option is --set sampler.OPTION=VALUE"},
              {"from", "FILE", "start the chains at these rows; a reader's option is --set data.OPTION=VALUE"},
              {"every", "K", "write the states of all chains after each K steps, and not only the last"},
+             {"temperature", "T", "draw from the energy divided by T; under 1, likely rows become likelier"},
              {"label", "CLASS", "hold the label at this class"},
              {"gaps", nullptr, "leave cells empty as often, and in such rows, as in the training file"},
              {"model-space", nullptr, "do not map the states back through the preprocessors"},

@@ -1,11 +1,10 @@
 #include "embed/loaded_model.hpp"
 #include "engine/run/checkpoint.hpp"
 #include "engine/run/record.hpp"
-#include "engine/run/run.hpp"
 #include "host/config/reader.hpp"
 #include "tools/choose/choose.hpp"
+#include "tools/fitted/fit.hpp"
 #include "tools/folder/folder_run.hpp"
-#include "tools/verdict/judge.hpp"
 
 #include <harmonium/engine.hpp>
 
@@ -17,15 +16,6 @@ Node with_overrides(Node config, const Settings& overrides) {
         config.set(path, value, {.name = "the program's settings", .order = 1});
     }
     return config;
-}
-
-Summary run_in_memory(Session& session, Setup& setup) {
-    Summary summary = Run(session, setup).execute();
-    if (setup.plan.verdict) {
-        summary.verdict = judge(session, setup, summary).verdict;
-        record_verdict(setup.model, *summary.verdict);
-    }
-    return summary;
 }
 
 class Observing {
@@ -74,25 +64,16 @@ LoadedModel Engine::fit(const FitRequest& request) {
     if (!request.folder.empty()) {
         config = with_rules_of(request.folder / folder::checkpoint, config);
     }
-    constexpr auto too_early = "the run was stopped before it had a model";
-    Setup setup = [&] {
-        try {
-            return request.config.empty() ? choose_run(*session_, config, given)
-                                          : prepare_run(*session_, config, given);
-        } catch (const Interrupted&) {
-            throw RunError(too_early);
-        }
-    }();
-    std::string summary;
     try {
-        summary = request.folder.empty() ? run_in_memory(*session_, setup).json()
-                                         : execute_run(*session_, setup, request.folder, Existing::resume).json();
+        Setup setup =
+            request.config.empty() ? choose_run(*session_, config, given) : prepare_run(*session_, config, given);
+        const Fit done = fit_run(
+            *session_, setup, request.folder.empty() ? std::nullopt : std::optional(request.folder), Existing::resume);
+        return LoadedModel(std::make_unique<LoadedModel::Content>(*session_, std::move(setup.model),
+                                                                  done.summary ? done.summary->json() : ""));
     } catch (const Interrupted&) {
-        if (setup.model.stages.empty()) {
-            throw RunError(too_early);
-        }
+        throw RunError("the run was stopped before it had a model");
     }
-    return LoadedModel(std::make_unique<LoadedModel::Content>(*session_, std::move(setup.model), summary));
 }
 
 LoadedModel Engine::load(const std::filesystem::path& model) {

@@ -1,7 +1,6 @@
 #include "embed/loaded_model.hpp"
 
 #include "engine/model/model_file.hpp"
-#include "engine/run/application.hpp"
 #include "engine/run/summary.hpp"
 #include "engine/run/train_plan.hpp"
 #include "host/config/reader.hpp"
@@ -9,11 +8,8 @@
 namespace harmonium {
 namespace {
 
-Application apply_to(Session& session, Stack& stack, const Dataset& rows, Application::Purpose purpose,
-                     std::uint64_t seed) {
-    Node node{.path = "the rows"};
-    node.add("missing", stack.intake.keeps_gaps ? "keep" : "error");
-    return {session, stack, stack.stages.size() - 1, seed, purpose, memory_source(node, {}), &rows};
+Asked as_trained(const Stack& stack, const Dataset& rows) {
+    return Asked::of(rows, stack.intake.keeps_gaps ? "keep" : "error", "the rows");
 }
 
 } // namespace
@@ -45,26 +41,20 @@ Rows LoadedModel::preprocess(Rows rows, std::uint64_t seed) {
 }
 
 Rows LoadedModel::transform(const Dataset& rows) {
-    return apply_to(content_->session, content_->stack, rows, Application::Purpose::answer, 1).transform();
+    content_->seed = 1;
+    return content_->read(as_trained(content_->stack, rows), Application::Purpose::answer).transform();
 }
 
 Rows LoadedModel::sample(int count, int steps, std::uint64_t seed) {
-    if (count < 1 || steps < 1) {
-        throw InputError("the count of samples and their steps must each be at least 1");
-    }
-    require_known_rows(content_->stack, "sample");
-    Session& session = content_->session;
-    Random random(seed, "sample");
-    Random cells(seed, "cells");
-    return content_->stack.preprocess.invert(
-        draw_samples(session, content_->stack, {count, steps}, std::nullopt, random), cells);
+    content_->seed = seed;
+    return content_->sample({{count, steps}});
 }
 
 std::string LoadedModel::evaluate(const Dataset& rows, const std::string& estimators, std::uint64_t seed) {
     const std::vector<Choice> choices =
         choose_measures(content_->session, parse_config(estimators, {"the program's estimators"}));
-    return measurements_json(
-        apply_to(content_->session, content_->stack, rows, Application::Purpose::measure, seed).measure(choices));
+    content_->seed = seed;
+    return measurements_json(content_->evaluate(as_trained(content_->stack, rows), choices));
 }
 
 void LoadedModel::save(const std::filesystem::path& file) { write_safetensors(file, to_archive(content_->stack)); }

@@ -1,18 +1,16 @@
 #pragma once
 
-#include "engine/model/stack.hpp"
+#include "tools/fitted/fitted_model.hpp"
 
 #include <harmonium/engine.hpp>
 
 namespace harmonium {
 
-struct LoadedModel::Content {
-    Session& session;
-    Stack stack;
+struct LoadedModel::Content : FittedModel {
     std::string summary;
 
     Content(Session& host, Stack trained, std::string json)
-        : session(host), stack(std::move(trained)), summary(std::move(json)) {}
+        : FittedModel(host, std::move(trained)), summary(std::move(json)) {}
 };
 
 } // namespace harmonium

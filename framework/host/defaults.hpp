@@ -15,6 +15,9 @@ inline constexpr auto label_objective = "discriminative";
 inline constexpr auto sampler = "pcd";
 inline constexpr auto statistics = "centered";
 inline constexpr auto optimizer = "sgd";
+inline constexpr auto schedule = "linear";
+/// Every config has it, at a weight of 0 unless it says otherwise.
+inline constexpr auto penalty = "l1b";
 inline constexpr auto measure = "reconstruction";
 /// A table gets this one too.
 inline constexpr auto table_measure = "imputation";

@@ -114,7 +114,7 @@ TEST_SUITE("stand-in" * doctest::skip(target() != "stand-in")) {
         const auto counts_at = [](int steps) {
             Machine machine({.uses_graphs = false});
             Rig rig(machine.session, {.estimator = "ais"});
-            const auto ais = rig.estimator({{"steps", text(steps)}});
+            const auto ais = rig.estimator({{"steps", text(steps)}, {"base", "matched"}});
             Random random(1, "ais");
             dynamic_cast<Measure&>(*ais).prepare(rig.rbm, random);
             return machine.backend->take_counts();
@@ -156,7 +156,7 @@ TEST_SUITE("stand-in" * doctest::skip(target() != "stand-in")) {
         const auto anneal = [](bool uses_graphs) {
             Machine machine({.uses_graphs = uses_graphs});
             Rig rig(machine.session, {.estimator = "ais"});
-            const auto ais = rig.estimator({{"steps", "400"}});
+            const auto ais = rig.estimator({{"steps", "400"}, {"base", "matched"}});
             Random random(1, "ais");
             auto& measure = dynamic_cast<Measure&>(*ais);
             measure.prepare(rig.rbm, random);

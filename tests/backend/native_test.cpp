@@ -335,6 +335,8 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                         split.weights.push_back(static_cast<float>(1 + row % 7 + row / 75));
                     }
                     BatchLoader loader(rbm.backend(), split);
+                    std::vector<std::unique_ptr<Penalty>> penalties;
+                    penalties.push_back(session->create<Penalty>("l1b", {{"weight", turn % 4 == 0 ? "0.1" : "0"}}));
                     Learner learner(
                         rbm,
                         {.estimator = session->create<Estimator>("likelihood"),
@@ -345,7 +347,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                          .rate = 0.1F,
                          .weight_decay = 0.1F,
                          .clip_norm = clip_norm,
-                         .l1b = turn % 4 == 0 ? 0.1F : 0},
+                         .penalties = std::move(penalties)},
                         visible_moments(rbm, split), Random(3, "updates"));
                     Batch batch(rbm, 0);
                     // The first update only fills the momentum, so that both have the same samples in the second.

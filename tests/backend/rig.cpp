@@ -1,7 +1,7 @@
 #include "rig.hpp"
 
+#include <harmonium/schedule.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/rate_control.hpp>
 #include <harmonium/toolkit/start.hpp>
 
 namespace harmonium::test {
@@ -88,17 +88,16 @@ bool Rig::start_training() {
     }
     if (setup_.controls) {
         recipe.weight_decay = 0.1F;
-        recipe.l1b = 0.1F;
-        recipe.log_penalty = 0.1F;
+        recipe.penalties.push_back(session_.create<Penalty>("l1b", {{"weight", "0.1"}}));
+        recipe.penalties.push_back(session_.create<Penalty>("log_penalty", {{"weight", "0.1"}}));
+        recipe.penalties.push_back(session_.create<Penalty>("sparsity", {{"target", "0.1"}, {"weight", "0.5"}}));
         recipe.clip_norm = 0.5F;
-        recipe.sparsity_target = 0.1F;
-        recipe.sparsity_weight = 0.5F;
         recipe.frozen = {"visible.bias"};
     }
     try {
         introduce_sampler(recipe);
         if (setup_.adapts_rate) {
-            AdaptiveRate::install(recipe, 1);
+            session_.create<Schedule>("adaptive")->install(recipe);
         }
         learner = std::make_unique<Learner>(rbm, std::move(recipe), visible_moments(rbm, split), Random(3, "updates"));
     } catch (const InputError&) {

@@ -53,6 +53,7 @@ Workload workload_named(const std::string& name) {
         workload.steps = 200;
         workload.set("evaluate.ais.chains", "100");
         workload.set("evaluate.ais.steps", "200");
+        workload.set("evaluate.ais.base", "matched");
     } else if (kind == "exact") {
         workload.steps = 1;
         workload.set("model.hidden.units", "20");

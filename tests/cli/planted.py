@@ -57,7 +57,38 @@ class Planted:
         fields = rows @ self.tensors["weights"] + self.tensors["hidden.bias"]
         return rows @ self.tensors["visible.bias"] + np.logaddexp(0, fields).sum(1) - self.log_z
 
+    def given(self, row):
+        """log p of a row's cells that are not NaN, and the row with the means of the others."""
+        blocks, own = self.table.shape[1], self.own_states.shape[1]
+        weights, biases = self.tensors["weights"], self.tensors["hidden.bias"]
+        local = weights[:, : blocks * own].reshape(blocks, -1, blocks, own)[range(blocks), :, range(blocks)]
+        fields = self.tensors["visible.bias"] + self.switches @ weights[:, blocks * own :].T
+        fields = fields.reshape(len(fields), blocks, 1, -1) + np.einsum("ho,bwo->bhw", self.own_states, local)
+        cells = row.reshape(blocks, 1, -1)
+        table = np.where(np.isnan(cells), np.logaddexp(0, fields), cells * fields).sum(3)
+        table += biases[: blocks * own].reshape(blocks, own) @ self.own_states.T
+        masses = log_sum(table, 2).sum(1) + self.switches @ biases[blocks * own :]
+        shares = np.exp(table - log_sum(table, 2)[..., None] + (masses - log_sum(masses))[:, None, None])
+        means = np.einsum("mbh,mbhw->bw", shares, 1 / (1 + np.exp(-fields))).ravel()
+        return log_sum(masses) - self.log_z, np.where(np.isnan(row), means, row)
+
     def shares_of(self, rows):
         fields = rows @ self.tensors["weights"] + self.tensors["hidden.bias"]
         is_on = fields[:, -self.switches.shape[1] :] > 0
         return (is_on[:, None] == self.switches).all(2).mean(0)
+
+
+def clustered(unit, random):
+    """Rows of three far clusters, for this type of visible unit."""
+    centres = random.random((3, 30))[random.choice(3, 600, p=[0.6, 0.3, 0.1])] < 0.5
+    noise = random.random(centres.shape)
+    return {
+        "bernoulli": centres ^ (noise < 0.05),
+        "spin": 2.0 * (centres ^ (noise < 0.05)) - 1,
+        "gaussian": 2 * centres + random.normal(size=centres.shape),
+        "drelu": 2 * centres + random.normal(size=centres.shape),
+        "rectified": 2 * centres + abs(random.normal(size=centres.shape)),
+        "truncated_exponential": np.where(centres, 1 - noise**4, noise**4),
+        "poisson": random.poisson(0.5 + 4 * centres),
+        "categorical": np.where(noise < 0.1, 2, centres),
+    }[unit]

@@ -82,11 +82,17 @@ def write_model(path, tensors, **notes):
     """A model file with the required entries alone; `tensors` are those of layer 0."""
     visible = "gaussian" if "visible.sigma" in tensors else "bernoulli"
     required = {"format": "harmonium", "version": "1", "layers.0.visible": visible, "layers.0.hidden": "bernoulli"}
-    entries, body = {"__metadata__": required | notes}, b""
+    write_archive(
+        path, {f"layers.0.{name}": tensor.astype("<f4") for name, tensor in tensors.items()}, required | notes
+    )
+
+
+def write_archive(path, tensors, notes):
+    entries, body = {"__metadata__": notes}, b""
     for name, tensor in tensors.items():
-        span = [len(body), len(body) + 4 * tensor.size]
-        entries[f"layers.0.{name}"] = {"dtype": "F32", "shape": tensor.shape, "data_offsets": span}
-        body += tensor.astype("<f4").tobytes()
+        dtype = next(key for key, code in TYPES.items() if tensor.dtype == code)
+        entries[name] = {"dtype": dtype, "shape": tensor.shape, "data_offsets": [len(body), len(body) + tensor.nbytes]}
+        body += tensor.tobytes()
     header = json.dumps(entries).encode()
     write(path, struct.pack("<Q", len(header)) + header + body)
 

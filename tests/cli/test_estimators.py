@@ -27,10 +27,13 @@ def test_too_few_steps_bring_warnings(bits):
     write_model("model.safetensors", random_tensors(16, 12, scale=4))
     done = run(
         "evaluate model.safetensors --data bits.npy --with ais --with raise "
-        "--set evaluate.ais.steps=2 --set evaluate.raise.steps=2"
+        "--set evaluate.ais.steps=2 --set evaluate.raise.steps=2 "
+        "--set evaluate.ais.base=matched --set evaluate.raise.base=matched"
     )
     assert "ais: few chains carry the weight" in done.stderr
     assert "raise and ais: the bracket" in done.stderr
+    found = result("evaluate model.safetensors --data bits.npy --with ais --with exact --set evaluate.ais.steps=2")
+    assert found["ais"].get("warnings") or found["ais"]["log_z"] == pytest.approx(found["exact"]["log_z"], abs=0.3)
 
 
 def test_a_short_path_from_the_models_own_rows_gives_a_wide_bracket():
@@ -42,7 +45,8 @@ def test_a_short_path_from_the_models_own_rows_gives_a_wide_bracket():
     np.save("rows.npy", np.repeat([[0.0], [1.0]], 40, axis=1))
     done = run(
         "evaluate model.safetensors --data rows.npy --with ais --with raise "
-        "--set evaluate.ais.steps=2 --set evaluate.raise.steps=2"
+        "--set evaluate.ais.steps=2 --set evaluate.raise.steps=2 "
+        "--set evaluate.ais.base=matched --set evaluate.raise.base=matched"
     )
     assert "raise and ais: the bracket is wide" in done.stderr
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from planted import Planted
-from program import read_model, refused, result, run, write, write_model
+from planted import Planted, clustered
+from program import all_states, log_joint, random_tensors, read_model, refused, result, run, write, write_model
 
 AS_IT_IS = 'data.train "rows.npy"  model.from "m.safetensors"  train.epochs 0  evaluate { likelihood { } }'
 
@@ -72,22 +72,6 @@ def test_a_cap_on_the_work_gives_a_bracket_that_shows_it():
     refused("score run --data rows.npy --out s.csv --set inference=enumeration", "enumeration", "auto")
 
 
-def clustered(unit, random):
-    """Rows of three far clusters, for this type of visible unit."""
-    centres = random.random((3, 30))[random.choice(3, 600, p=[0.6, 0.3, 0.1])] < 0.5
-    noise = random.random(centres.shape)
-    return {
-        "bernoulli": centres ^ (noise < 0.05),
-        "spin": 2.0 * (centres ^ (noise < 0.05)) - 1,
-        "gaussian": 2 * centres + random.normal(size=centres.shape),
-        "drelu": 2 * centres + random.normal(size=centres.shape),
-        "rectified": 2 * centres + abs(random.normal(size=centres.shape)),
-        "truncated_exponential": np.where(centres, 1 - noise**4, noise**4),
-        "poisson": random.poisson(0.5 + 4 * centres),
-        "categorical": np.where(noise < 0.1, 2, centres),
-    }[unit]
-
-
 @pytest.mark.parametrize(
     "unit", ["bernoulli", "spin", "gaussian", "drelu", "rectified", "truncated_exponential", "poisson", "categorical"]
 )
@@ -100,6 +84,47 @@ def test_annealing_agrees_with_enumeration_for_every_unit_type(unit):
     assert found["log_z"] == pytest.approx(exact["log_z"], abs=0.2)
     truth, drawn = samples("run", 2000), samples("run", 2000, "--set inference=annealing")
     assert abs(drawn.mean(0) - truth.mean(0)).max() < 0.2 * truth.std(0).max()
+
+
+def test_ais_and_raise_start_in_every_cluster():
+    planted, rows = plant(1)
+    steps = "--set evaluate.ais.steps=1000 --set evaluate.raise.steps=1000"
+    found = result(f"evaluate m.safetensors --data rows.npy --with ais --with raise {steps}")
+    for name in ("ais", "raise"):
+        assert found[name]["log_z"] == pytest.approx(planted.log_z, abs=0.2) and not found[name].get("warnings")
+
+
+@pytest.mark.parametrize("temperature", [0.5, 2])
+def test_a_temperature_divides_the_energy(temperature):
+    tensors = random_tensors(4, 3, 1)
+    write_model("m.safetensors", tensors)
+    states = all_states(4)
+    weights = np.exp(log_joint(tensors, states) / temperature).sum(1)
+    drawn = samples("m.safetensors", 8000, f"--temperature {temperature}")
+    assert (drawn[:, None] == states).all(2).mean(0) == pytest.approx(weights / weights.sum(), abs=0.02)
+
+    # With a hidden unit h, x is normal around b + w h, and h has the log-odds c + ((b + w)² - b²) / 2σ².
+    one = {"weights": [[2]], "visible.bias": [-1], "visible.sigma": [0.5], "hidden.bias": [0.7]}
+    write_model("g.safetensors", {name: np.array(value) for name, value in one.items()})
+    on = 1 / (1 + np.exp(-0.7 / temperature))
+    drawn = samples("g.safetensors", 8000, f"--temperature {temperature}")
+    assert (drawn.mean(), drawn.var()) == pytest.approx((2 * on - 1, 4 * on * (1 - on) + temperature / 4), abs=0.05)
+
+
+def test_the_right_shares_of_garbled_patterns_do_not_pass():
+    """One hidden unit switches between two patterns. The garbled model has a sixth of the second one wrong."""
+    random = np.random.default_rng(0)
+    patterns = random.random((2, 120)) < 0.5
+    np.save("rows.npy", patterns[np.arange(2000) % 2] ^ (random.random((2000, 120)) < 0.05))
+    for wrong, codes in [(0, []), (20, ["modes"])]:
+        own = patterns.copy()
+        own[1, :wrong] ^= True
+        odds = np.log(0.95 / 0.05) * (2 * own - 1)
+        tensors = {"weights": (odds[1] - odds[0])[:, None], "visible.bias": odds[0]}
+        write_model("m.safetensors", tensors | {"hidden.bias": np.logaddexp(0, odds).sum(1) @ [[1], [-1]]})
+        warnings = result(f"train {write('c.info', AS_IT_IS)} --out run --force")["verdict"]["warnings"]
+        assert [warning["code"] for warning in warnings] == codes
+    assert "unlike them" in warnings[0]["text"]
 
 
 def far_rows():

@@ -97,9 +97,19 @@ def test_one_bit_forgets_its_start_as_its_two_state_chain_does(weight):
 
 def test_chains_that_stay_in_their_modes_are_warned_of_and_tempered_ones_are_not():
     rows = np.arange(8)[:, None] % 2 * np.ones(12)
-    stuck = quality(two_modes(12, 6), rows, chains=100, steps=200)
+    stuck = quality(two_modes(12, 6), rows, chains=100, steps=200, sampler="pcd")
     assert "sweeps_to_forget" not in stuck and "raise steps" in stuck["warnings"][0]
     assert quality(two_modes(12, 6), rows, chains=100, steps=200, sampler="pt")["sweeps_to_forget"] < 50
+
+
+def test_by_default_the_samples_have_the_shares_of_modes_that_no_chain_leaves():
+    tensors = two_modes(12, 6)
+    tensors["hidden.bias"] += np.log(0.8 / 0.2)
+    random = np.random.default_rng(0)
+    rows = (random.random((2000, 1)) < 0.8) ^ (random.random((2000, 12)) > 1 / (1 + np.exp(-3)))
+    found = quality(tensors, rows, chains=1000, steps=20)
+    assert found["mean_error"] < 0.05**2 < quality(tensors, rows, chains=1000, steps=20, sampler="pcd")["mean_error"]
+    assert not found.get("warnings")
 
 
 @pytest.mark.parametrize("model", ["mog { components 4 }", "bm", 'dbm { hidden "8 3" }'])

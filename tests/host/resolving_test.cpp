@@ -51,6 +51,8 @@ std::vector<std::string> places_of(Kind kind, const std::string& name) {
         return {"train.estimator", "evaluate." + name, "train.monitor." + name};
     case Kind::preprocessor:
         return {"preprocess." + name};
+    case Kind::penalty:
+        return {"train." + name};
     case Kind::source:
         return {"data.train", "data.test"};
     case Kind::model:
@@ -69,7 +71,8 @@ class Resolver {
     /// Adds a twin of the plugin that also has a nested one.
     void nest_in(const Entry& entry) {
         std::vector<Option>& options = options_.emplace_back(entry.options().begin(), entry.options().end());
-        options.insert(options.begin(), Option::plugin("nested", Kind::executor, "local", ""));
+        options.insert(options.end() - static_cast<std::ptrdiff_t>(entry.descriptor->common_option_count),
+                       Option::plugin("nested", Kind::executor, "local", ""));
         Descriptor& twin = twins_.emplace_back(*entry.descriptor);
         twin.options = options.data();
         twin.option_count = options.size();
@@ -84,6 +87,9 @@ class Resolver {
         if (!place.ends_with("." + entry.name())) {
             node.add("type", entry.name());
         }
+        if (entry.descriptor->kind == Kind::penalty) {
+            node.add(entry.options().front().name, "0.5");
+        }
         for (const auto& [key, value] : settings) {
             node.reach(key).value = value;
         }
@@ -94,7 +100,9 @@ class Resolver {
             return false;
         }
         for (const auto& [key, value] : settings) {
-            const bool is_main = key == "file" && entry.descriptor->kind == Kind::source;
+            const bool is_main = (key == "file" && entry.descriptor->kind == Kind::source) ||
+                                 (entry.descriptor->kind == Kind::penalty && entry.options().size() == 1 &&
+                                  key == entry.options().front().name);
             CHECK_MESSAGE(first.at(is_main ? place : text(place, ".", key)).value == value, place, ".", key);
         }
         CHECK(to_info(resolve(parse_config(to_info(first), {"config.info"}))) == to_info(first));

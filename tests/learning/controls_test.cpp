@@ -149,8 +149,11 @@ TEST_CASE("sparsity adds the gradient of its penalty") {
         Rbm rbm = random_model(session, shape);
         const Split split = random_split(rbm, control_rows);
         Parameters added(rbm);
-        added.combine(1, OneUpdate(session, rbm, split, {.sparsity_target = 0.1F, .sparsity_weight = 3}).direction(),
-                      -1, OneUpdate(session, rbm, split, {}).direction());
+        added.combine(
+            1,
+            OneUpdate(session, rbm, split, penalized(session, {"sparsity", {{"target", "0.1"}, {"weight", "3"}}}))
+                .direction(),
+            -1, OneUpdate(session, rbm, split, {}).direction());
         const auto objective = [&] {
             double penalty = 0;
             for (const double mean : activity(rbm, split)) {

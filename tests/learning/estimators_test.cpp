@@ -142,7 +142,7 @@ TEST_CASE("under fixed16, ais and raise are as near to exact as under float32") 
 TEST_CASE("ais and raise on two unequal clusters that lie 20 σ apart") {
     Session session = make_session(1);
     // By how much ais and raise overstate the likelihood.
-    const auto errors_at = [&](int width) {
+    const auto errors_at = [&](int width, const char* base = "clusters") {
         Rbm rbm(session.backend(), Layer({make_group(session, "visible", "gaussian", width)}),
                 Layer({make_group(session, "hidden", "bernoulli", 1)}));
         // With σ = 1 and b = 0, the cluster at W has the odds exp(c + |W|² / 2).
@@ -151,16 +151,18 @@ TEST_CASE("ais and raise on two unequal clusters that lie 20 σ apart") {
         const Split split = drawn_from(rbm, 2000, 1);
         match_base(rbm, split);
         const double log_z = width * std::log(2 * std::numbers::pi) / 2 - std::log(0.7);
-        return std::pair(log_z - measured(session, "ais", rbm, split, {{"chains", "200"}}).numbers.at("log_z"),
-                         log_z - measured(session, "raise", rbm, split).numbers.at("log_z"));
+        return std::pair(
+            log_z - measured(session, "ais", rbm, split, {{"chains", "200"}, {"base", base}}).numbers.at("log_z"),
+            log_z - measured(session, "raise", rbm, split, {{"base", base}}).numbers.at("log_z"));
     };
-    for (const int width : {1, 2}) {
+    for (const int width : {1, 2, 20}) {
         const auto [ais, raise] = errors_at(width);
         CHECK(std::abs(ais) < 0.2);
         CHECK(std::abs(raise) < 0.6);
     }
-    // Apart in many columns at once, the lighter cluster is too rare on the path for ais, and the bracket shows it.
-    const auto [ais, raise] = errors_at(20);
+    // Apart in many columns at once, the lighter cluster is too rare on the path from one base, and the bracket shows
+    // it.
+    const auto [ais, raise] = errors_at(20, "matched");
     CHECK(ais > 0);
     CHECK(raise < 0);
     CHECK(ais - raise > 1);

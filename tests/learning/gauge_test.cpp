@@ -112,7 +112,9 @@ TEST_CASE("a model starts in the zero-sum gauge and stays in it, except where th
     initialize(fresh, visible_moments(fresh, split), {.weights = 0.3}, Random(1, "start"));
     CHECK(visible_gauge_error(fresh) < 1e-5);
     CHECK(fresh.parameters.hidden.to_host() == std::vector<float>(3));
-    Trainer(session, fresh, split, {.statistics = {"plain"}, .optimizer = {"adam"}}, {.l1b = 0.1F}).train(20);
+    Trainer(session, fresh, split, {.statistics = {"plain"}, .optimizer = {"adam"}},
+            penalized(session, {"l1b", {{"weight", "0.1"}}}))
+        .train(20);
     CHECK(visible_gauge_error(fresh) < 1e-5);
 
     for (const auto& [name, part] :

@@ -7,10 +7,10 @@
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference.hpp>
+#include <harmonium/inference/anchors.hpp>
+#include <harmonium/inference/population.hpp>
 #include <harmonium/machine/enumeration.hpp>
-#include <harmonium/toolkit/anchors.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/population.hpp>
 #include <harmonium/toolkit/review.hpp>
 #include <numeric>
 

@@ -9,8 +9,8 @@ using namespace harmonium::test;
 
 namespace {
 
-/// Compares what `config` adds to one step of a 5 x 3 model with finite differences of `penalty`.
-template <class Penalty> void check_pull(TrainingConfig config, Penalty penalty) {
+/// Compares what a plugin adds to one step of a 5 x 3 model with finite differences of `penalty`.
+template <class Value> void check_pull(const Named& plugin, Value penalty) {
     constexpr float rate = 0.1F;
     Session session = make_session();
     const Rbm start = random_model(session, {5, 3});
@@ -21,7 +21,7 @@ template <class Penalty> void check_pull(TrainingConfig config, Penalty penalty)
         Trainer(session, rbm, split, {.statistics = {"plain"}}, std::move(used)).train(1);
         return rbm.parameters.weights.to_host();
     };
-    const std::vector<float> with = stepped(std::move(config));
+    const std::vector<float> with = stepped(penalized(session, plugin));
     const std::vector<float> without = stepped({});
     const std::vector<float> weights = start.parameters.weights.to_host();
     for (std::size_t index = 0; index < weights.size(); ++index) {
@@ -35,12 +35,12 @@ template <class Penalty> void check_pull(TrainingConfig config, Penalty penalty)
     }
 }
 
-/// The likelihood that `config` reaches on Gaussian rows, brought back to a unit of 1.
-double trained_in_unit(TrainingConfig config, float mean, float unit) {
+/// The likelihood under a penalty on Gaussian rows, brought back to a unit of 1.
+double trained_in_unit(const Named& penalty, float mean, float unit) {
     Session session = make_session();
     const Split split = split_of(two_clusters(200, 3, mean, 3 * unit, unit), 3);
     Rbm rbm = started_model(session, split, {"gaussian"}, 2, 0.3);
-    Trainer trainer(session, rbm, split, {}, std::move(config));
+    Trainer trainer(session, rbm, split, {}, penalized(session, penalty));
     trainer.train(100);
     return trainer.likelihood() + 3 * std::log(unit);
 }
@@ -48,7 +48,7 @@ double trained_in_unit(TrainingConfig config, float mean, float unit) {
 } // namespace
 
 TEST_CASE("l1b steps along its penalty's gradient") {
-    check_pull({.l1b = 0.7F}, [](const std::vector<double>& weights) {
+    check_pull({"l1b", {{"weight", "0.7"}}}, [](const std::vector<double>& weights) {
         std::array<double, 3> sums{};
         for (std::size_t index = 0; index < weights.size(); ++index) {
             sums[index % 3] += std::abs(weights[index]);
@@ -58,7 +58,7 @@ TEST_CASE("l1b steps along its penalty's gradient") {
 }
 
 TEST_CASE("log_penalty steps along its gradient") {
-    check_pull({.log_penalty = 0.7F, .log_penalty_knee = 0.3F}, [](const std::vector<double>& weights) {
+    check_pull({"log_penalty", {{"weight", "0.7"}, {"knee", "0.3"}}}, [](const std::vector<double>& weights) {
         double sum = 0;
         for (const double weight : weights) {
             sum += std::log1p(std::abs(weight) / 0.3);
@@ -68,8 +68,8 @@ TEST_CASE("log_penalty steps along its gradient") {
 }
 
 TEST_CASE("a penalty pulls alike on Gaussian rows in any unit and from any origin") {
-    CHECK(trained_in_unit({.l1b = 0.2F}, 500, 100) ==
-          doctest::Approx(trained_in_unit({.l1b = 0.2F}, 0, 1)).epsilon(1e-3));
-    CHECK(trained_in_unit({.log_penalty = 0.2F, .log_penalty_knee = 0.5F}, 500, 100) ==
-          doctest::Approx(trained_in_unit({.log_penalty = 0.2F, .log_penalty_knee = 0.5F}, 0, 1)).epsilon(1e-3));
+    CHECK(trained_in_unit({"l1b", {{"weight", "0.2"}}}, 500, 100) ==
+          doctest::Approx(trained_in_unit({"l1b", {{"weight", "0.2"}}}, 0, 1)).epsilon(1e-3));
+    CHECK(trained_in_unit({"log_penalty", {{"weight", "0.2"}, {"knee", "0.5"}}}, 500, 100) ==
+          doctest::Approx(trained_in_unit({"log_penalty", {{"weight", "0.2"}, {"knee", "0.5"}}}, 0, 1)).epsilon(1e-3));
 }

@@ -132,7 +132,7 @@ TEST_CASE("a weight of 2 is two copies and a weight of 0 is no row, under every 
             const auto direction = [&](const Split& split) {
                 return mean_direction(session, rbm, split,
                                       {.statistics = statistics, .batch = split.rows.count(), .estimator = {objective}},
-                                      1, {.sparsity_target = 0.1F, .sparsity_weight = 1});
+                                      1, penalized(session, {"sparsity", {{"target", "0.1"}}}));
             };
             CHECK(gap_between(direction(rows.weighted), direction(rows.copies)) < 1e-6);
         }
@@ -256,7 +256,7 @@ TEST_CASE("categories as indices are scored, trained and written back as their o
         const auto trained = [&](bool indexed) {
             Rbm model = mixed_model(session, indexed);
             Trainer(session, model, indexed ? indices : one_hot, {.sampler = sampler, .batch = 4},
-                    {.sparsity_target = 0.2F, .sparsity_weight = 1})
+                    penalized(session, {"sparsity", {{"target", "0.2"}}}))
                 .train(5);
             return model.parameters.weights.to_host();
         };

@@ -44,6 +44,12 @@ std::vector<float> two_clusters(int rows, int width, float mean, float gap, floa
     return values;
 }
 
+TrainingConfig penalized(Host& host, const Named& penalty) {
+    TrainingConfig config;
+    config.penalties.push_back(host.create<Penalty>(penalty.type, penalty.settings));
+    return config;
+}
+
 Trainer::Trainer(Host& host, Rbm& rbm, const Split& split, const Method& method, TrainingConfig controls)
     : rbm_(rbm), loader_(host.backend(), split), batch_(rbm, method.batch),
       learner_(rbm, completed(host, method, std::move(controls)), visible_moments(rbm, split), Random(1, "train")) {}

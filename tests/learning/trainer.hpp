@@ -27,6 +27,9 @@ Split split_of(const std::vector<float>& values, int width);
 /// Rows around two points, `mean` ± `gap` / 2 in every column, of which the upper has the share `upper`.
 std::vector<float> two_clusters(int rows, int width, float mean, float gap, float sigma, float upper = 0.5F);
 
+/// Controls that are this one penalty.
+TrainingConfig penalized(Host& host, const Named& penalty);
+
 /// Trains a model in place, on a split's rows in their order.
 class Trainer {
   public:

@@ -126,20 +126,15 @@ Filling enumerated_filling(const Model& model, const Split& split, int row, cons
         weigh(view_of(cells), std::span(weights).subspan(completion, 1));
     }
     filling.log_weight = log_sum_exp(weights);
-    double below = 0;
     for (std::size_t completion = 0; completion < weights.size(); ++completion) {
         const double probability = std::exp(weights[completion] - filling.log_weight);
         for (std::size_t gap = 0; gap < filling.cells.size(); ++gap) {
             filling.cells[gap].states[digit(completion, gap)].second += probability;
             filling.cells[gap].mean += probability * values[digit(completion, gap)];
         }
-        weights[completion] = below += probability;
     }
     std::ranges::for_each(filling.cells, choose_best);
-    std::vector<float> points(draws);
-    random.fill_uniform(view_of(points));
-    for (const float point : points) {
-        const std::size_t completion = std::ranges::lower_bound(weights, point * below) - weights.begin();
+    for (const int completion : resample(weights, draws, random, Resampling::independent)) {
         for (std::size_t gap = 0; gap < filling.cells.size(); ++gap) {
             filling.draws.push_back(values[digit(completion, gap)]);
         }

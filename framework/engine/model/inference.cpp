@@ -30,13 +30,8 @@ int usual_samples(const Rbm& rbm, bool is_exact) {
 }
 
 /// Adds the modes that an earlier inference has found, which few rows may lack.
-Rows with_earlier_modes(Rows hints, const Stack& model, Random& random) {
-    constexpr int most = 400;
-    if (!model.inferred || model.inferred->particles.states.width() != top_machine(model).visible().size()) {
-        return hints;
-    }
-    const Particles& earlier = model.inferred->particles;
-    Rows some = earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
+Rows with_earlier_modes(Rows hints, const Stack& model) {
+    Rows some = known_modes(model);
     if (hints.count() == 0) {
         return some;
     }
@@ -51,10 +46,23 @@ bool has_inference(const Model& model) {
     return machine != nullptr && is_allowed([&] { require_finite_partition(*machine); });
 }
 
+Choice chosen_inference(Session& session, const std::optional<Choice>& choice) {
+    return choice ? *choice : session.choose(Kind::inference, {.path = "inference"}, defaults::inference);
+}
+
+Rows known_modes(const Stack& model) {
+    constexpr int most = 400;
+    if (!model.inferred || model.inferred->particles.states.width() != top_machine(model).visible().size()) {
+        return {};
+    }
+    const Particles& earlier = model.inferred->particles;
+    Random random(0, "known modes");
+    return earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
+}
+
 Particles infer(Session& session, const std::optional<Choice>& choice, const Target& target, Precision precision,
                 Random random) {
-    const Choice chosen =
-        choice ? *choice : session.choose(Kind::inference, {.path = "inference"}, defaults::inference);
+    const Choice chosen = chosen_inference(session, choice);
     const auto method = session.make<Inference>(chosen);
     if (!method->suits(target)) {
         throw chosen.options.error("", chosen.name(), " does not apply to this model; use ", defaults::inference);
@@ -86,8 +94,7 @@ const Particles& particles_of(Session& session, const Stack& model, const Split*
     }
     const Rbm& rbm = top_machine(model);
     Random random(seed, "inference");
-    const Target target{rbm,
-                        with_earlier_modes(rows != nullptr ? hints_from(rbm, *rows, random) : Rows(), model, random)};
+    const Target target{rbm, with_earlier_modes(rows != nullptr ? hints_from(rbm, *rows, random) : Rows(), model)};
     const bool is_small = std::min(rbm.visible().size(), rbm.hidden().size()) <= 16;
     Particles found = infer(session, model.inference, target, {usual_samples(rbm, is_small), most_work}, random);
     return model.inferred.emplace(Inferred{std::move(found), checksum_of(rbm)}).particles;
@@ -103,7 +110,7 @@ Drawn draw_states(Session& session, const Stack& model, int count, int label, Ra
     if (known == nullptr || (!is_light && (known->log_z.error == 0 ||
                                            effective_count(known->log_weights) + 0.5 < std::max(count, fewest_kept)))) {
         Random own = random.branch("inference");
-        const Target target{rbm, label < 0 ? with_earlier_modes(Rows(), model, own) : Rows()};
+        const Target target{rbm, label < 0 ? with_earlier_modes(Rows(), model) : Rows()};
         fresh = infer(session, model.inference, target, {count, most_work}, own);
     }
     const Particles& particles = fresh ? *fresh : *known;

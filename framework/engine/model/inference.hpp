@@ -12,15 +12,21 @@ inline constexpr double light_work = 4e10;
 /// Whether a model is a bipartite machine whose Z is finite.
 bool has_inference(const Model& model);
 
-/// Runs the user's inference, or else the default one.
+/// The user's inference, or else the default one.
+Choice chosen_inference(Session& session, const std::optional<Choice>& choice);
+
+/// Runs that.
 Particles infer(Session& session, const std::optional<Choice>& choice, const Target& target, Precision precision,
                 Random random);
 
 /// Those that a model carries, if they are true of its top stage as it is now; otherwise null.
 const Particles* known_particles(const Stack& model);
 
-/// The same, but they are worked out if need be, and the model then keeps them. `rows` are some of the top stage's, or
-/// null.
+/// Some of those by their weights, also if the parameters have changed since; or none.
+Rows known_modes(const Stack& model);
+
+/// The known particles; they are worked out if need be, and the model then keeps them. `rows` are some of the top
+/// stage's, or null.
 const Particles& particles_of(Session& session, const Stack& model, const Split* rows, std::uint64_t seed,
                               double most_work = HUGE_VAL);
 

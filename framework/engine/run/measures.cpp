@@ -56,7 +56,8 @@ void require_suitable(const Estimator& estimator, const Model& model, const Spli
 }
 
 void require_measurable(const Estimator& estimator, const Model& model, const Split& split) {
-    if (const auto* user = dynamic_cast<const UsesLogZ*>(&estimator); user != nullptr && machine_of(model) != nullptr) {
+    if (const auto* user = dynamic_cast<const UsesInference*>(&estimator);
+        user != nullptr && machine_of(model) != nullptr) {
         user->require_measurable(*machine_of(model), split);
     }
 }
@@ -153,13 +154,15 @@ std::vector<Measurement> Measures::measure(const Model& model, const std::string
     return measurements;
 }
 
-Estimate Measures::log_z_of(const Model& model, const Split& rows, Random random) const {
+Particles Measures::particles_for(const Model& model, const Split& rows, Random random) const {
     if (whole_ != nullptr && whole_->stages.back().model.get() == &model) {
-        return particles_of(session_, *whole_, &rows, seed_).log_z;
+        return particles_of(session_, *whole_, &rows, seed_);
     }
+    constexpr int samples_for_a_measure = 200;
     const Rbm& rbm = *machine_of(model);
     const Target target{rbm, hints_from(rbm, rows, random)};
-    return infer(session_, whole_ != nullptr ? whole_->inference : std::nullopt, target, {}, random).log_z;
+    return infer(session_, whole_ != nullptr ? whole_->inference : std::nullopt, target, {samples_for_a_measure},
+                 random);
 }
 
 void Measures::measure_rows(const Entry& entry, const Model& model, const std::vector<Part*>& parts, Random random,
@@ -169,8 +172,11 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
     auto* of_model = dynamic_cast<ModelMeasure*>(estimator.get());
     machine != nullptr ? measure->prepare(*machine, random) : of_model->prepare_model(model, random);
     std::optional<Estimate> log_z;
-    if (auto* user = dynamic_cast<UsesLogZ*>(estimator.get()); user != nullptr && !parts.empty()) {
-        user->use(log_z.emplace(log_z_of(model, parts.front()->split, random)));
+    if (auto* user = dynamic_cast<UsesInference*>(estimator.get());
+        user != nullptr && machine != nullptr && user->needs_inference() && !parts.empty()) {
+        const Particles particles = particles_for(model, parts.front()->split, random);
+        user->use(*machine, particles, random);
+        log_z = blank.is_log_likelihood ? std::optional(particles.log_z) : std::nullopt;
     }
     for (Part* part : parts) {
         if (part->name == "noise" && !applies(*estimator, model, part->split)) {
@@ -182,6 +188,9 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
         loader.gap_effort = {.host = &session_};
         if (auto* user = dynamic_cast<UsesCells*>(estimator.get())) {
             user->use({part->columns, part->table ? &*part->table : nullptr});
+        }
+        if (whole_ != nullptr && whole_->stages.back().model.get() == &model) {
+            loader.gap_effort.hints = known_modes(*whole_);
         }
         Measurement& made = out.emplace_back(blank);
         made.split = part->name;

@@ -101,7 +101,7 @@ class Measures {
     void measure_rows(const Entry& entry, const Model& model, const std::vector<Part*>& parts, Random random, int rows,
                       const Measurement& blank, std::vector<Measurement>& out);
 
-    Estimate log_z_of(const Model& model, const Split& rows, Random random) const;
+    Particles particles_for(const Model& model, const Split& rows, Random random) const;
 
     Session& session_;
     const Stack* whole_;

@@ -3,7 +3,7 @@
 #include "engine/model/inference.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/balance.hpp>
+#include <harmonium/inference/balance.hpp>
 
 namespace harmonium {
 
@@ -81,8 +81,8 @@ void Run::note_findings(const LayerPlan& layer, const Stage& stage, const Traine
             session_.warn(warning);
         }
     }
-    if (const Result tuned = trainer.tuned_rate(); says_something(tuned)) {
-        summary_.findings["schedule"]["adaptive"] = tuned;
+    if (const Result tuned = trainer.schedule_diagnostics(); says_something(tuned)) {
+        summary_.findings["schedule"][layer.train.schedule.name()] = tuned;
         for (const std::string& warning : tuned.warnings) {
             session_.warn(warning);
         }
@@ -108,13 +108,17 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     // A round costs about what training has cost, at three sweeps a row.
     const double trained = 3 * sweep_cost(rbm) * options.integer("epochs") * parts.front().split.rows.count();
     const double most_work = setup_.plan.inference.options.real("max_work");
-    const Precision precision{.samples = std::min(target.hints.count(), 600),
-                              .most_work = std::clamp(trained, most_work / 300, most_work / 10),
-                              .every_mode = true};
+    Precision precision{.samples = std::min(target.hints.count(), 600),
+                        .most_work = std::clamp(trained, most_work / 300, most_work / 10),
+                        .every_mode = true};
     int round = 0;
+    const auto next_particles = [&](bool needs_more) {
+        precision.most_work = std::min(precision.most_work * (needs_more ? 2 : 1), most_work / 8);
+        return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
+    };
     const Result found = balance_modes(
         rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
-        [&] { return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++))); });
+        next_particles);
     if (!found.numbers.empty()) {
         summary_.findings["balance"]["modes"] = found;
     }

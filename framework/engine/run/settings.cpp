@@ -56,10 +56,11 @@ Settings defaults_for(Session& session, const Node& saved, Node config, bool rea
 }
 
 /// These decide when a run is saved and what is done after its last update, and nothing of a checkpoint. For the rules
-/// of reading and the encoding, the data's fingerprint speaks.
+/// of reading and the encoding, the data's fingerprint speaks. A measure's base changes only its estimate.
 bool leaves_training_alone(const std::string& path) {
     return path.ends_with("train.checkpoint_seconds") || path.ends_with("train.balance") || path == "verdict" ||
            path.starts_with("inference") ||
+           (path.ends_with(".base") && (path.find("evaluate.") != path.npos || path.find("monitor.") != path.npos)) ||
            (path.starts_with("data.") && (path.ends_with(".rules") || path.ends_with(".encoding")));
 }
 

@@ -15,9 +15,6 @@ constexpr std::array train_options{
     Option::real("seconds", automatic, "train for this long instead of for a number of epochs").above(0),
     Option::integer("batch", 100, "rows for each update").at_least(1),
     Option::real("weight_decay", 0, "pulls the weights toward 0").at_least(0).at_most(1e30),
-    Option::real("l1b", 0, "pulls each hidden unit's weights toward 0, the harder the larger their mean size")
-        .at_least(0)
-        .at_most(1e30),
     Option::real("clip", 0, "the longest column of a step, as a multiple of the longest row").at_least(0).at_most(1e30),
     Option::text("freeze", "", "parameters that stay as they start"),
     Option::real("average", 0, "the model is the mean of the parameters over this last share of the updates")
@@ -26,21 +23,6 @@ constexpr std::array train_options{
     Option::flag("balance", true,
                  "correct the modes' shares at the end; by default not under a named sampler or estimator"),
     Option::real("checkpoint_seconds", 60, "the time between checkpoints").at_least(0),
-};
-constexpr std::array schedule_options{
-    Option::choice("type", "linear", "linear constant adaptive", "how the rate changes"),
-    Option::real("start", 0, "a linear or adaptive rate falls to 0 from this share of the run on")
-        .at_least(0)
-        .at_most(1),
-    Option::real("max_rate", 1, "the cap on an adaptive rate").above(0).at_most(1e30),
-};
-constexpr std::array sparsity_options{
-    Option::real("target", automatic, "the mean activity that each hidden unit is pulled toward"),
-    Option::real("weight", 1, "the penalty's factor").at_least(0).at_most(1e30),
-};
-constexpr std::array log_penalty_options{
-    Option::real("weight", automatic, "the pull on a weight near 0").at_least(0).at_most(1e15),
-    Option::real("knee", 0.1, "the size of a weight that feels half that pull").at_least(1e-15).at_most(1e15),
 };
 constexpr std::array monitor_options{
     Option::integer("every", automatic, "epochs between measurements, by default 1; 0 is never").at_least(0),
@@ -52,8 +34,8 @@ constexpr std::array stopping_options{
     Option::integer("patience", 10, "stop after this many measurements without a better one; 0 is never").at_least(0),
 };
 
-constexpr std::array update_keys{"estimator", "sampler",     "statistics", "optimizer", "weight_decay",
-                                 "l1b",       "log_penalty", "clip",       "sparsity",  "freeze"};
+constexpr std::array update_keys{"estimator", "sampler", "statistics", "optimizer", "weight_decay", "clip", "freeze"};
+constexpr auto all_penalties = "penalties";
 constexpr int default_monitor_rows = 1000;
 
 template <class Ability> bool can(Session& session, const Choice& estimator) {
@@ -97,10 +79,58 @@ void read_monitor(Session& session, const Node& train, TrainPlan& plan) {
     plan.monitor = read_options(monitor, monitor_options, "monitor");
 }
 
-Node without_unused(Session& session, Node train, const std::vector<std::string>& keys, const std::string& model) {
+/// The node, with its own value as its option `main`.
+Node spelled_out(Node node, const char* main) {
+    if (Node chosen = main_option(node, main); !chosen.value.empty()) {
+        chosen.key = main;
+        chosen.children.clear();
+        node.erase(main);
+        node.children.push_back(chosen);
+    }
+    return node;
+}
+
+/// The keys of a config's `train` that shape an update, and that the model honours.
+std::vector<std::string> honoured_keys(const Model& model, const std::vector<std::string>& penalties) {
+    std::vector<std::string> known(update_keys.begin(), update_keys.end());
+    std::ranges::copy(penalties, std::back_inserter(known));
+    std::vector<std::string> keys;
+    for (const std::string& key : words_of(model.train_keys())) {
+        if (key == all_penalties) {
+            std::ranges::copy(penalties, std::back_inserter(keys));
+        } else if (std::ranges::count(known, key) > 0) {
+            keys.push_back(key);
+        } else {
+            throw RunError(model.plugin_name(), " has ", in_quotes(key), " among its train_keys; ",
+                           suggestion(key, known));
+        }
+    }
+    return keys;
+}
+
+std::vector<Choice> choose_penalties(Session& session, const Node& train, const std::vector<std::string>& keys) {
+    std::vector<Choice> choices;
+    for (const Entry& entry : session.registry().list(Kind::penalty)) {
+        Node node = train.at(entry.name());
+        if (std::ranges::count(keys, entry.name()) == 0 || node.value == "false" ||
+            (entry.options().empty() ? train.find(entry.name()) == nullptr
+                                     : node.empty() && entry.name() != defaults::penalty)) {
+            continue;
+        }
+        node = entry.options().empty() ? node : spelled_out(node, entry.options().front().name);
+        node.value.clear();
+        node.replaced.clear();
+        choices.push_back(session.choose(Kind::penalty, node, entry.name()));
+    }
+    return choices;
+}
+
+Node without_unused(Session& session, Node train, const std::vector<std::string>& keys,
+                    const std::vector<std::string>& penalties, const std::string& model) {
     std::erase_if(train.children, [&](const Node& child) {
-        const bool is_unused = keys.empty() || (std::ranges::count(update_keys, child.key) > 0 &&
-                                                std::ranges::count(keys, child.key) == 0);
+        const bool is_of_updates =
+            std::ranges::count(update_keys, child.key) + std::ranges::count(penalties, child.key) > 0;
+        const bool is_unused = keys.empty() || (is_of_updates && std::ranges::count(keys, child.key) == 0);
         if (is_unused && child.key != "balance") {
             session.notice(keys.empty()
                                ? text(model, " fits itself, so `train` does not apply")
@@ -131,14 +161,7 @@ bool balances_by_default(const Node& train) {
 
 Options read_section(const Node& node, std::span<const Option> schema, const char* main,
                      const std::vector<std::string>& sections) {
-    Node spelled_out = node;
-    if (Node chosen = main_option(node, main); !chosen.value.empty()) {
-        chosen.key = main;
-        chosen.children.clear();
-        spelled_out.erase(main);
-        spelled_out.children.push_back(chosen);
-    }
-    return read_options(spelled_out, schema, node.key, sections);
+    return read_options(spelled_out(node, main), schema, node.key, sections);
 }
 
 std::vector<Choice> choose_measures(Session& session, const Node& node, const std::vector<std::string>& own) {
@@ -171,25 +194,20 @@ bool TrainPlan::watches(const std::string& split) const {
 }
 
 TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& model) {
-    const std::vector<std::string> keys = words_of(model.train_keys());
-    for (const std::string& key : keys) {
-        if (std::ranges::count(update_keys, key) == 0) {
-            throw RunError(model.plugin_name(), " has ", in_quotes(key), " among its train_keys; ",
-                           suggestion(key, {update_keys.begin(), update_keys.end()}));
-        }
-    }
-    const Node train = without_unused(session, given, keys, model.plugin_name());
+    std::vector<std::string> sections;
+    std::ranges::transform(session.registry().list(Kind::penalty), std::back_inserter(sections), &Entry::name);
+    const std::vector<std::string> keys = honoured_keys(model, sections);
+    const Node train = without_unused(session, given, keys, sections, model.plugin_name());
     require_no_value(train);
-    TrainPlan plan{.options = read_options(train, train_options, "train",
-                                           {"estimator", "sampler", "statistics", "optimizer", "schedule", "sparsity",
-                                            "log_penalty", "monitor", "early_stopping"}),
+    sections.insert(sections.end(),
+                    {"estimator", "sampler", "statistics", "optimizer", "schedule", "monitor", "early_stopping"});
+    TrainPlan plan{.options = read_options(train, train_options, "train", sections),
                    .estimator = session.choose(Kind::estimator, train.at("estimator"), defaults::objective),
                    .sampler = session.choose(Kind::sampler, train.at("sampler"), defaults::sampler),
                    .statistics = session.choose(Kind::statistics, train.at("statistics"), defaults::statistics),
                    .optimizer = session.choose(Kind::optimizer, train.at("optimizer"), defaults::optimizer),
-                   .schedule = read_section(train.at("schedule"), schedule_options, "type"),
-                   .sparsity = read_section(train.at("sparsity"), sparsity_options, "target"),
-                   .log_penalty = read_section(train.at("log_penalty"), log_penalty_options, "weight"),
+                   .schedule = session.choose(Kind::schedule, train.at("schedule"), defaults::schedule),
+                   .penalties = choose_penalties(session, train, keys),
                    .monitor = {},
                    .monitors = {},
                    .early_stopping = {},
@@ -210,11 +228,9 @@ TrainPlan TrainPlan::read(Session& session, const Node& given, const Model& mode
         session.notice(text(plan.sampler.options.path(), " does not apply, since ", plan.estimator.name(),
                             " trains without a sampler"));
     }
-    if (!train.at("sparsity").empty() && !plan.sparsity.has("target")) {
-        throw plan.sparsity.error("target", "give the mean activity to aim for, such as 0.05");
-    }
-    if (!train.at("log_penalty").empty() && !plan.log_penalty.has("weight")) {
-        throw plan.log_penalty.error("weight", "give the pull on a weight near 0, such as 0.0002");
+    // Their constructors say what they lack.
+    for (const Choice& penalty : plan.penalties) {
+        session.make<Penalty>(penalty);
     }
     read_monitor(session, train, plan);
     if (plan.early_stopping && plan.options.real("average") > 0) {
@@ -266,18 +282,15 @@ void TrainPlan::write(Node& train) const {
     sampler.write(train.add("sampler"));
     statistics.write(train.add("statistics"));
     optimizer.write(train.add("optimizer"));
-    Node& rates = train.add("schedule", schedule.text("type"));
-    if (schedule.text("type") != "constant") {
-        rates.add("start", schedule.text("start"));
-    }
-    if (adapts_rate()) {
-        rates.add("max_rate", schedule.text("max_rate"));
-    }
-    if (sparsity.has("target")) {
-        write_options(train.add("sparsity"), sparsity_options, sparsity);
-    }
-    if (log_penalty.has("weight")) {
-        write_options(train.add("log_penalty"), log_penalty_options, log_penalty);
+    schedule.write(train.add("schedule"));
+    for (const Choice& penalty : penalties) {
+        Node& own = train.add(penalty.name());
+        if (const std::span<const Option> all = penalty.entry.options();
+            all.size() == 1 && penalty.options.has(all.front().name)) {
+            own.value = penalty.options.text(all.front().name);
+        } else {
+            penalty.write_options(own);
+        }
     }
     if (early_stopping) {
         write_options(train.add("early_stopping"), stopping_options, *early_stopping);
@@ -290,14 +303,6 @@ void TrainPlan::write(Node& train) const {
             train.erase(key);
         }
     }
-}
-
-float TrainPlan::rate_factor(double progress) const {
-    const double start = schedule.real("start");
-    if (schedule.text("type") == "constant" || progress <= start) {
-        return 1;
-    }
-    return static_cast<float>(std::max(0.0, (1 - progress) / (1 - start)));
 }
 
 } // namespace harmonium

@@ -14,9 +14,8 @@ struct TrainPlan {
     Choice sampler;
     Choice statistics;
     Choice optimizer;
-    Options schedule;
-    Options sparsity;
-    Options log_penalty;
+    Choice schedule;
+    std::vector<Choice> penalties;
     Options monitor;
     std::vector<Choice> monitors;
     std::optional<Options> early_stopping;
@@ -36,10 +35,6 @@ struct TrainPlan {
     /// Settles the defaults that depend on the data.
     void complete(int training_rows, const std::vector<std::string>& splits);
     void write(Node& train) const;
-
-    bool adapts_rate() const { return schedule.text("type") == "adaptive"; }
-    /// The share of the rate that is left when this share of the run is done.
-    float rate_factor(double progress) const;
 };
 
 /// Whoever names a sampler or an estimator is to get just that method.

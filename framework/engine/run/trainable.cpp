@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <harmonium/toolkit/learner.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/rate_control.hpp>
 
 namespace harmonium {
 namespace {
@@ -108,12 +107,11 @@ void require_trainable(Session& session, const TrainPlan& train, Model& model, c
                                           " lists no learned parameters to keep; remove this key");
     }
     // Their constructors may refuse options that do not go together.
-    make_training_config(session, train);
+    make_training_config(session, train, *session.make<Schedule>(train.schedule));
 }
 
-TrainingConfig make_training_config(Session& session, const TrainPlan& plan) {
+TrainingConfig make_training_config(Session& session, const TrainPlan& plan, Schedule& schedule) {
     const auto number = [](const Options& options, const char* name) { return static_cast<float>(options.real(name)); };
-    const bool is_sparse = plan.sparsity.has("target");
     TrainingConfig config{.estimator = plan.uses("estimator") ? session.make<Estimator>(plan.estimator) : nullptr,
                           .sampler = plan.uses("sampler") ? session.make<Sampler>(plan.sampler) : nullptr,
                           .statistics = plan.uses("statistics") ? session.make<Statistics>(plan.statistics) : nullptr,
@@ -121,20 +119,16 @@ TrainingConfig make_training_config(Session& session, const TrainPlan& plan) {
                           .chains = plan.sampler.options.integer("chains"),
                           .rate = number(plan.optimizer.options, "rate"),
                           .weight_decay = number(plan.options, "weight_decay"),
-                          .sparsity_target = is_sparse ? number(plan.sparsity, "target") : 0,
-                          .sparsity_weight = is_sparse ? number(plan.sparsity, "weight") : 0,
                           .frozen = words_of(plan.options.text("freeze")),
-                          .clip = number(plan.options, "clip"),
-                          .l1b = number(plan.options, "l1b"),
-                          .log_penalty = plan.log_penalty.has("weight") ? number(plan.log_penalty, "weight") : 0,
-                          .log_penalty_knee = number(plan.log_penalty, "knee")};
+                          .clip = number(plan.options, "clip")};
+    for (const Choice& penalty : plan.penalties) {
+        config.penalties.push_back(session.make<Penalty>(penalty));
+    }
     introduce_sampler(config);
     try {
-        if (plan.adapts_rate()) {
-            AdaptiveRate::install(config, number(plan.schedule, "max_rate"));
-        }
+        schedule.install(config);
     } catch (const InputError& error) {
-        throw plan.schedule.error("", error.what());
+        throw plan.schedule.options.error("", error.what());
     }
     return config;
 }

@@ -71,9 +71,7 @@ Trainer::Trainer(Session& session, const LayerPlan& plan, Stage& stage, Parts& p
         moment_.seconds = std::chrono::duration<double>(Clock::now() - start).count();
         return;
     }
-    TrainingConfig config = make_training_config(session, plan_);
-    adaptive_ = dynamic_cast<const AdaptiveRate*>(config.estimator.get());
-    model_.start_training(std::move(config), training_rows(), random);
+    model_.start_training(make_training_config(session, plan_, *schedule_), training_rows(), random);
     for (const LearnedParameter& parameter : model_.learned_parameters()) {
         if (plan_.early_stopping) {
             fill(session.backend(),
@@ -130,7 +128,7 @@ bool Trainer::run_epoch(const std::function<bool()>& pause) {
     bool paused = false;
     do {
         const int rows = std::min(batch_rows_, rows_ - row_);
-        model_.update({loader, row_, rows, moment_.epoch, plan_.rate_factor(progress())});
+        model_.update({loader, row_, rows, moment_.epoch, rate_share()});
         row_ = (row_ + rows) % rows_;
         moment_.epoch += row_ == 0 ? 1 : 0;
         if (++moment_.update % updates_between_looks == 0) {
@@ -161,17 +159,10 @@ BatchLoader& Trainer::rows_of_epoch() {
     return redrawn_ ? redrawn_->loader(session_.backend()) : training_rows();
 }
 
-Result Trainer::tuned_rate() const {
-    if (adaptive_ == nullptr) {
-        return {};
-    }
-    Result result{.numbers = {{"rate", adaptive_->rate()}}};
-    if (adaptive_->rate() < 1e-6F) {
-        result.warnings.push_back(text("the adaptive rate has fallen to ", adaptive_->rate(),
-                                       ", at which nothing is learned. It judges by the likelihood alone, so with "
-                                       "penalties or a hybrid objective use a linear schedule"));
-    }
-    return result;
+float Trainer::rate_share() const {
+    const double start = plan_.schedule.options.real("start");
+    return static_cast<float>(
+        schedule_->share(progress() <= start ? 1 : std::max(0.0, (1 - progress()) / (1 - start))));
 }
 
 std::int64_t Trainer::unaveraged_updates() const {
@@ -252,7 +243,7 @@ void Trainer::monitor() {
     if (const Rbm* machine = machine_of(model_)) {
         metrics_.add(moment_, "model", "weight_norm", {.numbers = {{"value", mean_weight_norm(*machine)}}});
     }
-    metrics_.add(moment_, "model", "adaptive", tuned_rate());
+    metrics_.add(moment_, "model", plan_.schedule.name(), schedule_diagnostics());
     metrics_.add(moment_, "sampler", sampler_name(), model_.training_diagnostics());
     session_.observer().on_epoch(report);
 }

@@ -6,8 +6,8 @@
 
 #include <chrono>
 #include <functional>
+#include <harmonium/schedule.hpp>
 #include <harmonium/toolkit/controls.hpp>
-#include <harmonium/toolkit/rate_control.hpp>
 
 namespace harmonium {
 
@@ -38,8 +38,7 @@ class Trainer {
     std::string sampler_name() const { return (plan_.uses("sampler") ? plan_.sampler : stage_.choice).name(); }
     /// The epoch whose parameters early stopping has kept, if any.
     std::optional<int> best_epoch() const;
-    /// The "rate" that an adaptive schedule has come to; or nothing.
-    Result tuned_rate() const;
+    Result schedule_diagnostics() const { return schedule_->diagnostics(); }
     void state(State& state);
 
   private:
@@ -55,6 +54,7 @@ class Trainer {
     BatchLoader& rows_of_epoch();
     /// How many updates come before those of `train.average`, in a run that is not timed.
     std::int64_t unaveraged_updates() const;
+    float rate_share() const;
     void add_to_means();
     void means_state(State& state);
     void monitor();
@@ -74,7 +74,7 @@ class Trainer {
     std::optional<Part> redrawn_;
     int redrawn_epoch_ = 0;
     /// The model owns it; or null.
-    const AdaptiveRate* adaptive_ = nullptr;
+    std::unique_ptr<Schedule> schedule_ = session_.make<Schedule>(plan_.schedule);
     Measures monitors_;
     Result fit_;
     int rows_;

@@ -1,5 +1,3 @@
-#include "tools/answers/answers.hpp"
-
 #include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "engine/io/files.hpp"
@@ -7,6 +5,7 @@
 #include "engine/run/record.hpp"
 #include "engine/run/summary.hpp"
 #include "python/bindings/call.hpp"
+#include "tools/fitted/fitted_model.hpp"
 #include "tools/folder/folder.hpp"
 #include "tools/report/pictures.hpp"
 #include "tools/report/run_report.hpp"
@@ -18,46 +17,36 @@ namespace {
 
 using Purpose = Application::Purpose;
 
-/// A model in a session.
-struct Opened {
-    Session& session;
-    Stack stack;
-    std::uint64_t seed;
-
-    Application apply(const Dataset& rows, Purpose purpose, bool fields_wanted = false) {
-        Node node{.path = "data"};
-        node.add("missing", purpose == Purpose::inquiry || stack.input_means.empty() ? "keep" : "mean");
-        return {session, stack, stack.stages.size() - 1, seed, purpose, memory_source(node, {}), &rows, fields_wanted};
-    }
-};
+Asked as_trained(const FittedModel& model, const Dataset& rows) {
+    return Asked::of(rows, model.stack.input_means.empty() ? "keep" : "mean");
+}
 
 template <class Question> auto ask(Call& call, const nb::tuple& model, const Question& question) {
     const Archive archive = archive_of(model);
     return call.run([&](Session& session) {
-        Opened opened{session, from_archive(session, archive, "the model"), read_seed(call.config)};
+        FittedModel opened(session, from_archive(session, archive, "the model"), read_seed(call.config));
         return question(opened);
     });
 }
 
 /// The same for a question about rows.
 template <class Question> auto answer(Call& call, const nb::tuple& model, const Question& question) {
-    return ask(call, model, [&](Opened& opened) {
+    return ask(call, model, [&](FittedModel& opened) {
         repeat_warnings(opened.session, opened.stack);
         return question(opened);
     });
 }
 
 nb::object transform(Call& call, const nb::tuple& model, const Dataset& rows) {
-    return to_numpy(
-        answer(call, model, [&](Opened& opened) { return opened.apply(rows, Purpose::answer).transform(); }));
+    return to_numpy(answer(call, model, [&](FittedModel& opened) {
+        return opened.read(as_trained(opened, rows), Purpose::answer).transform();
+    }));
 }
 
 nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
-    std::vector<double> values = answer(call, model, [&](Opened& opened) {
-        if (opened.stack.classes.empty()) {
-            throw InputError("this model has no labels to predict; train one with model { labels true }");
-        }
-        return opened.apply(rows, Purpose::answer).classify();
+    std::vector<double> values = answer(call, model, [&](FittedModel& opened) {
+        opened.require_classes();
+        return opened.read(as_trained(opened, rows), Purpose::answer).classify();
     });
     const std::size_t count = rows.rows.count();
     const std::size_t classes = values.size() / count;
@@ -65,10 +54,9 @@ nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
 }
 
 nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::optional<double> log_z) {
-    Scores scores = answer(call, model, [&](Opened& opened) {
-        require_single(opened.stack, "score");
-        Application application = opened.apply(rows, Purpose::inquiry);
-        return score_rows({opened.session, opened.stack, application, opened.seed}, std::nullopt, log_z);
+    Scores scores = answer(call, model, [&](FittedModel& opened) {
+        Application application = opened.read_for("score", Asked::of(rows, "keep"));
+        return score_rows(opened.about(application), std::nullopt, log_z);
     });
     const std::size_t count = scores.log_probabilities.size();
     return nb::make_tuple(to_numpy(std::move(scores.log_probabilities), {count}), scores.log_z);
@@ -77,9 +65,8 @@ nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::op
 /// The text for each gap, line by line, and which cells are gaps. The rows' columns are in the model's order.
 nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
     Rows holes;
-    const std::vector<std::string> words = answer(call, model, [&](Opened& opened) {
-        require_single(opened.stack, "complete");
-        Application application = opened.apply(rows, Purpose::inquiry, true);
+    const std::vector<std::string> words = answer(call, model, [&](FittedModel& opened) {
+        Application application = opened.read_for("complete", Asked::of(rows, "keep"), Purpose::inquiry, true);
         const NamedDataset& input = application.input();
         int row = 0;
         holes = input.data.rows.mapped(input.data.rows.width(), [&](ConstMatrix in, Matrix out) {
@@ -92,18 +79,17 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Comp
         std::vector<std::string> fillings;
         std::vector<float> is_hole(holes.width());
         std::int64_t line = -1;
-        complete_rows({opened.session, opened.stack, application, opened.seed}, how, count,
-                      [&](const std::vector<std::string>& cells) {
-                          if (line >= 0) {
-                              holes.read(static_cast<int>(line / count), view_of(is_hole));
-                          }
-                          ++line;
-                          for (std::size_t col = 0; col < is_hole.size(); ++col) {
-                              if (is_hole[col] != 0) {
-                                  fillings.push_back(cells.at(col));
-                              }
-                          }
-                      });
+        complete_rows(opened.about(application), how, count, [&](const std::vector<std::string>& cells) {
+            if (line >= 0) {
+                holes.read(static_cast<int>(line / count), view_of(is_hole));
+            }
+            ++line;
+            for (std::size_t col = 0; col < is_hole.size(); ++col) {
+                if (is_hole[col] != 0) {
+                    fillings.push_back(cells.at(col));
+                }
+            }
+        });
         return fillings;
     });
     return nb::make_tuple(words, to_numpy(holes));
@@ -112,27 +98,19 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Comp
 nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label, bool gaps) {
     SampleRequest request{.count = count, .label = label};
     request.steps = steps.value_or(request.steps);
-    if (request.count < 1 || request.steps < 1) {
-        throw InputError("the count of samples and their steps must each be at least 1");
-    }
-    return to_numpy(answer(call, model, [&](Opened& opened) {
-        require_known_rows(opened.stack, "sample");
+    return to_numpy(answer(call, model, [&](FittedModel& opened) {
         const Node sampler = call.config.at("train.sampler");
-        Random random(opened.seed, "sample");
-        Random cells(opened.seed, "cells");
-        const Rows rows = opened.stack.preprocess.invert(
-            draw_samples(opened.session, opened.stack, request,
-                         sampler.empty() ? std::nullopt
-                                         : std::optional(opened.session.choose(Kind::sampler, sampler, "")),
-                         random),
-            cells);
-        return gaps ? opened.stack.gap_pattern.blank(rows, cells) : rows;
+        return opened.sample({.chains = request,
+                              .sampler = sampler.empty()
+                                             ? std::nullopt
+                                             : std::optional(opened.session.choose(Kind::sampler, sampler, "")),
+                              .with_gaps = gaps});
     }));
 }
 
 /// The values of a column with a notation, as a file would have them.
 std::vector<std::string> spell(Call& call, const nb::tuple& model, int column, const std::vector<float>& values) {
-    return ask(call, model, [&](Opened& opened) {
+    return ask(call, model, [&](FittedModel& opened) {
         std::vector<std::string> cells(values.size());
         const Columns& columns = opened.stack.intake.columns;
         if (const Notation* notation = column >= 0 ? notation_of(columns, column) : nullptr) {
@@ -143,19 +121,15 @@ std::vector<std::string> spell(Call& call, const nb::tuple& model, int column, c
 }
 
 std::string evaluate(Call& call, const nb::tuple& model, const Dataset& rows) {
-    return answer(call, model, [&](Opened& opened) {
+    return answer(call, model, [&](FittedModel& opened) {
         const std::vector<Choice> choices = choose_measures(opened.session, call.config.at("evaluate"));
-        const std::vector<Measurement> measurements = opened.apply(rows, Purpose::measure).measure(choices);
-        for (const std::string& warning : warnings_of(measurements)) {
-            opened.session.warn(warning);
-        }
-        return measurements_json(measurements);
+        return measurements_json(opened.evaluate(as_trained(opened, rows), choices));
     });
 }
 
 /// The folder holds whichever of a run's summary, curves and config are known.
 void report(Call& call, const nb::tuple& model, const std::filesystem::path& run) {
-    ask(call, model, [&](Opened& opened) {
+    ask(call, model, [&](FittedModel& opened) {
         if (!std::filesystem::exists(run / folder::summary)) {
             write_file(run / folder::summary, Summary{.about = {{"model", opened.stack.description()}}}.json());
         }
@@ -167,7 +141,7 @@ void report(Call& call, const nb::tuple& model, const std::filesystem::path& run
 constexpr auto types_key = "python_types";
 
 void save(Call& call, const nb::tuple& model, const std::filesystem::path& file, const std::string& types) {
-    ask(call, model, [&](Opened& opened) {
+    ask(call, model, [&](FittedModel& opened) {
         Archive archive = to_archive(opened.stack);
         if (!types.empty()) {
             archive.metadata[types_key] = types;
@@ -199,7 +173,7 @@ nb::tuple recall(Call& call, const nb::tuple& model, const std::string& config, 
 }
 
 nb::tuple describe(Call& call, const nb::tuple& model) {
-    const auto [width, columns, classes] = ask(call, model, [](Opened& opened) {
+    const auto [width, columns, classes] = ask(call, model, [](FittedModel& opened) {
         return std::tuple(opened.stack.preprocess.input_width(), opened.stack.intake.columns, opened.stack.classes);
     });
     std::vector<std::string> others;
@@ -214,7 +188,7 @@ nb::tuple describe(Call& call, const nb::tuple& model) {
 }
 
 int count_features(Call& call, const nb::tuple& model) {
-    return ask(call, model, [](Opened& opened) {
+    return ask(call, model, [](FittedModel& opened) {
         const Stage& top = opened.stack.stages.back();
         const std::vector<float> zeros(top.width);
         return top.model->transform(Rows(view_of(zeros))).width();

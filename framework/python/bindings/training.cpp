@@ -2,23 +2,15 @@
 #include "engine/model/stage_file.hpp"
 #include "engine/run/application.hpp"
 #include "engine/run/checkpoint.hpp"
-#include "engine/run/record.hpp"
-#include "engine/run/run.hpp"
 #include "engine/run/trainable.hpp"
+#include "engine/run/trainer.hpp"
 #include "python/bindings/call.hpp"
 #include "python/bindings/table.hpp"
 #include "tools/choose/choose.hpp"
-#include "tools/folder/folder_run.hpp"
-#include "tools/verdict/judge.hpp"
+#include "tools/fitted/fit.hpp"
 
 namespace harmonium::python {
 namespace {
-
-class RunWithCurves final : public Run {
-  public:
-    using Run::Run;
-    const std::string& curves() const { return metrics_.csv(); }
-};
 
 /// A model, and what the files of a run folder would say of it.
 struct Outcome {
@@ -61,23 +53,9 @@ Setup prepare_copies(Session& session, const Node& config, const GivenRows& give
 Outcome train_prepared(Session& session, Setup& setup, const std::optional<std::filesystem::path>& out,
                        Existing existing) {
     Outcome outcome{.config = to_info(setup.plan.resolved())};
-    RunWithCurves in_memory(session, setup);
-    try {
-        Summary summary = out ? execute_run(session, setup, *out, existing) : in_memory.execute();
-        if (!out && setup.plan.verdict) {
-            summary.verdict = judge(session, setup, summary).verdict;
-            record_verdict(setup.model, *summary.verdict);
-        }
-        for (const std::string& warning : warnings_of(summary.measurements)) {
-            session.warn(warning);
-        }
-        outcome.summary = summary.json();
-    } catch (const Interrupted&) {
-        if (setup.model.stages.empty()) {
-            throw;
-        }
-    }
-    outcome.curves = in_memory.curves();
+    Fit done = fit_run(session, setup, out, existing);
+    outcome.summary = done.summary ? done.summary->json() : "";
+    outcome.curves = std::move(done.curves);
     outcome.model = to_archive(setup.model);
     return outcome;
 }

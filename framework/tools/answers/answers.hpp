@@ -17,12 +17,12 @@ struct Inquiry {
     Application& rows;
     std::uint64_t seed = 1;
 
-    static constexpr GapEffort gap_effort{.most_states = 1 << 16, .chains = 100, .steps = 100};
-
     const Stage& stage() const { return model.stages.front(); }
-    /// All rows, with their gaps summed out with more effort than a measure spends.
+    /// More than a measure spends, whose errors average out over the rows.
+    GapEffort gap_effort() const;
+    /// All rows, with that effort.
     BatchLoader& loader() const;
-    /// Warns if some gaps were too many to be summed out exactly, or if the model gives only bounds.
+    /// Warns if the sum over some rows' gaps has not settled, or if the model gives only bounds.
     void warn_of_approximations() const;
     /// Adds log p(y | x) for each of these rows that has a class.
     void add_given_labels(std::vector<double>& log_weights, BatchLoader& asked, std::span<const int> classes) const;

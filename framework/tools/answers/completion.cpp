@@ -49,8 +49,9 @@ class Gaps {
                                  }
                              })};
         BatchLoader loader(inquiry_.session.backend(), labelled);
-        loader.gap_effort = inquiry_.loader().gap_effort;
+        loader.gap_effort = inquiry_.gap_effort();
         for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);
+        inquiry_.loader().unsettled_rows = loader.unsettled_rows;
     }
 
     bool is_label(int place) const { return place == inquiry_.stage().width; }

@@ -1,5 +1,6 @@
 #include "engine/data/words.hpp"
 #include "engine/model/densities.hpp"
+#include "engine/model/inference.hpp"
 #include "tools/answers/answers.hpp"
 
 #include <algorithm>
@@ -8,18 +9,32 @@
 
 namespace harmonium {
 
+GapEffort Inquiry::gap_effort() const {
+    const Choice inference = chosen_inference(session, model.inference);
+    const double precision = inference.options.real("precision");
+    return {.precision = precision,
+            .most_sweeps = 500 / math::square(std::clamp(precision, 0.01, 0.15)),
+            .steps = 100,
+            .hints = known_modes(model),
+            .infer =
+                [&session = session, inference](const Target& target, Precision wanted, Random& random) {
+                    const bool suits = session.make<Inference>(inference)->suits(target).has_value();
+                    return infer(session, suits ? std::optional(inference) : std::nullopt, target, wanted,
+                                 random.branch("inference"));
+                },
+            .most_work = inference.options.real("max_work"),
+            .host = &session};
+}
+
 BatchLoader& Inquiry::loader() const {
     BatchLoader& all = rows.part().loader(session.backend());
-    all.gap_effort = gap_effort;
-    all.gap_effort.host = &session;
+    all.gap_effort = gap_effort();
     return all;
 }
 
 void Inquiry::warn_of_approximations() const {
     Result doubts;
-    if (const Rbm* machine = machine_of(*stage().model)) {
-        note_approximate_gaps(doubts, *machine, loader());
-    }
+    note_approximate_gaps(doubts, loader());
     if (!has_exact_weights(*stage().model)) {
         doubts.warnings.push_back(text("this ", stage().choice.name(),
                                        " is too large to sum out, so the answers rest on a lower bound of log p"));

@@ -58,7 +58,11 @@ std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector
         mutants.rows.append(view_of(mutant));
     }
     BatchLoader loader(inquiry.session.backend(), mutants);
-    loader.gap_effort = Inquiry::gap_effort;
+    // A change is a difference of two sums, which is small beside their errors.
+    loader.gap_effort = inquiry.gap_effort();
+    loader.gap_effort.most_states = 1 << 16;
+    loader.gap_effort.most_sweeps /= 5;
+    loader.gap_effort.infer = nullptr;
     std::vector<double> weights = log_weights(inquiry.session, inquiry.stage(), loader);
     inquiry.add_given_labels(weights, loader, std::vector(weights.size(), label));
     std::vector<double> changes;

@@ -57,7 +57,7 @@ ModelTrial::ModelTrial(const Exam& exam, std::unique_ptr<Optimizer> optimizer)
     }
     TrainPlan plan = TrainPlan::read(exam.session, {}, model());
     plan.complete(trial_rows, {"train"});
-    TrainingConfig config = make_training_config(exam.session, plan);
+    TrainingConfig config = make_training_config(exam.session, plan, *exam.session.make<Schedule>(plan.schedule));
     if (optimizer) {
         config.optimizer = std::move(optimizer);
         config.statistics = std::make_unique<RawGradient>(Context{{}, exam.session});

@@ -7,7 +7,7 @@
 #include "tools/verdict/judge.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/partition.hpp>
+#include <harmonium/inference/partition.hpp>
 #include <set>
 
 namespace harmonium {

@@ -61,13 +61,7 @@ class FolderRun final : public Run {
     Summary train_and_report() {
         try {
             execute();
-            Rows samples;
-            if (plan_.verdict) {
-                Judgement judgement = judge(session_, setup_, summary_);
-                summary_.verdict = std::move(judgement.verdict);
-                samples = std::move(judgement.samples);
-                record_verdict(model_, *summary_.verdict);
-            }
+            const Rows samples = pass_verdict(session_, setup_, summary_);
             if (model_.inferred || !model_.warnings.empty()) {
                 write_safetensors(folder_ / folder::model, to_archive(model_));
             }

@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/path.hpp>
 #include <harmonium/toolkit/inference.hpp>
 #include <numeric>
 
@@ -323,10 +324,10 @@ class Painter {
         const std::int64_t weights = std::max<std::int64_t>(top.parameters.weights.view().size(), 1);
         const int sweeps = static_cast<int>(std::clamp<std::int64_t>(800'000'000 / weights, 20, 800));
         if (!has_inference(*model_.stages.back().model)) {
-            save_points(
-                "samples.png",
-                pass_down(model_, visible_given(top, annealed_hidden_states(top, sample_count, sweeps, random_))),
-                text("Samples: the visible means of chains annealed from the base over ", sweeps, " sweeps."));
+            Batch chains(top, sample_count);
+            anneal(top, {sweeps}, chains, random_);
+            save_points("samples.png", pass_down(model_, visible_given(top, to_rows(top.backend(), chains.hidden))),
+                        text("Samples: the visible means of chains annealed from the base over ", sweeps, " sweeps."));
             return;
         }
         Batch states = draw_states(session_, model_, sample_count, -1, random_, light_work).states;

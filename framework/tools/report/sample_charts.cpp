@@ -1,7 +1,7 @@
 #include "tools/report/sample_charts.hpp"
 
 #include "tools/report/column_charts.hpp"
-#include <harmonium/toolkit/axes.hpp>
+#include <harmonium/inference/axes.hpp>
 
 #include <algorithm>
 #include <cmath>

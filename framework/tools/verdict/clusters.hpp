@@ -11,6 +11,10 @@ struct ClusterShare {
     double of_samples;
     /// Into how many clusters the rows were cut.
     int clusters;
+    /// The squared distance between the mean of its rows and that of its samples, less what chance gives, as a share of
+    /// their variance; and what chance gives. Both are 0 for too few rows or samples.
+    double offset = 0;
+    double chance = 0;
 };
 
 /// What counts as a wrong share: off by over `gap` or by a factor of 3, and by a likelihood ratio that is worth so many
@@ -28,6 +32,8 @@ class ClusterShares {
 
     /// The cluster whose share the samples miss most, in the coarsest cut where they miss one by at least `least`.
     std::optional<ClusterShare> misplaced(Miss least) const;
+    /// The cluster whose samples are least like its rows, if they are clearly unlike them.
+    std::optional<ClusterShare> distorted() const;
 
   private:
     /// Cut by cut, from the coarsest.

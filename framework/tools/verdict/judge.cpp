@@ -1,6 +1,7 @@
 #include "tools/verdict/judge.hpp"
 #include "engine/model/densities.hpp"
 #include "engine/model/inference.hpp"
+#include "engine/run/record.hpp"
 #include "host/defaults.hpp"
 
 #include "engine/io/tables.hpp"
@@ -127,8 +128,8 @@ class Judge {
             const auto stand = [&](Part& part, int most_rows) {
                 BatchLoader& loader = part.loader(session_.backend(), most_rows);
                 loader.gap_effort = gap_effort();
-                std::vector<double> own = log_weights(session_, first_, loader);
                 std::vector<double> plain = free_energies(independent, loader);
+                std::vector<double> own = log_weights(session_, first_, loader);
                 const double plain_log_z = independent.base_log_z();
                 const double shift = part.log_jacobian + (goes_back(part) ? part.input_space->log_determinant : 0);
                 std::ranges::transform(own, own.begin(), [&](double value) { return value - log_z.value + shift; });
@@ -161,14 +162,15 @@ class Judge {
     /// A probability of discrete units is the same in every space.
     bool goes_back(const Part& part) const { return part.input_space && !first_.model->is_discrete(); }
 
-    GapEffort gap_effort() const { return {.most_states = 1 << 10, .chains = 16, .steps = 20, .host = &session_}; }
+    GapEffort gap_effort() const {
+        GapEffort effort{.hints = known_modes(setup_.model), .host = &session_};
+        effort.most_sweeps /= trial_work_ ? 8 : 1;
+        return effort;
+    }
 
     void note_gaps() {
-        Result noted;
-        if (const Rbm* machine = machine_of(*first_.model)) {
-            note_approximate_gaps(noted, *machine, held_out_.loader(session_.backend()));
-        }
-        verdict_.method += noted.warnings.empty() ? "" : ", but some rows' gaps are summed out approximately";
+        const bool has_settled = held_out_.loader(session_.backend()).unsettled_rows == 0;
+        verdict_.method += has_settled ? "" : ", but some rows' gaps are summed out approximately";
     }
 
     /// `below` and `above` reach from the value to the bracket's ends, and a gain under `least` is none.
@@ -235,8 +237,15 @@ class Judge {
                 ? "raise train.sampler.chains or set train.average 0.2; or lengthen a short run, and shorten a long one"
                 : "train with train.sampler ptt and train.statistics natural";
         has_shifted_shares_ = shares.misplaced({0.05, 4}).has_value();
+        const auto unlike = shares.distorted();
         if (const auto share = shares.misplaced({0.15, 4})) {
             warn("modes", text(words(*share), "; ", cure));
+        } else if (unlike) {
+            warn("modes", text("one of ", unlike->clusters, " clusters has ", percent(unlike->of_rows),
+                               " of the training rows, and the model's samples there are unlike them: their means lie ",
+                               rounded_error(std::sqrt(unlike->offset)),
+                               " standard deviations apart; look at the samples, and give the sampler more steps and "
+                               "the model more epochs or hidden units"));
         } else if (const auto likely = shares.misplaced({0.15, 2.5});
                    likely && evidence.effective_samples < few_samples) {
             warn("uncertain",
@@ -348,6 +357,16 @@ Judgement judge(Session& session, Setup& setup, const Summary& summary, std::opt
             {"uncertain", text("the model could not be judged in full: ", error.what())});
     }
     return judgement;
+}
+
+Rows pass_verdict(Session& session, Setup& setup, Summary& summary) {
+    if (!setup.plan.verdict) {
+        return {};
+    }
+    Judgement judgement = judge(session, setup, summary);
+    summary.verdict = std::move(judgement.verdict);
+    record_verdict(setup.model, *summary.verdict);
+    return std::move(judgement.samples);
 }
 
 } // namespace harmonium

@@ -20,4 +20,7 @@ struct Judgement {
 /// is judged on the validation rows.
 Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work = {});
 
+/// Gives a run's summary and its model their verdict, if the plan wants one. It returns the samples of that.
+Rows pass_verdict(Session& session, Setup& setup, Summary& summary);
+
 } // namespace harmonium

@@ -40,7 +40,7 @@ class Accuracy final : public Estimator, public Measure, public Quantities {
         const double share = rows.mean(correct);
         Result result{
             .numbers = {{"value", share}, {"stderr", std::sqrt(share * (1 - share) / rows.effective_count())}}};
-        note_approximate_gaps(result, rbm, rows);
+        note_approximate_gaps(result, rows);
         if (classes <= matrix_classes_) {
             result.series["confusion"] = matrix_of(counts, classes);
         } else {

@@ -1,5 +1,5 @@
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/annealing.hpp>
+#include <harmonium/inference/annealing.hpp>
 #include <harmonium/toolkit/deep.hpp>
 
 using namespace harmonium;
@@ -17,7 +17,8 @@ class Ais final : public Estimator, public Measure {
     };
 
     explicit Ais(const Context& context)
-        : host_(context.host), annealing_(context, name), chains_(context.options.integer("chains")) {}
+        : host_(context.host), annealing_(context, name), chains_(context.options.integer("chains")),
+          needs_rows_(context.options.text("base") == "clusters") {}
 
     Better better() const override { return Better::higher; }
     bool is_log_likelihood() const override { return true; }
@@ -34,12 +35,16 @@ class Ais final : public Estimator, public Measure {
     }
 
     void prepare(const Rbm& rbm, Random& random) override {
-        estimate_ = annealing_.estimate_log_z(rbm, chains_, random);
+        estimate_ = needs_rows_ ? std::nullopt : std::optional(annealing_.estimate_log_z(rbm, {}, chains_, random));
     }
 
-    Result measure(const Rbm& rbm, BatchLoader& rows, Random& /*random*/) override {
-        Result result = estimate_;
-        result.merge(marginal_log_likelihood(rbm, rows, estimate_.numbers.at("log_z"), &host_));
+    /// The first split shows the clusters, and all share its log Z.
+    Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
+        if (!estimate_) {
+            estimate_ = annealing_.estimate_log_z(rbm, rows.split(), chains_, random);
+        }
+        Result result = *estimate_;
+        result.merge(marginal_log_likelihood(rbm, rows, estimate_->numbers.at("log_z"), &host_));
         return result;
     }
 
@@ -47,7 +52,8 @@ class Ais final : public Estimator, public Measure {
     Host& host_;
     Annealing annealing_;
     int chains_;
-    Result estimate_;
+    bool needs_rows_;
+    std::optional<Result> estimate_;
 };
 
 HARMONIUM_PLUGIN(Ais)

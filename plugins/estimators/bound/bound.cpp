@@ -1,6 +1,6 @@
+#include <harmonium/inference/annealing.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/model.hpp>
-#include <harmonium/toolkit/annealing.hpp>
 #include <harmonium/toolkit/deep.hpp>
 
 using namespace harmonium;
@@ -33,16 +33,17 @@ class Bound final : public Estimator, public Measure, public ModelMeasure {
         Annealing::require_room(rbm, chains_);
     }
 
-    void prepare(const Rbm& rbm, Random& random) override {
-        constexpr int cheap_bits = 20;
-        const bool is_cheap = std::min(log2_state_count(rbm.visible()), log2_state_count(rbm.hidden())) <= cheap_bits;
-        log_z_ = is_cheap ? Result{.numbers = {{"log_z", enumerated_log_z(rbm)}}}
-                          : annealing_.estimate_log_z(rbm, chains_, random);
-    }
+    void prepare(const Rbm& /*rbm*/, Random& /*random*/) override { log_z_ = {}; }
 
-    Result measure(const Rbm& rbm, BatchLoader& rows, Random& /*random*/) override {
+    Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
+        constexpr int cheap_bits = 20;
+        if (log_z_.numbers.empty()) {
+            log_z_ = std::min(log2_state_count(rbm.visible()), log2_state_count(rbm.hidden())) <= cheap_bits
+                         ? Result{.numbers = {{"log_z", enumerated_log_z(rbm)}}}
+                         : annealing_.estimate_log_z(rbm, rows.split(), chains_, random);
+        }
         Result result = normalised(rows.mean(mean_field_bounds(rbm, rows, settled_mean_field_steps)));
-        note_approximate_gaps(result, rbm, rows);
+        note_approximate_gaps(result, rows);
         return result;
     }
 

@@ -22,7 +22,7 @@ class FreeEnergy final : public Estimator, public Measure, public Quantities {
 
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& /*random*/) override {
         Result result{.numbers = {{"value", rows.mean(marginal_free_energies(rbm, rows, &host_))}}};
-        note_approximate_gaps(result, rbm, rows);
+        note_approximate_gaps(result, rows);
         return result;
     }
 

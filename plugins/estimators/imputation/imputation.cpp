@@ -108,6 +108,7 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
 
         BatchLoader loader(rbm.backend(), masked);
         loader.gap_effort = rows.gap_effort;
+        loader.gap_effort.precision = 0.1; // That of `complete`, since noise in a filled cell does not average out.
         const std::vector<double> marginals = marginal_means(rbm);
         std::vector<float> truth(columns.size());
         for_each_posterior(rbm, loader, Label::free, [&](int position, const RowPosterior& posterior) {

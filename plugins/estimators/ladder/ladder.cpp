@@ -1,7 +1,7 @@
 #include <cmath>
 #include <harmonium/estimator.hpp>
+#include <harmonium/inference/population.hpp>
 #include <harmonium/toolkit/deep.hpp>
-#include <harmonium/toolkit/population.hpp>
 
 using namespace harmonium;
 
@@ -51,7 +51,7 @@ class Ladder final : public Estimator, public Measure {
         if (!rbm.rungs) {
             estimate_.warnings.emplace_back(
                 "this model has no saved ladder, so ladder took the straight way from independent units, which can "
-                "miss a far mode as ais can; train with the sampler ptt");
+                "miss a far mode; measure with likelihood, or train with the sampler ptt");
         }
     }
 

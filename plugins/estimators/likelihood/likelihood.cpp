@@ -5,7 +5,7 @@
 
 using namespace harmonium;
 
-class Likelihood final : public Estimator, public Objective, public Measure, public UsesLogZ {
+class Likelihood final : public Estimator, public Objective, public Measure, public UsesInference {
   public:
     static constexpr auto name = "likelihood";
     static constexpr auto summary =
@@ -27,7 +27,7 @@ class Likelihood final : public Estimator, public Objective, public Measure, pub
     Better better() const override { return Better::higher; }
     bool is_log_likelihood() const override { return true; }
     void prepare(const Rbm& /*rbm*/, Random& /*random*/) override { log_z_.reset(); }
-    void use(const Estimate& log_z) override { log_z_ = log_z; }
+    void use(const Rbm& /*rbm*/, const Particles& particles, Random& /*random*/) override { log_z_ = particles.log_z; }
 
     void require_measurable(const Rbm& rbm, const Split& split) const override {
         require_finite_partition(rbm);
@@ -38,8 +38,7 @@ class Likelihood final : public Estimator, public Objective, public Measure, pub
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
         if (!log_z_) {
             require_measurable(rbm, rows.split());
-            log_z_ =
-                host_.create<Inference>("auto")->run({rbm, hints_from(rbm, rows.split(), random)}, {}, random).log_z;
+            log_z_ = infer_by_default(host_, rbm, rows.split(), {}, random).log_z;
         }
         Result result = marginal_log_likelihood(rbm, rows, log_z_->value, &host_);
         result.numbers["stderr"] = log_z_->error;

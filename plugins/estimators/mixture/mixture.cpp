@@ -2,9 +2,9 @@
 #include <bit>
 #include <cmath>
 #include <harmonium/estimator.hpp>
+#include <harmonium/inference/annealing.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/machine/gaussian.hpp>
-#include <harmonium/toolkit/annealing.hpp>
 #include <harmonium/toolkit/quantities.hpp>
 #include <numeric>
 
@@ -49,7 +49,7 @@ class Mixture final : public Estimator, public Measure, public Quantities {
     void prepare(const Rbm& rbm, Random& random) override {
         const Rbm by_hidden = rbm.transposed();
         result_ = rbm.hidden().size() <= exact_units_ ? weigh_orders(by_hidden)
-                                                      : annealing_.estimate_log_z(rbm, chains_, random);
+                                                      : annealing_.estimate_log_z(rbm, {}, chains_, random);
         std::vector<double> weights = low_order_log_weights(by_hidden);
         result_.numbers["log_anchor"] = weights.back() - result_.numbers.at("log_z");
         normalise(weights, result_.numbers.at("log_z"));

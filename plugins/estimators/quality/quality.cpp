@@ -2,6 +2,7 @@
 #include "scores.hpp"
 
 #include <cmath>
+#include <harmonium/inference.hpp>
 #include <harmonium/model.hpp>
 #include <harmonium/toolkit/quantities.hpp>
 
@@ -49,15 +50,16 @@ std::vector<int> sites_of(const Rbm& rbm) {
 
 } // namespace
 
-class Quality final : public Estimator, public Measure, public ModelMeasure, public Quantities {
+class Quality final : public Estimator, public Measure, public ModelMeasure, public Quantities, public UsesInference {
   public:
     static constexpr auto name = "quality";
     static constexpr auto summary =
         "How samples differ from rows, in moments, spectrum, nearest neighbours and entropy, each beside its floor";
     static constexpr std::array options{
         Option::integer("chains", 500, "the samples, one from each chain").at_least(2),
-        Option::integer("steps", 2000, "the sampler's steps before the samples are taken").at_least(2),
-        Option::text("sampler", nullptr, "a sampler's name; by default ptt if the model has a ladder, otherwise pcd"),
+        Option::integer("steps", 2000, "the steps of each chain before the samples are taken").at_least(2),
+        Option::text("sampler", nullptr,
+                     "a sampler's name; by default Gibbs chains start at the inference's particles"),
     };
 
     explicit Quality(const Context& context)
@@ -73,46 +75,47 @@ class Quality final : public Estimator, public Measure, public ModelMeasure, pub
     void require_applicable(const Rbm& rbm, const Split& split) const override {
         require_finite_partition(rbm);
         require_enough(split.rows.count());
-        make_sampler(rbm);
-    }
-
-    /// The first half of the steps is for leaving the start, and the second shows how fast the chains forget.
-    void prepare(const Rbm& rbm, Random& random) override {
         require_memory(3.0 * chains_ * (rbm.visible().size() + rbm.hidden().size()) * sizeof(double),
                        text(chains_, " chains"));
-        const auto sampler = make_sampler(rbm);
-        sampler->start(rbm, chains_, random);
-        int done = 0;
-        const auto advance = [&]() -> const Batch& {
-            host_.progress(name, ++done, steps_);
-            return sampler->advance(rbm, nullptr, random).batch;
-        };
-        const int half = steps_ / 2;
-        while (done + 1 < half) {
-            advance();
+        if (!needs_inference()) {
+            make_sampler();
         }
-        Forgetting forgetting(data_units_of(rbm, advance()));
-        while (done < steps_) {
-            const Batch& chains = advance();
-            if (done == steps_ || forgetting.wants(done - half)) {
-                samples_ = data_units_of(rbm, chains);
-                forgetting.see(samples_, done - half);
-            }
-        }
+    }
 
-        of_chains_ = {.numbers = {{"sweeps", steps_}}};
-        if (const std::optional<double> sweeps = forgetting.sweeps()) {
-            of_chains_.numbers["sweeps_to_forget"] = *sweeps;
-        } else {
+    bool needs_inference() const override { return !options_.has("sampler"); }
+
+    void prepare(const Rbm& rbm, Random& random) override {
+        samples_ = {};
+        if (needs_inference()) {
+            return;
+        }
+        const auto sampler = make_sampler();
+        sampler->start(rbm, chains_, random);
+        const double kept = follow(rbm, [&]() -> const Batch& { return sampler->advance(rbm, nullptr, random).batch; });
+        if (!of_chains_.numbers.contains("sweeps_to_forget")) {
             of_chains_.warnings.push_back(text("the chains of ", sampler->plugin_name(), " keep a correlation of ",
-                                               std::round(100 * forgetting.correlation()) / 100, " over their last ",
-                                               steps_ - half,
+                                               std::round(100 * kept) / 100, " over their last ", steps_ - steps_ / 2,
                                                " sweeps, so the samples show their start as well as the model; raise "
                                                "steps, or try another sampler"));
         }
     }
 
+    void use(const Rbm& rbm, const Particles& particles, Random& random) override {
+        Batch chains = batch_of(rbm, particles.states.select(resample(particles.log_weights, chains_, random)));
+        follow(rbm, [&]() -> const Batch& {
+            rbm.sweep(chains, random);
+            return chains;
+        });
+        if (!particles.log_z.settled()) {
+            of_chains_.warnings.push_back(particles.log_z.doubt +
+                                          ", so the modes' shares may be off; raise inference.max_work");
+        }
+    }
+
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
+        if (samples_.rows() == 0) {
+            use(rbm, infer_by_default(host_, rbm, rows.split(), {.samples = chains_}, random), random);
+        }
         return score(rows, sites_of(rbm), random, [&](const Split& half) {
             Batch batch(rbm, half.rows.count());
             BatchLoader(rbm.backend(), half).load(rbm, 0, half.rows.count(), batch);
@@ -137,14 +140,41 @@ class Quality final : public Estimator, public Measure, public ModelMeasure, pub
     }
 
   private:
-    std::unique_ptr<Sampler> make_sampler(const Rbm& rbm) const {
-        const char* usual = rbm.rungs ? "ptt" : "pcd";
-        auto sampler =
-            host_.create<Sampler>(options_.has("sampler") ? options_.text("sampler") : usual, {{"steps", "1"}});
+    std::unique_ptr<Sampler> make_sampler() const {
+        auto sampler = host_.create<Sampler>(options_.text("sampler"), {{"steps", "1"}});
         if (sampler->weighs_samples()) {
-            throw InputError(sampler->plugin_name(), " weighs its samples, which the scores cannot; use ", usual);
+            throw InputError(sampler->plugin_name(),
+                             " weighs its samples, which the scores cannot; leave the sampler out");
         }
         return sampler;
+    }
+
+    /// Takes the samples. The first half of the steps is for leaving the start, and the second shows how fast the
+    /// chains forget. It gives the correlation that they keep over that half.
+    double follow(const Rbm& rbm, const std::function<const Batch&()>& step) {
+        int done = 0;
+        const auto advance = [&]() -> const Batch& {
+            host_.progress(name, ++done, steps_);
+            return step();
+        };
+        const int half = steps_ / 2;
+        while (done + 1 < half) {
+            advance();
+        }
+        Forgetting forgetting(data_units_of(rbm, advance()));
+        while (done < steps_) {
+            const Batch& chains = advance();
+            if (done == steps_ || forgetting.wants(done - half)) {
+                samples_ = data_units_of(rbm, chains);
+                forgetting.see(samples_, done - half);
+            }
+        }
+
+        of_chains_ = {.numbers = {{"sweeps", steps_}}};
+        if (const std::optional<double> sweeps = forgetting.sweeps()) {
+            of_chains_.numbers["sweeps_to_forget"] = *sweeps;
+        }
+        return forgetting.correlation();
     }
 
     /// Samples, and for the floor one random half of the rows, are scored against the other half.

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/annealing.hpp>
+#include <harmonium/inference/annealing.hpp>
+#include <harmonium/inference/particles.hpp>
 
 using namespace harmonium;
 
@@ -42,7 +43,7 @@ class Raise final : public Estimator, public Measure {
             BatchLoader(rbm.backend(), starts).load(rbm, 0, chains_, chains);
             draw_gaps(rbm, chains, chains.masked() ? rows.gap_effort.steps : 0, random);
             chains.clamped.resize(chains_, 0);
-            return annealing_.reverse_log_z(rbm, chains, random);
+            return annealing_.reverse_log_z(rbm, rows.split(), chains, random);
         };
         // log p(x, y) needs chains from the rows' own classes, and log p(x) from classes drawn given x.
         const std::vector<double> from_own_classes =
@@ -82,14 +83,10 @@ class Raise final : public Estimator, public Measure {
         BatchLoader loader(rbm.backend(), split);
         const std::vector<double> table = class_log_probabilities(rbm, loader);
         const View<const double> log_probabilities = view_of(table, loader.count(), rbm.labels()->size);
-        std::vector<float> points(loader.count());
-        random.fill_uniform(view_of(points));
         std::vector<int> classes(loader.count());
         for (int row = 0; row < loader.count(); ++row) {
-            double below = std::exp(log_probabilities(row, 0));
-            while (below < points[row] && classes[row] + 1 < log_probabilities.cols) {
-                below += std::exp(log_probabilities(row, ++classes[row]));
-            }
+            classes[row] =
+                resample(std::span(log_probabilities.row(row).data, log_probabilities.cols), 1, random).front();
         }
         return classes;
     }

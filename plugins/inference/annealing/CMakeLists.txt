@@ -1,1 +1,1 @@
-harmonium_add_plugin(inference annealing HOST annealing.cpp bases.cpp pooling.cpp)
+harmonium_add_plugin(inference annealing HOST annealing.cpp)

@@ -1,12 +1,8 @@
-#include "bases.hpp"
-#include "pooling.hpp"
-
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/inference/path.hpp>
-#include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/population.hpp>
-#include <numeric>
+#include <harmonium/inference.hpp>
+#include <harmonium/inference/legs.hpp>
+#include <harmonium/inference/population.hpp>
 
 namespace harmonium::annealing {
 namespace {
@@ -28,8 +24,10 @@ class Settling {
     Particles run() {
         std::optional<Pooled> shorter;
         for (;; steps_ *= 2) {
-            chains_.clear();
-            states_ = Rows(rbm_.visible().size());
+            const auto show = [this, task = text("annealing in ", steps_, " steps")](int done) {
+                host_.progress(task, done, steps_);
+            };
+            chains_.emplace(Legs{rbm_, bases_, {.steps = steps_, .progress = show}});
             Pooled found = add_chains(legs_);
             doubt_ = doubt_about(found, shorter, 1);
             if (doubt_.empty()) {
@@ -73,50 +71,20 @@ class Settling {
     }
 
     Pooled add_chains(const std::vector<int>& sizes) {
-        const int most_rows = std::max(chains_in_leg, 2'000'000 / (rbm_.visible().size() + rbm_.hidden().size()));
-        const std::string task = text("annealing in ", steps_, " steps");
-        const std::int64_t total = std::int64_t{steps_} * std::reduce(sizes.begin(), sizes.end());
-        std::int64_t before = 0;
-        for (int leg = 0; leg < std::ssize(sizes); ++leg) {
-            for (int left = sizes[leg]; left > 0; left -= most_rows) {
-                Batch batch(rbm_, std::min(left, most_rows));
-                const auto show = [&](int done) {
-                    host_.progress(task, before + std::int64_t{done} * batch.rows(), total);
-                };
-                const std::vector<double> log_weights =
-                    anneal(rbm_, {.steps = steps_, .base = &bases_[leg], .progress = show}, batch, random_);
-                const std::vector<int> regions = bases_.regions_of(batch);
-                for (int row = 0; row < batch.rows(); ++row) {
-                    chains_.push_back(
-                        {leg, regions[row], std::isfinite(log_weights[row]) ? log_weights[row] : -HUGE_VAL});
-                }
-                const std::vector<float> states = batch.visible.to_host();
-                states_.append(view_of(states, batch.rows(), states_.width()));
-                before += std::int64_t{steps_} * batch.rows();
-            }
-        }
         work_ += cost_of(sizes);
-        Pooled found(chains_, bases_.count());
-        if (!std::isfinite(found.log_z)) {
-            throw RunError(
-                "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");
-        }
-        return found;
+        return chains_->add(sizes, random_);
     }
 
-    /// The logarithm of the share of Z that a region may yet turn out to have.
     double log_promise(const Pooled& found, int region) const {
-        const Pooled::Region& own = found.regions[region];
-        if (wanted_.every_mode && bases_.is_hinted(region) && std::isfinite(own.log_mass)) {
-            return 0;
-        }
-        return std::min(own.log_mass + own.scatter / 2 + 2 * std::sqrt(own.scatter) - found.log_z, 0.0);
+        const bool is_wanted =
+            wanted_.every_mode && bases_.is_hinted(region) && std::isfinite(found.regions[region].log_mass);
+        return is_wanted ? 0 : found.log_promise(region);
     }
 
     /// The plain mean of all weights is unbiased too. If it is far higher, a chain has found a mode without a base.
     bool has_outlier(const Pooled& found) const {
-        const double heaviest = std::ranges::max(chains_, {}, &Chain::log_weight).log_weight;
-        return heaviest - std::log(static_cast<double>(chains_.size())) > found.log_z + 1;
+        const double heaviest = std::ranges::max(chains_->ends, {}, &ChainEnd::log_weight).log_weight;
+        return heaviest - std::log(static_cast<double>(chains_->ends.size())) > found.log_z + 1;
     }
 
     bool is_under_floor(const Pooled& found) const { return floor_ > found.log_z + 3 * found.error + 0.05; }
@@ -124,11 +92,9 @@ class Settling {
     /// `slack` multiplies the variance that the log-weights may have.
     std::string doubt_about(const Pooled& found, const std::optional<Pooled>& shorter, double slack) const {
         for (int region = 0; region < std::ssize(found.regions); ++region) {
-            // A light region counts for less in the error, and one that cannot reach 1% for nothing.
-            const double lightness = -log_promise(found, region);
-            if (const double scatter = found.regions[region].scatter;
-                lightness < std::log(100) && scatter > slack * (1 + lightness / 2)) {
-                return text("the chains' log-weights scatter by ", std::round(10 * std::sqrt(scatter)) / 10);
+            if (found.scatters(region, log_promise(found, region), slack)) {
+                return text("the chains' log-weights scatter by ",
+                            std::round(10 * std::sqrt(found.regions[region].scatter)) / 10);
             }
         }
         if (is_under_floor(found)) {
@@ -145,17 +111,12 @@ class Settling {
 
     /// Keeps the legs that count in a region that may matter.
     void choose_legs(const Pooled& found) {
-        constexpr double least_share = 0.2;
         std::ranges::fill(legs_, 0);
         for (int region = 0; region < std::ssize(found.regions); ++region) {
-            const std::vector<double>& shares = found.regions[region].shares;
             // Short chains tell too little to drop a mode by.
             if (steps_ < 4 * first_steps || log_promise(found, region) > std::log(1e-4)) {
-                for (int leg = 0; leg < std::ssize(shares); ++leg) {
-                    const double best = std::ranges::max(shares);
-                    legs_[leg] = shares[leg] > 0 && (shares[leg] >= std::min(least_share, best) || leg == region)
-                                     ? chains_in_leg
-                                     : legs_[leg];
+                for (int leg = 0; leg < std::ssize(legs_); ++leg) {
+                    legs_[leg] = found.serves(leg, region) ? chains_in_leg : legs_[leg];
                 }
             }
         }
@@ -167,13 +128,14 @@ class Settling {
             return;
         }
         if (has_outlier(found)) {
-            const auto heaviest = std::ranges::max_element(chains_, {}, &Chain::log_weight) - chains_.begin();
-            bases_.add_around(states_.select(std::array{static_cast<int>(heaviest)}), random_);
+            const auto heaviest =
+                std::ranges::max_element(chains_->ends, {}, &ChainEnd::log_weight) - chains_->ends.begin();
+            bases_.add(chains_->states.select(std::array{static_cast<int>(heaviest)}), random_);
         } else if (is_under_floor(found)) {
             const Batch seeds = batch_of(rbm_, bases_.seeds());
             Array<double> weights(rbm_.backend(), seeds.rows());
             rbm_.free_energy(seeds, {.out = weights, .scale = -1});
-            bases_.add_around(bases_.seeds().select(resample(weights.to_host(), 1, random_)), random_);
+            bases_.add(bases_.seeds().select(resample(weights.to_host(), 1, random_)), random_);
         } else {
             return;
         }
@@ -190,26 +152,19 @@ class Settling {
     /// Log-weights that scatter by 1 need under three chains for each effective one. Far more call for longer chains.
     bool has_heavy_tail(const Pooled& found) const {
         const double wanted = std::max<double>(wanted_.samples, 1 / math::square(margin * error_));
-        return lack_of(found) > 1 && static_cast<double>(chains_.size()) > 8 * wanted;
+        return lack_of(found) > 1 && static_cast<double>(chains_->ends.size()) > 8 * wanted;
     }
 
     /// Adds chains to the legs by their shares of the weight, as far as the work allows.
     Pooled refine(Pooled found) {
         for (;;) {
             const double lack = lack_of(found);
-            const auto count = static_cast<double>(chains_.size());
-            std::vector<double> shares(bases_.count());
-            for (std::size_t index = 0; index < chains_.size(); ++index) {
-                shares[chains_[index].leg] += std::exp(found.log_weights[index] - found.log_z);
-            }
+            const auto count = static_cast<double>(chains_->ends.size());
             const double affordable = (wanted_.most_work - work_) / steps_ - step_overhead * bases_.count();
-            const double room = std::max(5e8 / states_.width(), 4.0 * wanted_.samples) - count;
+            const double room = std::max(5e8 / chains_->states.width(), 4.0 * wanted_.samples) - count;
             const double more =
                 std::min({count * std::clamp(1.1 * lack - 1, 0.5, 3.0), affordable / sweep_cost(rbm_), room});
-            std::vector<int> sizes(shares.size());
-            std::ranges::transform(shares, sizes.begin(), [&](double share) {
-                return Pooled::folds * static_cast<int>(std::max(more, 0.0) * share / Pooled::folds);
-            });
+            const std::vector<int> sizes = found.share_out(more);
             if (lack <= 1 || has_heavy_tail(found) || std::ranges::max(sizes) < chains_in_leg) {
                 return found;
             }
@@ -229,7 +184,7 @@ class Settling {
             log_z.doubt = text("annealing has not settled in ", steps_, " steps, since ", doubt_);
             log_z.shortfall = from_above() - log_z.value;
         }
-        return {std::move(states_), found.log_weights, log_z};
+        return {std::move(chains_->states), found.log_weights, log_z};
     }
 
     /// Annealing back from samples of the model errs on the high side, and the rows come nearest to such samples.
@@ -257,8 +212,7 @@ class Settling {
     int steps_ = first_steps;
     double work_ = 0;
     /// Of the present length.
-    std::vector<Chain> chains_;
-    Rows states_;
+    std::optional<Legs> chains_;
     std::string doubt_;
 };
 

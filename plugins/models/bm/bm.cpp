@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/inference/annealing.hpp>
+#include <harmonium/inference/particles.hpp>
 #include <harmonium/machine/two_valued.hpp>
 #include <harmonium/toolkit/gradient_model.hpp>
 #include <harmonium/toolkit/interruption.hpp>
@@ -124,18 +126,26 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
             return {.numbers = {{"log_z", exact_log_z()}}};
         }
         Network network(host_, energy_);
+        Array<float> states(backend(), units(), chains);
         network.follow();
-        return network.estimate_log_z(chains, steps, random);
+        return log_z_from_weights(network.anneal(states, steps, random));
     }
 
-    /// The chains cool over the first half of their steps.
+    /// The chains anneal over the first half of their steps, and are then resampled by their weights.
     Rows draw(const SampleRequest& request, Random& random) const override {
         Network network(host_, energy_);
         Array<float> chains(backend(), units(), request.count);
         network.follow();
-        for (int step = 0; step <= request.steps; ++step) {
-            network.sweep(chains, random,
-                          std::min(1.0F, 2 * static_cast<float>(step) / static_cast<float>(request.steps)));
+        const int cooling = (request.steps + 1) / 2;
+        Array<int> picks(backend());
+        picks.assign(resample(network.anneal(chains, cooling, random), request.count, random));
+        Array<float> by_chain(backend(), request.count, units());
+        Array<float> picked(backend(), request.count, units());
+        transpose(backend(), by_chain, chains);
+        select_rows(backend(), picked, by_chain, picks);
+        transpose(backend(), chains, picked);
+        for (int step = cooling; step <= request.steps; ++step) {
+            network.sweep(chains, random);
             host_.progress("sampling", step, request.steps);
         }
         const std::vector<float> states = chains.to_host();

@@ -4,7 +4,7 @@
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/annealing.hpp>
+#include <harmonium/inference/path.hpp>
 
 namespace harmonium::bm {
 namespace {
@@ -141,29 +141,23 @@ void Network::gradient(ConstMatrix data, ConstMatrix chains, Matrix bias, Matrix
     fold(backend_, {1, bias.cols, chains.cols}, AddMeans{bias, chains, -1});
 }
 
-Result Network::estimate_log_z(int chains, int steps, Random& random) {
-    const int units = symmetric_.rows();
-    Array<float> states(backend_, units, chains);
-    Array<float> pulls(backend_, units, chains);
-    Array<double> sums(backend_, chains);
-    fill(backend_, sums, 0);
-    const auto beta = [steps](int step) {
-        return static_cast<float>(1 - math::square(1 - static_cast<double>(step) / steps));
-    };
-    for (int step = 0; step < steps; ++step) {
-        sweep(states, random, beta(step));
-        multiply(backend_, pulls, {.left = symmetric_, .right = states});
-        fold(backend_, {1, chains, units},
-             AddLogWeight{sums, energy_, states, pulls, double{beta(step + 1)} - beta(step)});
-        host_.progress("annealing", step + 1, steps);
-    }
+std::vector<double> Network::anneal(Matrix states, int steps, Random& random) {
+    Array<float> pulls(backend_, states.rows, states.cols);
+    Array<double> sums(backend_, states.cols);
     // With d = s - μ and the mean μ, the base's log Z is its entropy.
     double base_log_z = 0;
     for (const float offset : download(backend_, energy_.offsets)) {
         const double share = (offset - energy_.low) / energy_.span;
         base_log_z -= share * std::log(share) + (1 - share) * std::log1p(-share);
     }
-    return log_z_from_weights(base_log_z, sums.to_host());
+    fill(backend_, sums, base_log_z);
+    const Path path{.steps = steps, .progress = [&](int done) { host_.progress("annealing", done, steps); }};
+    path.follow([&](float from, float to) {
+        sweep(states, random, from);
+        multiply(backend_, pulls, {.left = symmetric_, .right = states});
+        fold(backend_, {1, states.cols, states.rows}, AddLogWeight{sums, energy_, states, pulls, double{to} - from});
+    });
+    return sums.to_host();
 }
 
 } // namespace harmonium::bm

@@ -2,7 +2,7 @@
 
 #include <harmonium/compute/array.hpp>
 #include <harmonium/compute/random.hpp>
-#include <harmonium/core/result.hpp>
+#include <harmonium/core/plugin.hpp>
 
 namespace harmonium::bm {
 
@@ -30,8 +30,8 @@ class Network {
     void infer(ConstMatrix rows, Matrix states, int steps);
     /// The mean over `data` less that over `chains`, of d and of d d' above its diagonal.
     void gradient(ConstMatrix data, ConstMatrix chains, Matrix bias, Matrix couplings);
-    /// Annealed importance sampling, with β closer toward 1.
-    Result estimate_log_z(int chains, int steps, Random& random);
+    /// Annealed importance sampling into `states`. The exponential of each log-weight is an unbiased estimate of Z.
+    std::vector<double> anneal(Matrix states, int steps, Random& random);
 
   private:
     Host& host_;

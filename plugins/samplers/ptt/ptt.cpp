@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/anchors.hpp>
 #include <harmonium/sampler.hpp>
-#include <harmonium/toolkit/anchors.hpp>
 #include <harmonium/toolkit/inference.hpp>
 #include <harmonium/toolkit/quantities.hpp>
 #include <harmonium/toolkit/review.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <harmonium/inference/population.hpp>
 #include <harmonium/machine/chains.hpp>
-#include <harmonium/toolkit/population.hpp>
 
 namespace harmonium::ptt {
 

@@ -94,7 +94,7 @@ class Model : public Plugin {
     /// Gives the parameters their first values. A model that fits itself in one go does so here, and describes the fit.
     virtual Result initialize(const TrainingData& data, Random random) = 0;
     /// The keys of a config's `train` that its updates honour, from "estimator sampler statistics optimizer
-    /// weight_decay l1b log_penalty clip sparsity freeze". With none, it has no updates.
+    /// weight_decay clip freeze", and "penalties" or the names of some. With none, it has no updates.
     virtual std::string train_keys() const { return {}; }
     /// Throws an InputError if it cannot be trained as it is built. The host asks before it writes anything.
     virtual void require_trainable() const {}

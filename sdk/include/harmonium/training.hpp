@@ -2,6 +2,7 @@
 
 #include <harmonium/estimator.hpp>
 #include <harmonium/optimizer.hpp>
+#include <harmonium/penalty.hpp>
 #include <harmonium/sampler.hpp>
 #include <harmonium/statistics.hpp>
 
@@ -21,20 +22,13 @@ struct TrainingConfig {
     float weight_decay = 0;
     /// The largest norm that a column of the weights' direction may have; 0 is no limit.
     float clip_norm = 0;
-    /// The objective loses sparsity_weight * Σ (sparsity_target - a hidden unit's mean over the batch)².
-    float sparsity_target = 0;
-    float sparsity_weight = 0;
     /// The names of the parameters that stay as they are.
     std::vector<std::string> frozen{};
     /// `train.clip`: the clipping norm as a multiple of the longest training row. A model turns it into `clip_norm`.
     float clip = 0;
     /// The unit in which clipping measures each visible unit's weights; if empty, 1.
     std::vector<float> clip_scales{};
-    /// The objective loses l1b / (2 x visible units) times the sum over the hidden units of (Σ |weight|)².
-    float l1b = 0;
-    /// The objective loses log_penalty * log_penalty_knee * Σ log(1 + |weight| / log_penalty_knee).
-    float log_penalty = 0;
-    float log_penalty_knee = 0.1F;
+    std::vector<std::unique_ptr<Penalty>> penalties{};
 };
 
 } // namespace harmonium

@@ -165,7 +165,7 @@ Result log_likelihood(const Rbm& rbm, BatchLoader& rows, double log_z) {
         }
         result.numbers["joint"] = -rows.mean(joint) - log_z;
     }
-    note_approximate_gaps(result, rbm, rows);
+    note_approximate_gaps(result, rows);
     return result;
 }
 

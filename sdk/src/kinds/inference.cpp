@@ -1,44 +1,9 @@
-#include <algorithm>
 #include <harmonium/inference.hpp>
-#include <harmonium/machine/gaps.hpp>
 
 namespace harmonium {
 
-double sweep_cost(const Rbm& rbm) {
-    constexpr double real_draw = 600;
-    constexpr double count_draw = 4000;
-    double cost = sweep_cost(rbm.visible().size(), rbm.hidden().size());
-    for (const Layer* layer : {&rbm.visible(), &rbm.hidden()}) {
-        for (const Group& group : layer->groups()) {
-            const Support support = group.unit->support();
-            cost += group.size * (support.whole ? count_draw : support.is_discrete() ? 0 : real_draw);
-        }
-    }
-    return cost;
-}
-
-Rows hints_from(const Rbm& rbm, const Split& split, Random& random) {
-    constexpr int sweeps = 20;
-    const int width = rbm.visible().size();
-    const Split some = split.drawn(std::clamp(4'000'000 / width, 64, 2000), random);
-    BatchLoader loader(rbm.backend(), some);
-    Rows hints(width);
-    loader.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {
-        draw_gaps(rbm, batch, batch.masked() ? sweeps : 0, random);
-        const std::vector<float> states = batch.visible.to_host();
-        hints.append(view_of(states, batch.rows(), width));
-    });
-    return hints;
-}
-
-Batch batch_of(const Rbm& rbm, const Rows& states) {
-    std::vector<float> values(static_cast<std::size_t>(states.count()) * states.width());
-    const Matrix all = view_of(values, states.count(), states.width());
-    states.read(0, all);
-    Batch batch(rbm, states.count());
-    batch.visible.assign(all);
-    rbm.update_inputs(batch);
-    return batch;
+Particles infer_by_default(Host& host, const Rbm& rbm, const Split& split, Precision precision, Random& random) {
+    return host.create<Inference>("auto")->run({rbm, hints_from(rbm, split, random)}, precision, random);
 }
 
 } // namespace harmonium

@@ -7,24 +7,27 @@
 namespace harmonium {
 namespace {
 
-/// A state's number has one digit for each variable, and a group takes the digits from `place` up.
+/// A state's number has one digit for each variable, and a group takes the digits from `place` up. One-hot units have
+/// been cleared.
 struct WriteDigits {
     Matrix out;
     std::int64_t first;
     std::int64_t place;
     int radix;
-    int block;
     Support support;
 
-    HM_FN void operator()(int row, int col) const {
+    HM_FN void operator()(int row, int variable) const {
         auto number = static_cast<unsigned>((first + row) / place);
-        for (int variable = col / block; variable > 0; --variable) {
+        for (int lower = 0; lower < variable; ++lower) {
             number /= radix;
         }
         const int digit = static_cast<int>(number % radix);
-        const float spacing = (support.high - support.low) / static_cast<float>(support.values - 1);
-        out(row, col) = support.one_hot ? static_cast<float>(digit == col % block)
-                                        : support.low + spacing * static_cast<float>(digit);
+        if (support.one_hot) {
+            out(row, variable * radix + digit) = 1;
+        } else {
+            const float spacing = (support.high - support.low) / static_cast<float>(support.values - 1);
+            out(row, variable) = support.low + spacing * static_cast<float>(digit);
+        }
     }
 };
 
@@ -66,8 +69,9 @@ void write_states(Backend& backend, const Layer& layer, std::int64_t first, Matr
         if (place == 1 && support.values == 2 && !support.one_hot) {
             for_each(backend, extent_of(part), WriteBits{part, static_cast<unsigned>(first), support});
         } else {
-            for_each(backend, extent_of(part),
-                     WriteDigits{part, first, place, radix_of(group), group.unit->block(group.size), support});
+            fill(backend, part, 0);
+            for_each(backend, {part.rows, variables_of(group)},
+                     WriteDigits{part, first, place, radix_of(group), support});
         }
         place *= std::llround(std::pow(radix_of(group), variables_of(group)));
     }

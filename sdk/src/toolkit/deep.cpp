@@ -147,7 +147,7 @@ Result marginal_log_likelihood(const Rbm& rbm, BatchLoader& rows, double log_z, 
     }
     Result result{
         .numbers = {{"value", -rows.mean(marginal_free_energies(rbm, rows, host)) - log_z}, {"log_z", log_z}}};
-    note_approximate_gaps(result, rbm, rows);
+    note_approximate_gaps(result, rows);
     return result;
 }
 

@@ -3,6 +3,7 @@
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
+#include <harmonium/machine/gaussian.hpp>
 #include <harmonium/machine/rungs.hpp>
 #include <harmonium/toolkit/inference.hpp>
 
@@ -37,6 +38,26 @@ Rows with_gaps_summed_out(const Rbm& rbm, BatchLoader& rows, const Rows& means) 
     return Rows(all);
 }
 
+/// Further parameters than a bias must enter f in proportion, which a few draws show.
+void divide_parameters(Backend& backend, const Group& group, Matrix parameters, float temperature) {
+    constexpr int draws = 8;
+    Array<float> states(backend, draws, group.size);
+    Array<float> zeros(backend, draws, group.size);
+    Array<double> sums(backend, draws);
+    Random random(0, "temperature");
+    fill(backend, zeros, 0);
+    group.unit->sample({parameters}, zeros, states, random);
+    group.unit->log_weight({parameters}, states, {sums});
+    const std::vector<double> before = sums.to_host();
+    combine(backend, parameters, 1 / temperature, parameters, 0, parameters);
+    group.unit->log_weight({parameters}, states, {.out = sums, .scale = temperature});
+    if (!group.unit->bias_only() && !std::ranges::equal(before, sums.to_host(), [](double was, double is) {
+            return std::abs(is - was) <= 1e-3 * (1 + std::abs(was));
+        })) {
+        throw InputError(group.type, " units have no parameters for another temperature");
+    }
+}
+
 Rbm with_label_held(const Rbm& rbm, int label) {
     Backend& backend = rbm.backend();
     std::vector<Group> groups = rbm.visible().groups();
@@ -58,12 +79,6 @@ Rbm with_label_held(const Rbm& rbm, int label) {
 }
 
 } // namespace
-
-Rows to_rows(Backend& backend, ConstMatrix values) {
-    Rows rows(values.cols);
-    append(rows, backend, values);
-    return rows;
-}
 
 Rows hidden_means(const Rbm& rbm, BatchLoader& rows) {
     Backend& backend = rbm.backend();
@@ -144,16 +159,23 @@ Rbm given_label(const Rbm& rbm, int label) {
     return result;
 }
 
-Rows annealed_hidden_states(const Rbm& rbm, int chains, int sweeps, Random& random) {
-    Batch batch(rbm, chains);
-    rbm.draw_base(batch, random);
-    in_pass(rbm.backend(), rbm.fixed_pass(Pass::for_proposals), [&] {
-        for (int sweep = 1; sweep <= sweeps + sweeps / 4; ++sweep) {
-            rbm.sweep(batch, random, std::min(1.0F, static_cast<float>(sweep) / static_cast<float>(sweeps)));
+void set_temperature(Rbm& rbm, float temperature) {
+    const Matrix weights = rbm.parameters.weights;
+    const float cooling = 1 / temperature;
+    combine(rbm.backend(), weights, cooling, weights, 0, weights);
+    for (const bool is_visible : {true, false}) {
+        for (const Group& group : (is_visible ? rbm.visible() : rbm.hidden()).groups()) {
+            const Matrix own = group.part((is_visible ? rbm.parameters.visible : rbm.parameters.hidden).view());
+            if (group.size > 0 && group.parameters.size() == 2 && is_gaussian(rbm.backend(), group)) {
+                // A wider σ divides t(x) = x / σ² too, which the weights then need not.
+                const Matrix coupled = is_visible ? weights.row_range(group.first, group.size) : group.part(weights);
+                combine(rbm.backend(), own.row(1), std::sqrt(temperature), own.row(1), 0, own.row(1));
+                combine(rbm.backend(), coupled, temperature, coupled, 0, coupled);
+            } else if (group.size > 0) {
+                divide_parameters(rbm.backend(), group, own, temperature);
+            }
         }
-    });
-    rbm.draw_hidden(batch, random);
-    return to_rows(rbm.backend(), batch.hidden);
+    }
 }
 
 } // namespace harmonium

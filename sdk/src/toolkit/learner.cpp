@@ -58,10 +58,8 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     if (!objective_.uses_sampler()) {
         config_.sampler.reset();
     }
+    std::erase_if(config_.penalties, [](const auto& penalty) { return !penalty->is_active(); });
     require_abilities({.groups = !rbm.is_simple(), .depth = rbm.is_deep()});
-    if (config_.sparsity_weight > 0) {
-        sparsity_.emplace(rbm.backend(), config_.sparsity_target, config_.sparsity_weight);
-    }
     if (config_.clip_norm > 0) {
         config_.clip_scales.resize(rbm.visible().size(), 1);
         clipping_.emplace(rbm.backend(), config_.clip_norm, config_.clip_scales);
@@ -77,12 +75,6 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
 
     objective_.start(rbm);
     config_.statistics->start(rbm, training);
-    if (config_.l1b > 0) {
-        l1b_.emplace(rbm, config_.l1b);
-    }
-    if (config_.log_penalty > 0) {
-        log_penalty_.emplace(rbm, config_.log_penalty, config_.log_penalty_knee);
-    }
     add_weight_slots();
     add_unit_slots(rbm.visible(), &Parameters::visible, coordinates_.visible_scales());
     add_unit_slots(rbm.hidden(), &Parameters::hidden, coordinates_.hidden_scales());
@@ -100,8 +92,11 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     const auto takes_passes = [](const Plugin* plugin) {
         return plugin == nullptr || plugin->plugin_abilities().passes;
     };
-    const std::array<const Plugin*, 4> plugins{config_.estimator.get(), config_.sampler.get(), config_.statistics.get(),
-                                               config_.optimizer.get()};
+    std::vector<const Plugin*> plugins{config_.estimator.get(), config_.sampler.get(), config_.statistics.get(),
+                                       config_.optimizer.get()};
+    for (const auto& penalty : config_.penalties) {
+        plugins.push_back(penalty.get());
+    }
     // An objective without a sampler is an exact gradient, and a sampler that reviews keeps estimates of Z.
     pass_ = {.deferred = rbm.takes_passes() && std::ranges::all_of(plugins, takes_passes),
              .tolerance = config_.sampler != nullptr && review_ == nullptr ? Pass::for_proposals : 0,
@@ -133,6 +128,9 @@ void Learner::require_abilities(Abilities needed) const {
     harmonium::require_abilities(*config_.statistics, {.weights = weighted});
     if (config_.sampler) {
         harmonium::require_abilities(*config_.sampler, {.weights = needed.weights});
+    }
+    for (const auto& penalty : config_.penalties) {
+        harmonium::require_abilities(*penalty, {.weights = needed.weights && penalty->is_of_rows()});
     }
 }
 
@@ -219,17 +217,15 @@ void Learner::update(Batch& data, int epoch, float schedule) {
 
 // As part of the gradient, a penalty leads to the same optimum under any statistics.
 void Learner::penalize(const Batch& data) {
-    if (sparsity_) {
-        sparsity_->apply(rbm_, data, gradient_);
-    }
-    if (data.mass != 1) {
-        gradient_.combine(data.mass, gradient_, 0, gradient_);
-    }
-    if (l1b_) {
-        l1b_->apply(rbm_, gradient_.weights);
-    }
-    if (log_penalty_) {
-        log_penalty_->apply(rbm_, gradient_.weights);
+    for (const bool of_rows : {true, false}) {
+        for (const auto& penalty : config_.penalties) {
+            if (penalty->is_of_rows() == of_rows) {
+                penalty->apply(rbm_, data, gradient_);
+            }
+        }
+        if (of_rows && data.mass != 1) {
+            gradient_.combine(data.mass, gradient_, 0, gradient_);
+        }
     }
 }
 
@@ -271,7 +267,7 @@ void Learner::fused_step(const Update& update, float rate) {
                     .decay = config_.weight_decay,
                     .momentum = dynamic_cast<const FusedOptimizer&>(*config_.optimizer).momentum(),
                     .scale = update.data.mass};
-    if (sparsity_ || l1b_ || log_penalty_) {
+    if (!config_.penalties.empty()) {
         fill(backend, gradient_.weights, 0);
         penalize(update.data);
         step.extra = gradient_.weights;
@@ -330,6 +326,9 @@ void Learner::state(State& state) {
     gathered_state(state);
     if (config_.sampler) {
         state.field("sampler", *config_.sampler);
+    }
+    for (const auto& penalty : config_.penalties) {
+        state.field(text("penalty.", penalty->plugin_name()), *penalty);
     }
     constexpr auto mark = "momentum_in_coordinates";
     if (state.is_restoring()) {

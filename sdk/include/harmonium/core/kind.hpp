@@ -15,7 +15,9 @@ enum class Kind : std::uint8_t {
     model,
     backend,
     executor,
-    inference
+    inference,
+    penalty,
+    schedule
 };
 
 } // namespace harmonium

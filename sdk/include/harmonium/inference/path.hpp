@@ -19,6 +19,19 @@ struct Path {
     const Base* base = nullptr;
     /// It is told the steps that are done, every few, and may throw.
     std::function<void(int done)> progress{};
+
+    /// Takes chains that are no batch of one machine along it. Each call of `step` weighs and moves them.
+    void follow(const std::function<void(float from, float to)>& step) const {
+        float from = 0;
+        for (int done = 1; done <= steps; ++done) {
+            const auto to = static_cast<float>(schedule(static_cast<double>(done) / steps));
+            step(from, to);
+            from = to;
+            if (progress) {
+                progress(done);
+            }
+        }
+    }
 };
 
 /// Annealed importance sampling (Neal 2001). The batch's rows start as draws from the base, and end as samples of the

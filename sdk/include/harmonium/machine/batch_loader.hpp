@@ -39,11 +39,25 @@ void append_data(Rows& rows, const Rbm& rbm, ConstMatrix visible);
 /// `count` evenly spaced indices below `total`, in order; all of them if `count` is 0 or larger than that.
 std::vector<int> evenly_spaced(int count, int total);
 
-/// How hard the gaps of each row are summed out: exactly up to this many states, and otherwise by annealing.
+struct Particles;
+struct Precision;
+struct Target;
+
+/// How hard the gaps of each row are summed out; see gaps.hpp.
 struct GapEffort {
-    double most_states = 1 << 16;
-    int chains = 32;
+    /// The standard error that is wanted for a row's log-weight. Its states are then worth 1 / precision² samples.
+    double precision = 0.3;
+    /// Up to this many states are listed even where drawing some would reach the precision sooner.
+    double most_states = 1 << 11;
+    /// The sweeps of single chains that a row's annealing may take.
+    double most_sweeps = 4000;
+    /// The sweeps that draw a row's gaps where one filling serves.
     int steps = 60;
+    /// States of all visible units that show the machine's modes, such as its particles; or none.
+    Rows hints{};
+    /// Takes over a row that has not settled, if there is one. All rows share `most_work` multiply-adds for that.
+    std::function<Particles(const Target&, Precision, Random&)> infer{};
+    double most_work = 0;
     /// Through which the user can interrupt it; or null.
     Host* host = nullptr;
 };
@@ -81,6 +95,8 @@ class BatchLoader {
                         bool with_labels = true);
 
     GapEffort gap_effort;
+    /// For how many rows the last summing out of gaps did not settle.
+    int unsettled_rows = 0;
 
   private:
     class Sparse;

@@ -12,23 +12,41 @@ namespace harmonium {
 /// Draws the units of a loaded batch that are not clamped, given the others, in that many sweeps.
 void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random);
 
-/// The distribution of the units that one row leaves free. It enumerates the free units or the hidden ones where the
-/// effort allows, and otherwise anneals, with random numbers that depend on the row alone. It waits for the device.
+/// Some states from each of a machine's modes, as one set for each. They are found at first need, from the effort's
+/// hints and from quenched chains, and depend on no row.
+class ModeStarts {
+  public:
+    ModeStarts(const Rbm& rbm, const GapEffort& effort) : rbm_(rbm), effort_(effort) {}
+    const std::vector<Rows>& sets();
+
+  private:
+    const Rbm& rbm_;
+    const GapEffort& effort_;
+    std::optional<std::vector<Rows>> sets_;
+};
+
+/// The distribution of the units that one row leaves free. Where those or the hidden ones have few states it lists
+/// them, and it integrates over a single real value or count. Otherwise it starts chains in every mode, and weighs
+/// draws near them or anneals from there, with random numbers that depend on the row alone. It waits for the device.
 class RowPosterior {
   public:
     /// `free` lists visible units in rising order, with whole one-hot variables. The batch's `inputs` are up to date.
-    RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort);
+    /// Rows of one machine can share their `starts`.
+    RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,
+                 ModeStarts* starts = nullptr);
 
-    bool is_exact() const { return !annealed_; }
+    bool is_exact() const { return is_exact_; }
+    /// Whether it is exact, or as precise as the effort asks.
+    bool is_settled() const { return is_settled_; }
     const std::vector<int>& units() const { return units_; }
-    /// log Σ exp(-F) over the free units. An annealed estimate tends to be low.
+    /// log Σ exp(-F) over the free units. An estimate tends to be low.
     double log_weight() const { return offset_ + log_z_; }
 
     /// The mean of each free unit, and of each hidden one.
     std::vector<double> means() const { return means_of(true); }
     std::vector<double> hidden_means() const { return means_of(false); }
-    /// The probabilities of these values, which stand for all that it takes, for free unit number `index`. It must
-    /// not be one-hot, where `means` tells them.
+    /// The probabilities of these rising values, which stand for all that it takes, for free unit number `index`. It
+    /// must not be one-hot, where `means` tells them.
     std::vector<double> probabilities(int index, const std::vector<float>& values) const;
     /// `count` draws of the free units, as dense rows.
     std::vector<float> draw(int count, Random& random) const;
@@ -36,18 +54,26 @@ class RowPosterior {
   private:
     using Visitor = std::function<void(Batch& states, std::span<const double> probabilities)>;
 
-    void anneal(const GapEffort& effort, Random random);
-    void for_each_block(const Visitor& visit) const;
+    void clamp(const Rbm& rbm, const Batch& whole);
+    void list_all();
+    void adopt(Batch states, std::vector<double> log_weights, double log_z);
+    void adopt_draws(Batch states, std::vector<double> log_weights, double log_z, Random& random);
+    void estimate(const GapEffort& effort, ModeStarts& starts, Random random);
+    void for_each_block(bool needs_inputs, const Visitor& visit) const;
     std::vector<double> means_of(bool free_units) const;
 
     std::vector<int> units_;
     /// Its visible side is the one whose states are listed: the free units or, if `by_hidden_`, the hidden ones.
     Rbm machine_;
     bool by_hidden_ = false;
+    bool is_exact_ = true;
+    bool is_settled_ = true;
     double offset_ = 0;
     double log_z_ = 0;
-    mutable std::optional<Batch> annealed_;
-    std::vector<double> annealed_weights_;
+    /// Without them, all states are listed, and written anew at need.
+    mutable std::optional<Batch> states_;
+    /// Of the listed states; their exponentials sum to 1.
+    std::vector<double> log_probabilities_;
 };
 
 /// Which units of a row with gaps are free, beside the gaps and a deep machine's upper layers.
@@ -58,7 +84,7 @@ enum class Label : bool { free, held };
 void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
                         const std::function<void(int position, const RowPosterior& posterior)>& visit);
 
-/// Adds a warning if the gaps of some of a loader's rows are too many to be summed out exactly.
-void note_approximate_gaps(Result& result, const Rbm& rbm, const BatchLoader& rows);
+/// Adds a warning if the gaps of some of a loader's rows did not settle when they were last summed out.
+void note_approximate_gaps(Result& result, const BatchLoader& rows);
 
 } // namespace harmonium

@@ -15,7 +15,7 @@ struct SavedRungs {
     };
 
     std::vector<Rung> rungs;
-    /// Where the model has far modes: the visible parameters of independent units for each; see toolkit/anchors.hpp.
+    /// Where the model has far modes: the visible parameters of independent units for each; see inference/anchors.hpp.
     std::vector<Array<float>> anchors{};
 
     /// Appends a copy of a model's parameters.

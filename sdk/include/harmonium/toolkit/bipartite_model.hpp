@@ -29,7 +29,7 @@ class BipartiteModel : public Model, public Bipartite {
 
     Result initialize(const TrainingData& data, Random random) override;
     std::string train_keys() const override {
-        return "estimator sampler statistics optimizer weight_decay l1b log_penalty clip sparsity freeze";
+        return "estimator sampler statistics optimizer weight_decay penalties clip freeze";
     }
     void start_training(TrainingConfig config, BatchLoader& training, Random random) override;
     void begin_epoch(BatchLoader& training) override;

@@ -6,52 +6,6 @@
 /// The controls of an update, for a model that puts its own together. None allocates after its first call.
 namespace harmonium {
 
-/// The penalty weight * Σ (target - a hidden unit's mean over the batch)².
-class Sparsity {
-  public:
-    Sparsity(Backend& backend, float target, float weight)
-        : target_(target), weight_(weight), activity_(backend), derivatives_(backend), scratch_(backend) {}
-
-    /// Subtracts the penalty's gradient. The batch has its `means`.
-    void apply(const Rbm& rbm, const Batch& data, Parameters& gradient);
-
-  private:
-    float target_;
-    float weight_;
-    Array<float> activity_;
-    Array<float> derivatives_;
-    Array<float> scratch_;
-};
-
-/// The penalty weight / 2N * Σ_j (Σ_i |W_ij|)², over N visible units. It spares a hidden unit whose weights are few.
-class SquaredL1 {
-  public:
-    SquaredL1(const Rbm& rbm, float weight);
-
-    /// Subtracts the penalty's gradient from that of the weights. Each row of them counts in its unit's scale.
-    void apply(const Rbm& rbm, Matrix gradient);
-
-  private:
-    float weight_;
-    Array<float> scales_;
-    Array<float> pulls_;
-};
-
-/// The penalty weight * knee * Σ log(1 + |W_ij| / knee). It pulls on weights under the knee, and spares those far
-/// above.
-class LogPenalty {
-  public:
-    LogPenalty(const Rbm& rbm, float weight, float knee);
-
-    /// Subtracts the penalty's gradient from that of the weights. Each row of them counts in its unit's scale.
-    void apply(const Rbm& rbm, Matrix gradient);
-
-  private:
-    float weight_;
-    float knee_;
-    Array<float> scales_;
-};
-
 /// Shortens each column of a direction whose norm is over a limit.
 class Clipping {
   public:

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <harmonium/machine/batch_loader.hpp>
-#include <harmonium/machine/rbm.hpp>
+#include <harmonium/inference/target.hpp>
 
 /// Whole sets of rows through a trained model, from the host and back to it.
 namespace harmonium {
@@ -19,11 +18,9 @@ Rows visible_given(const Rbm& rbm, const Rows& hidden, Random* random = nullptr)
 /// holds for each rung of its ladder.
 Rbm given_label(const Rbm& rbm, int label);
 
-/// The hidden states of chains that have cooled from the base to the model in `sweeps` sweeps, and then
-/// run a quarter as long again. They reach more modes than chains that start cold, so they suit a picture.
-Rows annealed_hidden_states(const Rbm& rbm, int chains, int sweeps, Random& random);
-
-/// A matrix in a back end's memory as rows on the host.
-Rows to_rows(Backend& backend, ConstMatrix values);
+/// Divides the energy by `temperature`. The part of a unit's density that has no parameter, such as a count's 1 / x!,
+/// is the measure that the energy weighs, and stays. Throws an InputError for a unit type that cannot express the
+/// result.
+void set_temperature(Rbm& rbm, float temperature);
 
 } // namespace harmonium

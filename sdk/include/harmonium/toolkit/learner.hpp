@@ -66,10 +66,7 @@ class Learner {
     /// The sampler, if it has that ability; and then the optimizer and the statistics as they were at first.
     UpdateReview* review_ = nullptr;
     Tensors fresh_;
-    std::optional<Sparsity> sparsity_;
     std::optional<Clipping> clipping_;
-    std::optional<SquaredL1> l1b_;
-    std::optional<LogPenalty> log_penalty_;
     Gauges gauges_;
     OrderedWeights ordered_;
     /// Whether a step may take ordered weights out of their form.

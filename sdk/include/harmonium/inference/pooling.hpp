@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-namespace harmonium::annealing {
+namespace harmonium {
 
 /// The end of one annealed chain. The chains from one base are a leg.
-struct Chain {
+struct ChainEnd {
     int leg;
     int region;
     /// Its exponential is an unbiased estimate of Z.
@@ -20,7 +20,7 @@ struct Pooled {
     static constexpr int folds = 4;
 
     /// Each leg has a multiple of `folds` chains, and at least twice that many, or none.
-    Pooled(std::span<const Chain> chains, int bases);
+    Pooled(std::span<const ChainEnd> chains, int bases);
 
     /// Their exponentials sum to the estimate of Z.
     std::vector<double> log_weights;
@@ -35,6 +35,20 @@ struct Pooled {
         std::vector<double> shares;
     };
     std::vector<Region> regions;
+    /// Each leg's share of the weight.
+    std::vector<double> leg_shares;
+
+    /// The logarithm of the share of Z that a region may yet turn out to have.
+    double log_promise(int region) const;
+    /// Whether the log-weights in a region that has this promise scatter by more than about √slack. A light region
+    /// counts for less in the error, and one that cannot reach 1% for nothing.
+    bool scatters(int region, double log_promise, double slack) const;
+    /// Whether a leg is worth its work for the sake of a region.
+    bool serves(int leg, int region) const;
+    /// The legs that serve a region that may matter.
+    std::vector<int> useful_legs() const;
+    /// About `count` further chains, for each leg by its share of the weight.
+    std::vector<int> share_out(double count) const;
 };
 
-} // namespace harmonium::annealing
+} // namespace harmonium

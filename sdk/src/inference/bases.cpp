@@ -1,12 +1,10 @@
-#include "bases.hpp"
-
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/bases.hpp>
+#include <harmonium/inference/partition.hpp>
 #include <harmonium/inference/path.hpp>
-#include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/partition.hpp>
 
-namespace harmonium::annealing {
+namespace harmonium {
 namespace {
 
 /// Chains of unbounded units can run away, and those show no mode.
@@ -25,8 +23,10 @@ void sweep_and_append(Rows& rows, const Rbm& rbm, Batch& batch, int sweeps, Rand
     append_finite(rows, batch);
 }
 
-/// Half of the chains fall from random hidden states, and the others cool quickly.
-Rows quenched(const Rbm& rbm, int count, Random& random) {
+} // namespace
+
+// Half of the chains fall from random hidden states, and the others cool quickly.
+Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     constexpr int sweeps = 50;
     Rows ends(rbm.visible().size());
     Batch chains(rbm, count / 2);
@@ -44,10 +44,24 @@ Rows quenched(const Rbm& rbm, int count, Random& random) {
     return ends;
 }
 
-} // namespace
+std::vector<double> independent_log_densities(const Rbm& rbm, ConstMatrix parameters, const Batch& states) {
+    Array<double> sums(rbm.backend(), states.rows());
+    Array<float> zeros(rbm.backend(), rbm.visible().size());
+    fill(rbm.backend(), zeros, 0);
+    rbm.visible().log_weight({parameters}, states.visible, {sums});
+    rbm.visible().log_partition({parameters}, zeros.view().repeated(states.rows()),
+                                {.out = sums, .scale = -1, .add = true});
+    return sums.to_host();
+}
+
+Bases::Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random) : rbm_(rbm) {
+    for (const Rows& cluster : clusters) {
+        add(cluster, random);
+    }
+}
 
 Bases::Bases(const Target& target, int most_clusters, Random& random)
-    : rbm_(target.rbm), seeds_(rbm_.visible().size()) {
+    : rbm_(target.rbm), first_region_(1), seeds_(rbm_.visible().size()) {
     constexpr int many_hints = 200;
     if (target.hints.count() > 0) {
         // One sweep puts every unit on its support, and stays in the mode.
@@ -57,7 +71,7 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
     const Rows hinted = seeds_;
     const bool has_many = hinted.count() >= many_hints;
     const Rows found =
-        quenched(rbm_, std::clamp(2'000'000 / seeds_.width(), 32, most_clusters * (has_many ? 25 : 50)), random);
+        quenched_states(rbm_, std::clamp(2'000'000 / seeds_.width(), 32, most_clusters * (has_many ? 25 : 50)), random);
     found.for_each_block([this](int /*first*/, ConstMatrix block) { seeds_.append(block); });
     if (seeds_.count() == 0) {
         throw RunError(
@@ -65,32 +79,14 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
     }
 
     add(seeds_, random);
-    add_clusters(hinted, most_clusters, random);
+    for (const Rows& cluster : clusters_of(hinted, most_clusters)) {
+        add(cluster, random);
+    }
     hinted_ = count() - 1;
-    add_clusters(found, most_clusters / (has_many ? 2 : 1), random);
-}
-
-void Bases::add_clusters(const Rows& states, int most, Random& random) {
-    if (states.count() == 0) {
-        return;
-    }
-    Partition partition(states);
-    while (partition.can_grow() && partition.count() < std::min(most, states.count())) {
-        partition.add_cluster();
-    }
-    std::vector<std::vector<int>> members(partition.count());
-    int row = 0;
-    for (const int cluster : partition.assign(states)) {
-        members[cluster].push_back(row++);
-    }
-    for (const std::vector<int>& own : members) {
-        if (!own.empty()) {
-            add(states.select(own), random);
-        }
+    for (const Rows& cluster : clusters_of(found, most_clusters / (has_many ? 2 : 1))) {
+        add(cluster, random);
     }
 }
-
-void Bases::add_around(const Rows& state, Random& random) { add(state, random); }
 
 // A few states would give a base narrower than their mode, so copies of them wander first. Conditional means have far
 // less noise than states.
@@ -126,24 +122,16 @@ void Bases::add(const Rows& states, Random& random) {
 }
 
 std::vector<int> Bases::regions_of(const Batch& states) const {
-    Array<double> table(rbm_.backend(), count(), states.rows());
-    Array<float> zeros(rbm_.backend(), rbm_.visible().size());
-    fill(rbm_.backend(), zeros, 0);
-    for (int index = 0; index < count(); ++index) {
-        const View<double> out = table.view().row(index);
-        rbm_.visible().log_weight({bases_[index].visible}, states.visible, {out});
-        rbm_.visible().log_partition({bases_[index].visible}, zeros.view().repeated(states.rows()),
-                                     {.out = out, .scale = -1, .add = true});
-    }
-    const std::vector<double> values = table.to_host();
-    const View<const double> densities = view_of(values, count(), states.rows());
-    std::vector<int> regions(states.rows(), 1);
-    for (int index = 2; index < count(); ++index) {
+    std::vector<int> regions(states.rows(), first_region_);
+    std::vector<double> highest(states.rows(), -HUGE_VAL);
+    for (int index = first_region_; count() > first_region_ + 1 && index < count(); ++index) {
+        const std::vector<double> densities = independent_log_densities(rbm_, bases_[index].visible, states);
         for (int row = 0; row < states.rows(); ++row) {
-            regions[row] = densities(index, row) > densities(regions[row], row) ? index : regions[row];
+            regions[row] = densities[row] > highest[row] ? index : regions[row];
+            highest[row] = std::max(highest[row], densities[row]);
         }
     }
     return regions;
 }
 
-} // namespace harmonium::annealing
+} // namespace harmonium

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/anchors.hpp>
+#include <harmonium/inference/bases.hpp>
+#include <harmonium/inference/partition.hpp>
 #include <harmonium/inference/path.hpp>
-#include <harmonium/toolkit/anchors.hpp>
-#include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/partition.hpp>
 
 namespace harmonium {
 namespace {
@@ -35,23 +35,15 @@ Rows smoothed(const Rbm& rbm, const Rows& states, Random& random) {
 /// The logarithm of each anchor's share of the anchors' densities, for each state.
 std::vector<std::vector<double>> log_shares(const Rbm& rbm, std::span<const Array<float>> anchors,
                                             const Batch& states) {
-    Array<double> table(rbm.backend(), static_cast<int>(anchors.size()), states.rows());
-    Array<float> zeros(rbm.backend(), rbm.visible().size());
-    fill(rbm.backend(), zeros, 0);
-    for (int index = 0; index < table.rows(); ++index) {
-        const View<double> out = table.view().row(index);
-        rbm.visible().log_weight({anchors[index]}, states.visible, {out});
-        rbm.visible().log_partition({anchors[index]}, zeros.view().repeated(states.rows()),
-                                    {.out = out, .scale = -1, .add = true});
-    }
-    const std::vector<double> densities = table.to_host();
     std::vector<std::vector<double>> shares(states.rows());
-    for (int row = 0; row < states.rows(); ++row) {
-        for (int index = 0; index < table.rows(); ++index) {
-            shares[row].push_back(view_of(densities, table.rows(), table.cols())(index, row));
+    for (const Array<float>& anchor : anchors) {
+        const std::vector<double> densities = independent_log_densities(rbm, anchor, states);
+        for (int row = 0; row < states.rows(); ++row) {
+            shares[row].push_back(densities[row]);
         }
-        std::ranges::transform(shares[row], shares[row].begin(),
-                               [total = log_sum_exp(shares[row])](double own) { return own - total; });
+    }
+    for (std::vector<double>& own : shares) {
+        std::ranges::transform(own, own.begin(), [total = log_sum_exp(own)](double each) { return each - total; });
     }
     return shares;
 }

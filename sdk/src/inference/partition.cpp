@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/inference/partition.hpp>
 #include <harmonium/machine/batch_loader.hpp>
-#include <harmonium/toolkit/partition.hpp>
 
 namespace harmonium {
 namespace {
@@ -65,6 +65,21 @@ std::vector<int> Partition::assign(const Rows& rows) const {
     return clusters;
 }
 
+std::vector<Rows> Partition::cut(const Rows& rows) const {
+    std::vector<std::vector<int>> members(count());
+    int row = 0;
+    for (const int cluster : assign(rows)) {
+        members[cluster].push_back(row++);
+    }
+    std::vector<Rows> clusters;
+    for (const std::vector<int>& own : members) {
+        if (!own.empty()) {
+            clusters.push_back(rows.select(own));
+        }
+    }
+    return clusters;
+}
+
 int Partition::nearest(const Point& point) const {
     const auto distance = [&](const Point& center) { return squared_distance(point, center); };
     return static_cast<int>(std::ranges::min_element(centers_, {}, distance) - centers_.begin());
@@ -92,6 +107,27 @@ void Partition::move_centers() {
                                    [&](double sum) { return sum / sizes[cluster]; });
         }
     }
+}
+
+std::optional<Partition> modes_of(const Rows& rows) {
+    std::optional<Partition> finest;
+    for (Partition partition(rows); partition.can_grow();) {
+        if (partition.add_cluster() >= Partition::least_drop) {
+            finest = partition;
+        }
+    }
+    return finest;
+}
+
+std::vector<Rows> clusters_of(const Rows& rows, int most) {
+    if (rows.count() == 0) {
+        return {};
+    }
+    Partition partition(rows);
+    while (partition.can_grow() && partition.count() < std::min(most, rows.count())) {
+        partition.add_cluster();
+    }
+    return partition.cut(rows);
 }
 
 std::vector<int> far_clusters(const Rows& rows) {

@@ -1,4 +1,4 @@
-#include <harmonium/toolkit/axes.hpp>
+#include <harmonium/inference/axes.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <harmonium/toolkit/axes.hpp>
+#include <harmonium/inference/axes.hpp>
+#include <optional>
 
 namespace harmonium {
 
@@ -21,6 +22,8 @@ class Partition {
     double add_cluster();
     /// The cluster of each of these rows, or of any others.
     std::vector<int> assign(const Rows& rows) const;
+    /// The rows of each cluster that has any.
+    std::vector<Rows> cut(const Rows& rows) const;
 
   private:
     using Point = std::vector<double>;
@@ -34,6 +37,12 @@ class Partition {
     std::vector<Point> points_;
     std::vector<Point> centers_;
 };
+
+/// The finest cut of the rows whose last cluster is still a mode, and no slice of one; or none.
+std::optional<Partition> modes_of(const Rows& rows);
+
+/// The rows in up to `most` clusters, be those modes or slices of one.
+std::vector<Rows> clusters_of(const Rows& rows, int most);
 
 /// Each row's cluster among the most, if any one of them takes off twice `least_drop`, as it does across a gap;
 /// otherwise none.

@@ -1,11 +1,10 @@
-#include "pooling.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/math.hpp>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/pooling.hpp>
 
-namespace harmonium::annealing {
+namespace harmonium {
 namespace {
 
 using Numbers = std::vector<double>;
@@ -23,10 +22,10 @@ double squared_deviations(const Numbers& values) {
 class Tally {
   public:
     /// Without those whose fold is `left_out`.
-    Tally(std::span<const Chain> chains, const std::vector<int>& folds, int bases, int left_out)
+    Tally(std::span<const ChainEnd> chains, const std::vector<int>& folds, int bases, int left_out)
         : cells_(bases, std::vector<Numbers>(bases)), sizes_(bases), variances_(bases) {
         for (std::size_t index = 0; index < chains.size(); ++index) {
-            const Chain& chain = chains[index];
+            const ChainEnd& chain = chains[index];
             sizes_[chain.leg] += folds[index] != left_out ? 1 : 0;
             if (folds[index] != left_out && std::isfinite(chain.log_weight)) {
                 cells_[chain.leg][chain.region].push_back(chain.log_weight);
@@ -90,11 +89,11 @@ class Tally {
 
 } // namespace
 
-Pooled::Pooled(std::span<const Chain> chains, int bases) : log_weights(chains.size()) {
+Pooled::Pooled(std::span<const ChainEnd> chains, int bases) : log_weights(chains.size()), leg_shares(bases) {
     std::vector<int> sizes(bases);
     std::vector<int> fold_of;
     fold_of.reserve(chains.size());
-    for (const Chain& chain : chains) {
+    for (const ChainEnd& chain : chains) {
         fold_of.push_back(sizes[chain.leg]++ % folds);
     }
     for (int fold = 0; fold < folds; ++fold) {
@@ -118,6 +117,7 @@ Pooled::Pooled(std::span<const Chain> chains, int bases) : log_weights(chains.si
     std::vector<Numbers> by_region(bases, Numbers{-HUGE_VAL});
     for (std::size_t index = 0; index < chains.size(); ++index) {
         strata[chains[index].leg * folds + fold_of[index]].push_back(std::exp(log_weights[index] - log_z));
+        leg_shares[chains[index].leg] += std::exp(log_weights[index] - log_z);
         by_region[chains[index].region].push_back(log_weights[index]);
     }
     double variance = 0;
@@ -137,4 +137,40 @@ Pooled::Pooled(std::span<const Chain> chains, int bases) : log_weights(chains.si
     }
 }
 
-} // namespace harmonium::annealing
+double Pooled::log_promise(int region) const {
+    const Region& own = regions[region];
+    return std::min(own.log_mass + own.scatter / 2 + 2 * std::sqrt(own.scatter) - log_z, 0.0);
+}
+
+bool Pooled::scatters(int region, double log_promise, double slack) const {
+    return log_promise > std::log(0.01) && regions[region].scatter > slack * (1 - log_promise / 2);
+}
+
+bool Pooled::serves(int leg, int region) const {
+    constexpr double least_share = 0.2;
+    const Numbers& shares = regions[region].shares;
+    return shares[leg] > 0 && (shares[leg] >= std::min(least_share, std::ranges::max(shares)) || leg == region);
+}
+
+std::vector<int> Pooled::useful_legs() const {
+    std::vector<int> legs;
+    for (int leg = 0; leg < std::ssize(leg_shares); ++leg) {
+        for (int region = 0; region < std::ssize(regions); ++region) {
+            if (log_promise(region) > std::log(1e-4) && serves(leg, region)) {
+                legs.push_back(leg);
+                break;
+            }
+        }
+    }
+    return legs;
+}
+
+std::vector<int> Pooled::share_out(double count) const {
+    std::vector<int> sizes(leg_shares.size());
+    std::ranges::transform(leg_shares, sizes.begin(), [&](double share) {
+        return folds * static_cast<int>(std::max(count, 0.0) * share / folds);
+    });
+    return sizes;
+}
+
+} // namespace harmonium

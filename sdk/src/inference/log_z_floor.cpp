@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/estimator.hpp>
+#include <harmonium/inference/population.hpp>
 #include <harmonium/machine/enumeration.hpp>
-#include <harmonium/toolkit/population.hpp>
 #include <map>
 
 namespace harmonium {

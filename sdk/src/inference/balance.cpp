@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/balance.hpp>
-#include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/partition.hpp>
+#include <harmonium/inference/balance.hpp>
+#include <harmonium/inference/partition.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -12,17 +11,6 @@ using Numbers = std::vector<double>;
 
 double dot(const Numbers& one, const Numbers& other) {
     return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
-}
-
-/// The finest cut of the rows whose last cluster is still a mode, and no slice of one.
-std::optional<Partition> modes_of(const Rows& rows) {
-    std::optional<Partition> finest;
-    for (Partition partition(rows); partition.can_grow();) {
-        if (partition.add_cluster() >= Partition::least_drop) {
-            finest = partition;
-        }
-    }
-    return finest;
 }
 
 /// Solves a positive definite system by elimination.
@@ -237,10 +225,38 @@ std::pair<double, bool> compare_shares(const Numbers& wanted, const Numbers& fou
     return {miss, holds};
 }
 
+/// A few heavy particles tell a cluster's mass, but a fit to them would answer their quirks. So the weights within each
+/// cluster are flattened until enough of them count, and keep their sum.
+void flatten_within(const std::vector<int>& clusters, int count, Numbers& log_weights) {
+    constexpr double enough = 20;
+    for (int cluster = 0; cluster < count; ++cluster) {
+        Numbers own;
+        for (std::size_t index = 0; index < clusters.size(); ++index) {
+            own.insert(own.end(), clusters[index] == cluster && std::isfinite(log_weights[index]) ? 1 : 0,
+                       log_weights[index]);
+        }
+        if (own.empty()) {
+            continue;
+        }
+        const double mass = log_sum_exp(own);
+        double power = 1;
+        for (; effective_count(own) < std::min(enough, static_cast<double>(own.size()) / 2); power *= 0.8) {
+            std::ranges::for_each(own, [](double& log_weight) { log_weight *= 0.8; });
+        }
+        const double shift = mass - log_sum_exp(own);
+        for (std::size_t index = 0; index < clusters.size(); ++index) {
+            log_weights[index] = clusters[index] == cluster ? power * log_weights[index] + shift : log_weights[index];
+        }
+    }
+}
+
 } // namespace
 
-Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const std::function<Particles()>& infer) {
+Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
+                     const std::function<Particles(bool needs_more)>& infer) {
     constexpr int most_rounds = 8;
+    // Fewer particles cannot show that a share holds, since their errors would cover a miss of 0.13.
+    constexpr double enough_particles = 100;
     const std::optional<Partition> partition = modes_of(rows);
     if (!partition) {
         return {};
@@ -253,9 +269,11 @@ Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const std
     Result result;
     double rise = 0;
     int rounds = 0;
-    for (bool holds = false; !holds && rounds < most_rounds; ++rounds) {
-        const Particles particles = infer();
-        const double samples = 1 / (1 / effective_count(particles.log_weights) + 1.0 / rows.count());
+    for (bool holds = false, needs_more = false; !holds && rounds < most_rounds; ++rounds) {
+        Particles particles = infer(needs_more);
+        const double effective = effective_count(particles.log_weights);
+        needs_more = effective < std::min(enough_particles, rows.count() / 2.0);
+        const double samples = 1 / (1 / std::max(effective, enough_particles) + 1.0 / rows.count());
         double miss = 0;
         std::tie(miss, holds) =
             compare_shares(wanted, shares_of(*partition, particles.states, particles.log_weights), samples);
@@ -263,6 +281,7 @@ Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const std
         if (holds && rounds == 0) {
             break;
         }
+        flatten_within(partition->assign(particles.states), partition->count(), particles.log_weights);
         rise += tilt.fit(particles);
     }
 

@@ -2,11 +2,11 @@
 #include <cmath>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/estimator.hpp>
+#include <harmonium/inference/anchors.hpp>
 #include <harmonium/inference/particles.hpp>
+#include <harmonium/inference/path.hpp>
+#include <harmonium/inference/population.hpp>
 #include <harmonium/machine/enumeration.hpp>
-#include <harmonium/toolkit/anchors.hpp>
-#include <harmonium/toolkit/population.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -161,14 +161,13 @@ double Population::walk(const Parameters& to, int steps, Random& random, const s
     origin_.assign(model_.parameters);
     aim_at(to);
     double length = 0;
-    for (int done = 0; done < steps; ++done) {
-        const float share = static_cast<float>(done + 1) / static_cast<float>(steps);
+    Path{steps, Path::linear}.follow([&](float /*from*/, float share) {
         next_.parameters.combine(1 - share, origin_, share, goal_);
         length += step(random);
         if (after_step) {
             after_step();
         }
-    }
+    });
     return length;
 }
 

@@ -2,7 +2,8 @@
 
 #include <functional>
 #include <harmonium/core/result.hpp>
-#include <harmonium/inference.hpp>
+#include <harmonium/inference/particles.hpp>
+#include <harmonium/inference/target.hpp>
 
 namespace harmonium {
 
@@ -11,10 +12,12 @@ namespace harmonium {
 /// It moves the biases along the few directions that separate the rows' clusters, to where the likelihood is highest
 /// with weighted particles standing for the model. The hidden biases take part, since units that a mode keeps on or off
 /// move its weight without bending it. It repeats with fresh particles until the shares hold, and takes all back if the
-/// `held_out` rows lose. `rows` and `held_out` are hints (inference.hpp).
+/// `held_out` rows lose. `rows` and `held_out` are hints (target.hpp). `infer` is told if the last particles were too
+/// few.
 ///
 /// The result is empty if the rows have no clusters. Otherwise it has the "rounds", the largest miss of a cluster's
 /// share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the biases have moved.
-Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const std::function<Particles()>& infer);
+Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
+                     const std::function<Particles(bool needs_more)>& infer);
 
 } // namespace harmonium

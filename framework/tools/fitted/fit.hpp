@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engine/run/setup.hpp"
+#include "engine/run/summary.hpp"
+#include "tools/folder/folder.hpp"
+
+namespace harmonium {
+
+struct Fit {
+    /// None if the run was stopped. The setup's model then has the stages that had begun, as far as they had come.
+    std::optional<Summary> summary{};
+    /// The text of metrics.csv, for a run without a folder.
+    std::string curves{};
+};
+
+/// Trains, measures and judges a prepared run, in a folder or else in memory. It throws Interrupted only if the run was
+/// stopped before it had a model.
+Fit fit_run(Session& session, Setup& setup, const std::optional<std::filesystem::path>& folder, Existing existing);
+
+} // namespace harmonium

@@ -1,0 +1,1 @@
+harmonium_add_plugin(penalty sparsity sparsity.cpp)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(schedule adaptive adaptive.cpp)

@@ -1,0 +1,1 @@
+harmonium_add_plugin(schedule constant HOST constant.cpp)

@@ -1,0 +1,420 @@
+#include "row_sums.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/bases.hpp>
+#include <harmonium/inference/particles.hpp>
+#include <harmonium/inference/partition.hpp>
+#include <harmonium/machine/enumeration.hpp>
+#include <harmonium/machine/gaps.hpp>
+
+namespace harmonium {
+namespace {
+
+/// No more states than this are listed for a row.
+constexpr double most_listed = 1 << 16;
+/// Up to so many variables, draws near a few chains cover each mode that those are in.
+constexpr int few_variables = 8;
+
+/// The groups of these units alone, as a layer of a machine that is not deep.
+Layer layer_of(const Layer& whole, std::span<const int> units) {
+    std::vector<Group> groups;
+    for (const Group& group : whole.groups()) {
+        const auto size =
+            std::ranges::lower_bound(units, group.first + group.size) - std::ranges::lower_bound(units, group.first);
+        if (size > 0 || (groups.empty() && &group == &whole.groups().back())) {
+            groups.push_back({group.role, group.type, group.unit, static_cast<int>(size)});
+        }
+    }
+    return Layer(std::move(groups));
+}
+
+Layer hidden_layer_of(const Rbm& rbm) { return layer_of(rbm.hidden(), evenly_spaced(0, rbm.hidden().size())); }
+
+std::vector<float> columns_of(Backend& backend, ConstMatrix whole, std::span<const int> columns) {
+    const std::vector<float> all = download(backend, whole);
+    std::vector<float> values;
+    for (int row = 0; row < whole.rows; ++row) {
+        for (const int col : columns) {
+            values.push_back(view_of(all, whole.rows, whole.cols)(row, col));
+        }
+    }
+    return values;
+}
+
+void take_columns(Array<float>& out, const Array<float>& whole, std::span<const int> columns) {
+    const std::vector<float> values = columns_of(out.backend(), whole.view().row_range(0, out.rows()), columns);
+    out.assign(view_of(values, out.rows(), out.cols()));
+}
+
+double fewer_states(const Rbm& rbm) {
+    return std::round(std::exp2(std::min(log2_state_count(rbm.visible()), log2_state_count(rbm.hidden()))));
+}
+
+int variables_of(const Layer& layer) {
+    int variables = 0;
+    for (const Group& group : layer.groups()) {
+        variables += group.size / group.unit->block(group.size);
+    }
+    return variables;
+}
+
+std::vector<Rows> columns_of(const std::vector<Rows>& sets, const std::vector<int>& columns) {
+    std::vector<Rows> narrow;
+    narrow.reserve(sets.size());
+    for (const Rows& set : sets) {
+        narrow.push_back(set.mapped(static_cast<int>(columns.size()), [&](ConstMatrix in, Matrix out) {
+            for (int row = 0; row < in.rows; ++row) {
+                std::ranges::transform(columns, out.row(row).data, [&](int col) { return in(row, col); });
+            }
+        }));
+    }
+    return narrow;
+}
+
+Rows joined_rows(const std::vector<Rows>& sets, int width) {
+    Rows all(width);
+    for (const Rows& set : sets) {
+        set.for_each_block([&](int /*first*/, ConstMatrix block) { all.append(block); });
+    }
+    return all;
+}
+
+Random stream_of(const std::vector<float>& row) {
+    std::uint64_t seed = 0;
+    for (const float value : row) {
+        seed = (seed ^ std::bit_cast<std::uint32_t>(value)) * 0x100000001b3U;
+    }
+    return {seed, "gaps"};
+}
+
+/// The visible units of a data row's gaps; and if there are any, the label's if it is free, and the upper layers'.
+std::vector<int> free_units(const Rbm& rbm, std::span<const float> row, Label label) {
+    std::vector<int> units;
+    if (std::ranges::none_of(row, [](float value) { return std::isnan(value); })) {
+        return units;
+    }
+    for (const Group& group : rbm.visible().groups()) {
+        const int block = group.indexed ? group.unit->block(group.size) : 1;
+        for (int unit = 0; unit < group.size; ++unit) {
+            if (group.holds_data() ? std::isnan(row[unit / block]) : group.depth > 0 || label == Label::free) {
+                units.push_back(group.first + unit);
+            }
+        }
+        row = row.subspan(group.holds_data() ? group.columns() : 0);
+    }
+    return units;
+}
+
+void for_each_row_with_gaps(const Rbm& rbm, const BatchLoader& rows, Label label,
+                            const std::function<void(int position, std::vector<int> units)>& visit) {
+    std::vector<float> row(rows.split().rows.width());
+    for (int position = 0; rows.split().rows.has_gaps() && position < rows.count(); ++position) {
+        rows.split().rows.read(rows.order()[position], view_of(row));
+        if (std::vector<int> units = free_units(rbm, row, label); !units.empty()) {
+            visit(position, std::move(units));
+        }
+    }
+}
+
+} // namespace
+
+void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
+    for (int sweep = 0; sweep < sweeps; ++sweep) {
+        rbm.sweep(batch, random);
+    }
+}
+
+// With little to spend on a row, only clusters that are modes get a set of their own.
+const std::vector<Rows>& ModeStarts::sets() {
+    constexpr int quenched_chains = 200;
+    constexpr int states_in_set = 8;
+    constexpr double sweeps_for_all_clusters = 20'000;
+    if (sets_) {
+        return *sets_;
+    }
+    Random random(0, "modes");
+    const int width = rbm_.visible().size();
+    const Rows quenched = quenched_states(rbm_, std::clamp(1'000'000 / width, 32, quenched_chains), random);
+    sets_.emplace();
+    if (effort_.most_sweeps >= sweeps_for_all_clusters) {
+        *sets_ = clusters_of(effort_.hints, Partition::most_clusters);
+        std::ranges::move(clusters_of(quenched, Partition::most_clusters / (sets_->empty() ? 1 : 2)),
+                          std::back_inserter(*sets_));
+    } else if (const Rows all = joined_rows({effort_.hints, quenched}, width); all.count() > 0) {
+        const std::optional<Partition> modes = modes_of(all);
+        *sets_ = modes ? modes->cut(all) : std::vector<Rows>();
+    }
+    for (Rows& set : *sets_) {
+        set = set.select(evenly_spaced(states_in_set, set.count()));
+    }
+    return *sets_;
+}
+
+RowPosterior::RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,
+                           ModeStarts* starts)
+    : units_(std::move(free)), machine_(rbm.backend(), layer_of(rbm.visible(), units_), hidden_layer_of(rbm)) {
+    // A draw costs as much as listing eight states, and one in 2.5 is effective.
+    constexpr double states_for_a_sample = 20;
+    Batch whole(rbm, 1);
+    whole.copy_rows(0, batch, row, 1);
+    clamp(rbm, whole);
+    const double states = fewer_states(machine_);
+    const double cheap = std::max(effort.most_states, states_for_a_sample / math::square(effort.precision));
+    if (states <= std::min(cheap, most_listed) ||
+        (variables_of(machine_.visible()) == 1 && std::isfinite(log2_state_count(machine_.visible())))) {
+        list_all();
+    } else if (std::optional<detail::WeightedStates> grid = detail::integrate(machine_)) {
+        const double log_z = log_sum_exp(grid->log_weights);
+        adopt(std::move(grid->states), std::move(grid->log_weights), log_z);
+    } else {
+        ModeStarts own(rbm, effort);
+        estimate(effort, starts != nullptr ? *starts : own, stream_of(whole.visible.to_host()));
+    }
+}
+
+// The given cells move the hidden biases, and add a constant to F that any one state of the free units reveals.
+void RowPosterior::clamp(const Rbm& rbm, const Batch& whole) {
+    Backend& backend = rbm.backend();
+    Array<int> indices(backend);
+    indices.assign(units_);
+    select_rows(backend, machine_.parameters.weights, rbm.parameters.weights, indices);
+    take_columns(machine_.parameters.visible, rbm.parameters.visible, units_);
+    take_columns(machine_.base.visible, rbm.base.visible, units_);
+
+    Batch own(machine_, 1);
+    take_columns(own.visible, whole.visible, units_);
+    machine_.update_inputs(own);
+    // The base has the hidden units as the row has left them, which is near the posterior.
+    const Matrix base_biases = machine_.base.hidden.view().row(0);
+    copy(backend, machine_.base.hidden, rbm.parameters.hidden);
+    combine(backend, base_biases, 1, base_biases, 1, whole.inputs);
+    copy(backend, machine_.parameters.hidden, machine_.base.hidden);
+    combine(backend, machine_.parameters.hidden.view().row(0), 1, base_biases, -1, own.inputs);
+
+    Array<double> offset(backend, 1);
+    rbm.free_energy(whole, {.out = offset, .scale = -1});
+    machine_.free_energy(own, {.out = offset, .add = true});
+    offset_ = offset.to_host().front();
+}
+
+void RowPosterior::list_all() {
+    by_hidden_ = log2_state_count(machine_.hidden()) < log2_state_count(machine_.visible());
+    if (by_hidden_) {
+        machine_ = machine_.transposed();
+    }
+    VisibleStates states(machine_);
+    for (std::int64_t first = 0; first < states.count(); first += states.batch.rows()) {
+        std::ranges::copy(download(machine_.backend(), states.load(machine_, first)),
+                          std::back_inserter(log_probabilities_));
+    }
+    log_z_ = log_sum_exp(log_probabilities_);
+    std::ranges::for_each(log_probabilities_, [this](double& value) { value -= log_z_; });
+    if (states.batch.rows() == states.count()) {
+        states_ = std::move(states.batch);
+    }
+}
+
+void RowPosterior::adopt(Batch states, std::vector<double> log_weights, double log_z) {
+    states_ = std::move(states);
+    log_z_ = log_z;
+    log_probabilities_ = std::move(log_weights);
+    std::ranges::for_each(log_probabilities_,
+                          [total = log_sum_exp(log_probabilities_)](double& value) { value -= total; });
+}
+
+// Hidden states give each free unit's whole distribution, and not just a draw of it.
+void RowPosterior::adopt_draws(Batch states, std::vector<double> log_weights, double log_z, Random& random) {
+    machine_.draw_hidden(states, random);
+    machine_ = machine_.transposed();
+    by_hidden_ = true;
+    is_exact_ = false;
+    Batch hidden(machine_, states.rows());
+    std::swap(hidden.visible, states.hidden);
+    machine_.update_inputs(hidden);
+    adopt(std::move(hidden), std::move(log_weights), log_z);
+}
+
+// Each way is dearer than the one before it, and takes what that has not settled.
+void RowPosterior::estimate(const GapEffort& effort, ModeStarts& starts, Random random) {
+    const double samples = 1 / math::square(effort.precision);
+    const bool can_list = fewer_states(machine_) <= most_listed;
+    const bool has_few = variables_of(machine_.visible()) <= few_variables;
+    const std::vector<Rows> sets = has_few || !can_list ? columns_of(starts.sets(), units_) : std::vector<Rows>();
+    std::optional<detail::WeightedStates> found =
+        has_few && samples <= most_listed ? detail::draw_near_chains(machine_, sets, samples, random) : std::nullopt;
+    if (!found && can_list) {
+        list_all();
+        return;
+    }
+    if (!found) {
+        const std::vector<Rows> clusters = detail::settle_starts(machine_, sets, random);
+        found = detail::anneal_briefly(machine_, clusters, effort, random);
+        if (!found->is_settled && effort.infer && effort.most_work > 4 * effort.most_sweeps * sweep_cost(machine_)) {
+            const Target target{machine_, joined_rows(clusters, machine_.visible().size())};
+            Particles particles =
+                effort.infer(target, {static_cast<int>(std::min(samples, most_listed)), effort.most_work}, random);
+            is_settled_ = particles.log_z.settled();
+            adopt_draws(batch_of(machine_, particles.states), std::move(particles.log_weights), particles.log_z.value,
+                        random);
+            return;
+        }
+    }
+    is_settled_ = found->is_settled;
+    const double log_z = log_sum_exp(found->log_weights);
+    adopt_draws(std::move(found->states), std::move(found->log_weights), log_z, random);
+}
+
+void RowPosterior::for_each_block(bool needs_inputs, const Visitor& visit) const {
+    constexpr int block = 1024;
+    std::vector<double> probabilities(log_probabilities_.size());
+    std::ranges::transform(log_probabilities_, probabilities.begin(), [](double value) { return std::exp(value); });
+    if (states_) {
+        visit(*states_, probabilities);
+        return;
+    }
+    Batch states(machine_, 0);
+    for (int first = 0; first < std::ssize(probabilities); first += block) {
+        states.resize(std::min(block, static_cast<int>(probabilities.size()) - first));
+        write_states(machine_.backend(), machine_.visible(), first, states.visible);
+        if (needs_inputs) {
+            machine_.update_inputs(states);
+        }
+        visit(states, std::span(probabilities).subspan(first, states.rows()));
+    }
+}
+
+std::vector<double> RowPosterior::means_of(bool free_units) const {
+    const bool is_listed = free_units != by_hidden_;
+    const int size = (is_listed ? machine_.visible() : machine_.hidden()).size();
+    Array<float> scales(machine_.backend(), size);
+    if (is_listed) {
+        fill(machine_.backend(), scales, 1);
+    } else {
+        machine_.hidden().scale(machine_.parameters.hidden, scales);
+    }
+    const std::vector<float> scale = scales.to_host();
+    std::vector<double> sums(size);
+    Array<float> weights(machine_.backend());
+    Array<float> part(machine_.backend(), size);
+    for_each_block(!is_listed, [&](Batch& states, std::span<const double> probabilities) {
+        if (!is_listed) {
+            machine_.update_means(states);
+        }
+        weights.assign(std::vector<float>(probabilities.begin(), probabilities.end()));
+        sum_weighted_columns(machine_.backend(), part, is_listed ? states.visible : states.means, weights, 1);
+        const std::vector<float> values = part.to_host();
+        for (int unit = 0; unit < size; ++unit) {
+            sums[unit] += double{math::square(scale[unit])} * values[unit];
+        }
+    });
+    return sums;
+}
+
+std::vector<double> RowPosterior::probabilities(int index, const std::vector<float>& values) const {
+    Backend& backend = machine_.backend();
+    std::vector<double> sums(values.size());
+    if (!by_hidden_) {
+        for_each_block(false, [&](Batch& states, std::span<const double> probabilities) {
+            const std::vector<float> own = download(backend, states.visible.view().col_range(index, 1));
+            for (std::size_t row = 0; row < own.size(); ++row) {
+                const auto above = std::lower_bound(values.begin(), values.end() - 1, own[row]);
+                const bool is_lower = above != values.begin() && own[row] - *(above - 1) < *above - own[row];
+                sums[above - values.begin() - (is_lower ? 1 : 0)] += probabilities[row];
+            }
+        });
+        return sums;
+    }
+    // p(x | I) is in proportion to exp(f(x) + t(x) I).
+    const Group& group = *std::ranges::find_if(machine_.hidden().groups(),
+                                               [&](const Group& own) { return index < own.first + own.size; });
+    const ConstMatrix parameters = machine_.parameters.hidden.view().col_range(index, 1);
+    Array<float> column(backend);
+    Array<double> own(backend, static_cast<int>(values.size()));
+    column.assign(view_of(values).as_column());
+    group.unit->log_weight({parameters}, column, {own});
+    group.unit->statistic(parameters, column, column);
+    const std::vector<double> log_weights = own.to_host();
+    const std::vector<float> statistics = column.to_host();
+    std::vector<double> terms(values.size());
+    for_each_block(true, [&](Batch& states, std::span<const double> probabilities) {
+        const std::vector<float> inputs = download(backend, states.inputs.view().col_range(index, 1));
+        for (std::size_t row = 0; row < inputs.size(); ++row) {
+            std::ranges::transform(log_weights, statistics, terms.begin(),
+                                   [&](double f, double t) { return f + t * inputs[row]; });
+            const double log_total = log_sum_exp(terms);
+            std::ranges::transform(sums, terms, sums.begin(), [&](double sum, double term) {
+                return sum + probabilities[row] * std::exp(term - log_total);
+            });
+        }
+    });
+    return sums;
+}
+
+std::vector<float> RowPosterior::draw(int count, Random& random) const {
+    if (!std::isfinite(log_z_)) {
+        throw RunError("the weights of a row's gaps have no finite sum, so this model is no distribution");
+    }
+    const std::vector<int> picks = resample(log_probabilities_, count, random, Resampling::independent);
+    Batch drawn(machine_, count);
+    if (states_) {
+        Array<int> indices(machine_.backend());
+        indices.assign(picks);
+        drawn.select(*states_, indices);
+    } else {
+        for (int row = 0; row < count; ++row) {
+            write_states(machine_.backend(), machine_.visible(), picks[row], drawn.visible.view().row(row));
+        }
+        machine_.update_inputs(drawn);
+    }
+    // A sweep takes a draw off the nodes of a quadrature.
+    if (by_hidden_) {
+        machine_.draw_hidden(drawn, random);
+    } else if (!std::isfinite(log2_state_count(machine_.visible()))) {
+        machine_.sweep(drawn, random);
+    }
+    return (by_hidden_ ? drawn.hidden : drawn.visible).to_host();
+}
+
+void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
+                        const std::function<void(int, const RowPosterior&)>& visit) {
+    const Group* labels = label == Label::held ? rbm.labels() : nullptr;
+    Batch batch(rbm, 0);
+    GapEffort effort = rows.gap_effort;
+    ModeStarts starts(rbm, effort);
+    int count = 0;
+    if (effort.infer) {
+        for_each_row_with_gaps(rbm, rows, label, [&](int /*position*/, const std::vector<int>& /*units*/) { ++count; });
+    }
+    effort.most_work /= std::max(count, 1) * (labels != nullptr ? labels->size : 1.0);
+    rows.unsettled_rows = 0;
+    for_each_row_with_gaps(rbm, rows, label, [&](int position, const std::vector<int>& units) {
+        bool is_settled = true;
+        for (int held = 0; held < (labels != nullptr ? labels->size : 1); ++held) {
+            rows.load(rbm, position, 1, batch, false);
+            if (labels != nullptr) {
+                fill(rbm.backend(), batch.visible.view().col_range(labels->first + held, 1), 1);
+                rbm.update_inputs(batch);
+            }
+            const RowPosterior posterior(rbm, batch, 0, units, effort, &starts);
+            is_settled = is_settled && posterior.is_settled();
+            visit(position, posterior);
+        }
+        rows.unsettled_rows += is_settled ? 0 : 1;
+        if (rows.gap_effort.host != nullptr) {
+            rows.gap_effort.host->progress("summing out gaps", position + 1, rows.count());
+        }
+    });
+}
+
+void note_approximate_gaps(Result& result, const BatchLoader& rows) {
+    if (rows.unsettled_rows > 0) {
+        result.warnings.push_back(text("the sum over the missing values of ", rows.unsettled_rows, " of ", rows.count(),
+                                       " rows has not settled, so the answer is approximate, and their likelihood "
+                                       "tends to be low"));
+    }
+}
+
+} // namespace harmonium
