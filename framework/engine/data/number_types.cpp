@@ -73,7 +73,8 @@ double Marginal::gain(std::span<const Occurrence> rest, std::span<const Occurren
 bool Marginal::favours_bins() const {
     constexpr int folds = 5;
     constexpr double most_by_lot = 50;
-    if (bins().are_values()) {
+    const Bins all = bins();
+    if (all.are_values()) {
         return true;
     }
     if (values_.size() < 2 * folds) {
@@ -106,7 +107,8 @@ bool Marginal::favours_bins() const {
         }
         sum += rest.empty() ? 0 : gain(rest, held);
     }
-    return sum > 0;
+    // Bins lose a tight linear relation, so they must win by more than chance lets them on a normal column.
+    return sum > 2 * std::sqrt(all.count());
 }
 
 void for_each_marginal(const Dataset& training, std::span<const int> columns,
