@@ -372,6 +372,7 @@ void tell_types(Session& session, const ColumnTypes& types, const Dataset& train
         return;
     }
     std::vector<std::string> names;
+    names.reserve(types.units.size());
     for (const Choice& unit : types.units) {
         names.push_back(unit.name() + (session.make<Unit>(unit)->support().all_reals() ? ", standardised" : ""));
     }

@@ -33,6 +33,45 @@ struct LongCell {
     float value;
 };
 
+std::vector<int> pivot_columns(const NamedDataset& named, const Options& options) {
+    std::vector<int> columns;
+    for (const std::string& name : pivot_names(options)) {
+        const std::optional<int> col = find_column(named.data, name);
+        if (!col || std::ranges::count(columns, *col) > 0) {
+            throw options.error("pivot", named.origin, " has no column ", in_quotes(name),
+                                ", or it is named twice; give three of its columns, by name or number from 1");
+        }
+        columns.push_back(*col);
+    }
+    return columns;
+}
+
+/// In the order of their first lines. It adds their names to `user_names`.
+std::vector<std::vector<LongCell>> cells_by_user(const NamedDataset& named, const std::vector<int>& columns,
+                                                 std::vector<std::string>& user_names) {
+    const Dataset& lines = named.data;
+    std::map<float, std::size_t> places;
+    std::vector<std::vector<LongCell>> users;
+    lines.rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            const float user = block(row, columns[0]);
+            const float item = block(row, columns[1]);
+            if (std::isnan(user) || std::isnan(item)) {
+                throw InputError(named.place(first + row, columns[std::isnan(user) ? 0 : 1]),
+                                 " is missing, so the value has no place in the pivoted table; remove the line");
+            }
+            if (places.try_emplace(user, users.size()).second) {
+                user_names.push_back(cell_text(lines.columns, columns[0], user));
+                users.emplace_back();
+            }
+            if (const float value = block(row, columns[2]); !std::isnan(value)) {
+                users[places[user]].push_back({first + row, cell_text(lines.columns, columns[1], item), value});
+            }
+        }
+    });
+    return users;
+}
+
 /// Those that enough users have. Of one that hardly any has, the rows that train may have no value.
 std::vector<std::string> common_items(Host& host, const std::string& origin,
                                       const std::vector<std::vector<LongCell>>& users) {
@@ -65,36 +104,9 @@ void request_long_layout(ReadRequest& request, const Options& options) {
 
 void pivot(Host& host, NamedDataset& named, const Options& options, const Columns& known, bool fields_wanted) {
     const Dataset& lines = named.data;
-    std::vector<int> columns;
-    for (const std::string& name : pivot_names(options)) {
-        const std::optional<int> col = find_column(lines, name);
-        if (!col || std::ranges::count(columns, *col) > 0) {
-            throw options.error("pivot", named.origin, " has no column ", in_quotes(name),
-                                ", or it is named twice; give three of its columns, by name or number from 1");
-        }
-        columns.push_back(*col);
-    }
-    std::map<float, std::size_t> places;
+    const std::vector<int> columns = pivot_columns(named, options);
     std::vector<std::string> user_names;
-    std::vector<std::vector<LongCell>> users;
-    lines.rows.for_each_block([&](int first, ConstMatrix block) {
-        for (int row = 0; row < block.rows; ++row) {
-            const float user = block(row, columns[0]);
-            const float item = block(row, columns[1]);
-            if (std::isnan(user) || std::isnan(item)) {
-                throw InputError(named.place(first + row, columns[std::isnan(user) ? 0 : 1]),
-                                 " is missing, so the value has no place in the pivoted table; remove the line");
-            }
-            if (places.try_emplace(user, users.size()).second) {
-                user_names.push_back(cell_text(lines.columns, columns[0], user));
-                users.emplace_back();
-            }
-            if (const float value = block(row, columns[2]); !std::isnan(value)) {
-                users[places[user]].push_back({first + row, cell_text(lines.columns, columns[1], item), value});
-            }
-        }
-    });
-
+    const std::vector<std::vector<LongCell>> users = cells_by_user(named, columns, user_names);
     const std::vector<std::string> items = known.names.empty() ? common_items(host, named.origin, users) : known.names;
     const int width = static_cast<int>(items.size());
     require_memory(static_cast<double>(users.size()) * width * (fields_wanted ? 40 : 8), named.origin + ", pivoted");

@@ -229,6 +229,15 @@ bool is_judged_as_table(const Dataset& data, const Options& options) {
            data.columns.alphabet.empty() && data.rows.sparse_cells() == nullptr;
 }
 
+/// It runs twice, since totals are told by their sums, and only once they are gone may a column be all dates.
+void read_notations(Session& session, NamedDataset& named, const Expectation& expected, bool is_table, bool is_last) {
+    if (expected.width > 0) {
+        follow_notations(named, expected.intake.columns, is_last);
+    } else if (is_table) {
+        find_notations(session, named, expected.word_columns, is_last);
+    }
+}
+
 void follow_words(Session& session, NamedDataset& named, const Expectation& expected) {
     const Columns& known = expected.intake.columns;
     if (const std::string& alphabet = named.data.columns.alphabet; alphabet != known.alphabet && !alphabet.empty()) {
@@ -337,15 +346,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     if (options.has("pivot")) {
         pivot(session, named, options, expected.intake.columns, expected.fields_wanted);
     }
-    // Totals are told by their sums, and only once they are gone may a column be all dates.
-    const auto read_notations = [&](bool is_last) {
-        if (expected.width > 0) {
-            follow_notations(named, expected.intake.columns, is_last);
-        } else if (is_table) {
-            find_notations(session, named, expected.word_columns, is_last);
-        }
-    };
-    read_notations(false);
+    read_notations(session, named, expected, is_table, false);
     settle_labels(session, source, named, expected, seed);
     take_weight_column(session, named, options, expected);
     if (options.has("weights")) {
@@ -360,7 +361,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     if (options.has("only")) {
         keep_range(named, options);
     }
-    read_notations(true);
+    read_notations(session, named, expected, is_table, true);
     // An answer for each row needs neither labels nor weights.
     expected.labels_wanted ? settle_weights(session, named, options) : data.weights.clear();
     if (is_table && expected.width == 0 && data.rows.count() > 0 && options.text("identifiers") == "drop") {

@@ -88,6 +88,9 @@ std::vector<double> Pipeline::encode_table(Rows& rows, const std::string& origin
                                            std::span<const float> weights) {
     require_width(rows, origin);
     std::vector<double> sums(rows.count());
+    if (!codebook) {
+        return sums;
+    }
     if (!steps_.empty()) {
         Rows reals = select_columns(rows, codebook->real_columns());
         const std::optional<InputSpace> space =

@@ -89,7 +89,12 @@ class Search {
         : session_(session), config_(config), setup_(setup), given_(setup.plan.layers.front()),
           rows_(setup.parts.front().split.rows.count()),
           width_(machine_of(*setup.model.stages.front().model)->visible().size()),
-          budget_(budget_for(static_cast<double>(rows_) * coupled_width(setup))) {}
+          budget_(budget_for(static_cast<double>(rows_) * coupled_width(setup))) {
+        if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook) {
+            binned_ = static_cast<int>(codebook->types().bins.size());
+            reals_ = static_cast<int>(codebook->real_columns().size());
+        }
+    }
 
     void search() {
         constexpr int first_updates = 2000;
@@ -163,8 +168,7 @@ class Search {
         }
     }
 
-    const std::optional<Codebook>& codebook() const { return setup_.model.preprocess.codebook; }
-    bool has_bins() const { return codebook() && !codebook()->types().bins.empty(); }
+    bool has_bins() const { return binned_ > 0; }
 
     /// Ordinal columns have few weights, which learn best from plain chains at a high rate, and which l1b does not
     /// suit.
@@ -174,7 +178,7 @@ class Search {
         // Without any decay, a long run grows modes that its chains never leave.
         best_.candidate = within_settings({.hidden = usual.hidden,
                                            .epochs = usual.epochs,
-                                           .rate = codebook()->real_columns().empty() ? 1 : 0.2,
+                                           .rate = reals_ == 0 ? 1 : 0.2,
                                            .natural = false,
                                            .tempered = false,
                                            .decay = 0.0003});
@@ -186,8 +190,7 @@ class Search {
             follow(more_decay, 3);
         }
         follow([&](Candidate& next) { next.hidden = std::min(4 * next.hidden, 4 * coupled_width(setup_)); }, 1);
-        const int numbers = static_cast<int>(codebook()->types().bins.size() + codebook()->real_columns().size());
-        follow([&](Candidate& next) { next.factors = std::min(numbers / 2, 12); }, 1);
+        follow([&](Candidate& next) { next.factors = std::min((binned_ + reals_) / 2, 12); }, 1);
         if (best_.excess > small_excess) {
             follow(more_decay, 2);
         }
@@ -195,7 +198,7 @@ class Search {
             follow([](Candidate& next) { next.hidden = std::max(next.hidden / 4, 1); });
             follow([](Candidate& next) { next.epochs = std::max(next.epochs / 3, 1); });
         }
-        if (is_clustered_ || !codebook()->real_columns().empty()) {
+        if (is_clustered_ || reals_ > 0) {
             attempt(usual);
         }
     }
@@ -203,12 +206,11 @@ class Search {
     /// Real columns that are correlated linearly need no bits, and no training.
     void try_factor_analysis() {
         constexpr int widest = 200;
-        const int reals = codebook() ? static_cast<int>(codebook()->real_columns().size()) : 0;
-        if (reals < 2 || reals > widest || !is_open("model.hidden.units") || !is_open("train.epochs") ||
+        if (reals_ < 2 || reals_ > widest || !is_open("model.hidden.units") || !is_open("train.epochs") ||
             !is_open("model.factors")) {
             return;
         }
-        for (const int factors : std::set{std::max(reals / 4, 1), std::min(reals - 1, 32)}) {
+        for (const int factors : std::set{std::max(reals_ / 4, 1), std::min(reals_ - 1, 32)}) {
             compete({.hidden = 0, .natural = false, .tempered = false, .factors = factors});
         }
     }
@@ -454,6 +456,9 @@ class Search {
     const LayerPlan given_;
     int rows_;
     int width_;
+    /// How many of a table's columns have bins, and how many real-valued units.
+    int binned_ = 0;
+    int reals_ = 0;
     double budget_;
     double spent_ = 0;
     bool is_clustered_ = has_far_clusters(session_, setup_);

@@ -49,12 +49,10 @@ void draw_words(Chart& chart, const std::vector<std::string>& words, const std::
     chart.y_label = shown.size() > most_words ? text("the ", most_words, " commonest values") : "value";
     shown.resize(std::min(shown.size(), most_words));
     for (const int side : {0, 1}) {
-        Series& series = chart.series.emplace_back(Series{series_names[side], {}, Mark::intervals});
+        Series& series = chart.series.emplace_back(Series{series_names[side], {}, Mark::discs});
         for (std::size_t line = 0; line < shown.size(); ++line) {
             const auto found = both[side].find(shown[line].first);
-            const double height = static_cast<double>(line) + (side == 0 ? -0.18 : 0.18);
-            series.points.push_back({0, height});
-            series.points.push_back({found != both[side].end() ? 100 * found->second : 0, height});
+            series.points.push_back({found != both[side].end() ? 100 * found->second : 0, static_cast<double>(line)});
         }
     }
     for (const auto& [index, share] : shown) {
