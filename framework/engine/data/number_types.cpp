@@ -7,6 +7,27 @@
 
 namespace harmonium {
 
+namespace {
+
+/// By its skewness and kurtosis, as Jarque and Bera test it, at about 0.1% for a hundred rows.
+bool looks_normal(std::span<const Occurrence> values) {
+    const auto sum_of = [&](double centre, int power) {
+        double sum = 0;
+        for (const Occurrence& value : values) {
+            sum += value.weight * std::pow(static_cast<double>(value.index) - centre, power);
+        }
+        return sum;
+    };
+    const double rows = sum_of(0, 0);
+    const double mean = sum_of(0, 1) / rows;
+    const double variance = sum_of(mean, 2) / rows;
+    const double skewness = sum_of(mean, 3) / rows / std::pow(variance, 1.5);
+    const double excess = sum_of(mean, 4) / rows / math::square(variance) - 3;
+    return rows / 6 * (math::square(skewness) + math::square(excess) / 4) < 30;
+}
+
+} // namespace
+
 double Steps::nearest(double value) const {
     return lattice.value(static_cast<double>(lattice.index(std::clamp(value, low, high))));
 }
@@ -108,7 +129,7 @@ bool Marginal::favours_bins() const {
         sum += rest.empty() ? 0 : gain(rest, held);
     }
     // Bins lose a tight linear relation, so they must win by more than chance lets them on a normal column.
-    return sum > 2 * std::sqrt(all.count());
+    return sum > (looks_normal(values_) ? 2 * std::sqrt(all.count()) : 0);
 }
 
 void for_each_marginal(const Dataset& training, std::span<const int> columns,

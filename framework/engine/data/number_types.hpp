@@ -32,7 +32,7 @@ class Marginal {
     Bins bins() const { return {lattice_, values_, most_bins_}; }
     /// They keep the sign that all values have, and stay within 0 and `full` if all values do.
     Steps steps(double full) const;
-    /// Whether it has few values, or held-out ones are clearly likelier under bins than under a normal distribution.
+    /// Whether it has few values, or held-out ones are likelier under bins than under a normal distribution.
     bool favours_bins() const;
 
   private:
