@@ -27,7 +27,7 @@ class Settling {
             const auto show = [this, task = text("annealing in ", steps_, " steps")](int done) {
                 host_.progress(task, done, steps_);
             };
-            chains_.emplace(Legs{rbm_, bases_, {.steps = steps_, .progress = show}});
+            chains_ = std::make_unique<Legs>(Legs{rbm_, bases_, {.steps = steps_, .progress = show}});
             Pooled found = add_chains(legs_);
             doubt_ = doubt_about(found, shorter, 1);
             if (doubt_.empty()) {
@@ -212,7 +212,7 @@ class Settling {
     int steps_ = first_steps;
     double work_ = 0;
     /// Of the present length.
-    std::optional<Legs> chains_;
+    std::unique_ptr<Legs> chains_;
     std::string doubt_;
 };
 
