@@ -33,7 +33,7 @@ def pcd_case(settings: str, rows: str = "bits", **arguments: int) -> Case:
 
 SITES, CLASSES = 53, 21
 TEN_SWEEPS = "pcd+train.sampler.steps=10+steps=20"
-AIS = "ais+evaluate.ais.base=matched+evaluate.ais.steps=1000+steps=1000"
+AIS = "ais+evaluate.ais.base=matched+evaluate.ais.steps=300+steps=300"
 POTTS = f"{TEN_SWEEPS}+model.visible=softmax+model.visible.classes={CLASSES}+model.hidden.units=100"
 CENTERED = "train.statistics=centered+train.weight_decay=0.0001"
 MAIN = {
