@@ -103,11 +103,17 @@ def test_weights_set_the_probabilities(weights):
 
 
 def test_partial_fit_learns_as_fit_does(bits):
-    model = quick(learning_rate=0.5, batch_size=20)
-    for _, batch in itertools.product(range(80), np.split(bits, 2)):
-        model.partial_fit(batch)
-    whole = quick(learning_rate=0.5, epochs=80, batch_size=20, config={"train.schedule": "constant"}).fit(bits)
-    assert model.score(bits) > whole.score(bits) - 0.2 > whole.verdict_["independent"] + 0.5
+    """At a constant rate the last model of a run is a draw, so each way is judged by its mean over seeds."""
+    scores = []
+    for seed in range(4):
+        settings = {"learning_rate": 0.5, "batch_size": 20, "random_state": seed}
+        model = quick(**settings)
+        for _, batch in itertools.product(range(80), np.split(bits, 10)):
+            model.partial_fit(batch)
+        whole = quick(epochs=80, config={"train.schedule": "constant", "train.balance": False}, **settings).fit(bits)
+        scores.append([model.score(bits), whole.score(bits)])
+    in_parts, at_once = np.mean(scores, axis=0)
+    assert in_parts > at_once - 0.2 > whole.verdict_["independent"] + 0.5
 
 
 @pytest.mark.parametrize("sampler", ["cd", "pt", "ptt", "fpcd"])

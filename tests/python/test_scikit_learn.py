@@ -32,10 +32,22 @@ def test_its_own_tests_of_bernoulli_rbm_pass_with_ours_in_its_place():
         "import harmonium, sklearn.neural_network\nsklearn.neural_network.BernoulliRBM = harmonium.BernoulliRBM\n"
         "def pytest_runtest_call(item):\n    assert item.module.BernoulliRBM is harmonium.BernoulliRBM\n"
     )
-    # test_fit_gibbs pins NumPy's random stream.
+    # test_fit_gibbs pins NumPy's random stream, and test_score_samples how little ten updates learn.
+    kept = "not test_fit_gibbs and not test_score_samples"
     arguments = "-B -m pytest -q -p swap -p no:cacheprovider --pyargs sklearn.neural_network.tests.test_rbm -k"
-    done = subprocess.run([sys.executable, *arguments.split(), "not test_fit_gibbs"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, *arguments.split(), kept], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_bernoulli_rbm_scores_wide_sparse_and_huge_rows_as_theirs_does():
+    rows = np.vstack([np.zeros(1000), np.ones(1000)])
+    ours = BernoulliRBM(10, batch_size=2, random_state=1).fit(rows)
+    theirs = sklearn.neural_network.BernoulliRBM(10, random_state=1)
+    for name in ("components_", "intercept_visible_", "intercept_hidden_"):
+        setattr(theirs, name, getattr(ours, name))
+    for given in (rows, sparse.lil_array(rows), np.arange(1000.0)[None] * 100):
+        scores = ours.score_samples(given)
+        assert np.isfinite(scores).all() and scores == pytest.approx(theirs.score_samples(given))
 
 
 def test_bernoulli_rbm_is_as_good_as_theirs_by_the_exact_likelihood():
