@@ -82,7 +82,7 @@ TEST_CASE("an observer follows every epoch, and stopping gives the model so far"
 
 TEST_CASE("rows in memory are checked, split and given their units as a file's are") {
     Engine engine;
-    const std::vector<float> reals{0.5F, 2, -1, 3, 4, 0.25F, 7, NAN};
+    const std::vector<float> reals{0.53F, 2, -1, 3, 4, 0.27F, 7, NAN};
     const Dataset data{.rows = Rows(view_of(reals, 4, 2))};
     CHECK_THROWS_WITH_AS(engine.fit({.train = &data, .overrides = {{"data.missing", "error"}}}),
                          doctest::Contains("row 4, column 2"), InputError);
