@@ -51,7 +51,7 @@ TEST_CASE("two engines in two threads train what one does alone") {
 
 TEST_CASE("without a config, an engine chooses the units and resumes as the command does") {
     const Scratch root;
-    root.write("rows.csv", "0.5,20\n-1.5,30\n2.5,10\n");
+    root.write("rows.csv", "0.53,20.1\n-1.5,37\n2.57,10\n");
     Engine engine;
     engine.train("", root / "run", {{"data.train", root / "rows.csv"}, {"train.epochs", "2"}});
     const std::string config = bytes_of(root / "run/config.info");

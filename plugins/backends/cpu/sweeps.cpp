@@ -205,7 +205,10 @@ bool Sweeps::pack_weights(bool is_fixed, float tolerance) {
 
 void Sweeps::begin(const DiscreteChains& chains) {
     chains_ = chains;
-    for (const auto& [side, layer] : {std::pair{&visible_, &chains.visible}, std::pair{&hidden_, &chains.hidden}}) {
+    if (std::max(chains.weights.rows, chains.weights.cols) > most_panel_rows) {
+        chains_.visible.groups = {}; // only the hidden draws are made here, so the other layer needs no room
+    }
+    for (const auto& [side, layer] : {std::pair{&visible_, &chains_.visible}, std::pair{&hidden_, &chains_.hidden}}) {
         side->units.describe(layer->groups);
         side->bits = side->memory.shaped(chains.inputs.rows, std::max(side->units.words(), 1));
         side->is_known = side->is_drawn = false;
