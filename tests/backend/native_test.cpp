@@ -332,7 +332,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                     Split split{.origin = "test rows", .rows = Rows(rbm.visible().size())};
                     split.rows.append(view_of(states, 150, rbm.visible().size()));
                     for (int row = 0; has_controls && row < 150; ++row) {
-                        split.weights.push_back(static_cast<float>(1 + row % 7 + row / 75));
+                        split.weights.push_back(static_cast<float>(1 + row % 7 + (row < 75 ? 0 : 1)));
                     }
                     BatchLoader loader(rbm.backend(), split);
                     std::vector<std::unique_ptr<Penalty>> penalties;

@@ -19,7 +19,8 @@ void use_model(Session& session, const std::string& file) {
     Split split{file, Rows(model.preprocess.input_width())};
     split.rows.append(view_of(ones));
     model.preprocess.apply(split.rows, file, Random(1, "fuzz"));
-    model.preprocess.invert(split.rows);
+    Random random(1, "back");
+    model.preprocess.invert(split.rows, random);
     for (const Stage& stage : model.stages) {
         stage.model->galleries();
         split.rows = stage.model->transform(split.rows);

@@ -91,24 +91,25 @@ std::vector<double> Pipeline::encode_table(Rows& rows, const std::string& origin
     if (!codebook) {
         return sums;
     }
+    Codebook& book = *codebook;
     if (!steps_.empty()) {
-        Rows reals = select_columns(rows, codebook->real_columns());
+        Rows reals = select_columns(rows, book.real_columns());
         const std::optional<InputSpace> space =
             apply_steps(reals, origin + ", in its real columns", random, {.each_row = true, .weights = weights});
         if (!space || !space->name.starts_with(whole_input) ||
-            std::cmp_not_equal(reals.width(), codebook->real_columns().size())) {
+            std::cmp_not_equal(reals.width(), book.real_columns().size())) {
             throw steps_.front().choice.options.error(
                 "", "here each column has its own type, so the preprocessors must keep all that the real columns "
                     "hold; remove the one that loses some, or name one type as model.visible");
         }
         sums = space->of_rows;
-        rows = with_columns(rows, codebook->real_columns(), reals);
+        rows = with_columns(rows, book.real_columns(), reals);
     }
     if (!std::exchange(fitted_, true)) {
-        codebook->standardize(rows, weights);
+        book.standardize(rows, weights);
     }
-    std::ranges::transform(sums, codebook->log_jacobians(rows), sums.begin(), std::plus());
-    rows = codebook->encode(rows);
+    std::ranges::transform(sums, book.log_jacobians(rows), sums.begin(), std::plus());
+    rows = book.encode(rows);
     return sums;
 }
 

@@ -70,6 +70,14 @@ void add_input_space(Measurement& measurement, const Part& part) {
     }
 }
 
+void add_log_jacobian(Measurement& made, const Part& part) {
+    for (const char* name : {"value", "joint"}) {
+        if (made.is_log_likelihood && made.result.numbers.contains(name)) {
+            made.result.numbers[name] += part.log_jacobian;
+        }
+    }
+}
+
 } // namespace
 
 BatchLoader& Part::loader(Backend& backend, int rows) {
@@ -197,11 +205,7 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
         made.log_z = log_z;
         made.result = machine != nullptr ? measure->measure(*machine, loader, for_split)
                                          : of_model->measure_model(model, loader, for_split);
-        for (const char* name : {"value", "joint"}) {
-            if (made.is_log_likelihood && made.result.numbers.contains(name)) {
-                made.result.numbers[name] += part->log_jacobian;
-            }
-        }
+        add_log_jacobian(made, *part);
         // A probability of discrete units is the same in every space.
         if (made.is_log_likelihood && !model.is_discrete()) {
             add_input_space(made, *part);

@@ -20,25 +20,28 @@ bool is_abbreviation(std::string_view word) {
 
 } // namespace
 
+void Content::add_number(std::string_view field) {
+    ++numbers;
+    fractions += field.find_first_of(".,") != std::string_view::npos ? 1 : 0;
+    padded += is_padded(field) ? 1 : 0;
+    if (field.find_first_not_of("0123456789") != std::string_view::npos) {
+        grouped += std::isnan(Numbers(0).read(field)) ? 1 : 0;
+        with_point += std::isnan(Numbers(',').read(field)) ? 1 : 0;
+        with_comma += std::isnan(Numbers('.').read(field)) ? 1 : 0;
+    }
+    if (distinct_numbers.size() <= few_values) {
+        distinct_numbers.insert(std::hash<std::string_view>()(field));
+    }
+}
+
 void Content::add(std::string_view field, bool is_quoted) {
-    const std::hash<std::string_view> hash;
     if (marks_missing(field)) {
         bare_na += field == "NA" && !is_quoted ? 1 : 0;
     } else if (looks_numeric(field)) {
-        ++numbers;
-        fractions += field.find_first_of(".,") != std::string_view::npos ? 1 : 0;
-        padded += is_padded(field) ? 1 : 0;
-        if (field.find_first_not_of("0123456789") != std::string_view::npos) {
-            grouped += std::isnan(Numbers(0).read(field)) ? 1 : 0;
-            with_point += std::isnan(Numbers(',').read(field)) ? 1 : 0;
-            with_comma += std::isnan(Numbers('.').read(field)) ? 1 : 0;
-        }
-        if (distinct_numbers.size() <= few_values) {
-            distinct_numbers.insert(hash(field));
-        }
+        add_number(field);
     } else {
         ++words;
-        distinct_words.insert(hash(field));
+        distinct_words.insert(std::hash<std::string_view>()(field));
         lettered += is_letter(field[0]) || field[0] == '#' ? 1 : 0;
         const auto is_sign = [](unsigned char letter) { return std::ispunct(letter) != 0; };
         signs += std::ranges::all_of(field, is_sign) || field.ends_with('!') || field == "#NAME?" ? 1 : 0;

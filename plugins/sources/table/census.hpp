@@ -31,6 +31,7 @@ struct Content {
     int bare_na = 0;
 
     void add(std::string_view field, bool is_quoted);
+    void add_number(std::string_view field);
 
     /// Whether the words hardly repeat.
     bool names_rows() const;
