@@ -13,10 +13,10 @@ constexpr int side = Pattern::word_bits;
 
 /// x² - x is 0 only for 0 and 1.
 template <class Set> struct Others {
-    typename Set::Words seen{};
+    typename Set::Ints seen{};
 
     HM_FN void add(const Lanes<Set>& lanes) {
-        seen |= reinterpret_cast<typename Set::Words>(lanes.values * lanes.values - lanes.values);
+        seen |= reinterpret_cast<typename Set::Ints>(lanes.values * lanes.values - lanes.values);
     }
     HM_FN std::uint64_t lanes() const { return Set::nonzero(reinterpret_cast<typename Set::Vector>(seen)); }
 };

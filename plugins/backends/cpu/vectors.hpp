@@ -21,7 +21,6 @@ struct Baseline {
     static constexpr int width = 4;
     static constexpr int registers = 16;
     using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
-    using Words [[gnu::vector_size(16), gnu::aligned(4)]] = std::int32_t;
     using Floats [[gnu::vector_size(16)]] = float;
     using Ints [[gnu::vector_size(16)]] = std::int32_t;
     using Bits [[gnu::vector_size(16)]] = std::uint32_t;
@@ -79,7 +78,6 @@ struct Avx2 {
     static constexpr int width = 8;
     static constexpr int registers = 16;
     using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
-    using Words [[gnu::vector_size(32), gnu::aligned(4)]] = std::int32_t;
     using Floats [[gnu::vector_size(32)]] = float;
     using Ints [[gnu::vector_size(32)]] = std::int32_t;
     using Bits [[gnu::vector_size(32)]] = std::uint32_t;
@@ -117,7 +115,6 @@ struct Avx512 {
     static constexpr int width = 16;
     static constexpr int registers = 32;
     using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
-    using Words [[gnu::vector_size(64), gnu::aligned(4)]] = std::int32_t;
     using Floats [[gnu::vector_size(64)]] = float;
     using Ints [[gnu::vector_size(64)]] = std::int32_t;
     using Bits [[gnu::vector_size(64)]] = std::uint32_t;

@@ -61,7 +61,7 @@ struct Exponentiate {
     HM_FN void finish(float total, int variable, int row) const { odds.totals(variable, row) = total; }
 };
 
-/// A draw stays in its row, so that it joins the pass of a sweep. Its odds are exp(a_k), without a search for the peak.
+/// A draw stays in its row. Its odds are exp(a_k), without a search for the peak.
 struct PlainOdds {
     static constexpr float bound = 70;
 
