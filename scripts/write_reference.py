@@ -24,6 +24,7 @@ KINDS = {
     "backend": ("Back ends", "`backend`"),
     "executor": ("Executors", "`harmonium compare --executor`"),
     "inference": ("Inference", "`inference`"),
+    "tuner": ("Tuners", "`tuner`, in a run without a config file"),
 }
 # What a build may lack, with what it needs. The page then keeps its present section.
 OPTIONAL = {

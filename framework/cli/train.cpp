@@ -36,7 +36,7 @@ int train(const Invocation& invocation) {
     if (config.find("compare") != nullptr) {
         session.notice("train runs the config around `compare` once; `harmonium compare` runs its variants");
     }
-    Setup setup = file.empty() ? choose_run(session, config) : prepare_run(session, config);
+    Setup setup = file.empty() ? choose_run(session, config, {}, catch_interrupts) : prepare_run(session, config);
     catch_interrupts();
     const Summary summary = execute_run(session, setup, out, existing);
     for (const std::string& warning : warnings_of(summary.measurements)) {

@@ -67,6 +67,9 @@ LoadedModel Engine::fit(const FitRequest& request) {
     try {
         Setup setup =
             request.config.empty() ? choose_run(*session_, config, given) : prepare_run(*session_, config, given);
+        if (request.observer != nullptr) {
+            setup.head_start.reset(); // It is to see every epoch.
+        }
         const Fit done = fit_run(
             *session_, setup, request.folder.empty() ? std::nullopt : std::optional(request.folder), Existing::resume);
         return LoadedModel(std::make_unique<LoadedModel::Content>(*session_, std::move(setup.model),

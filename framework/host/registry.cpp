@@ -19,8 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kind_names{"unit",  "statistics", "sampler",  "estimator", "preprocessor", "source",  "optimizer",
-                                "model", "backend",    "executor", "inference", "penalty",      "schedule"};
+constexpr std::array kind_names{"unit",  "statistics", "sampler",  "estimator", "preprocessor", "source",   "optimizer",
+                                "model", "backend",    "executor", "inference", "penalty",      "schedule", "tuner"};
 constexpr auto entry_symbol = "harmonium_plugin";
 
 /// The loader maps a library without checking its length, and a cut one would end the program with SIGBUS.

@@ -60,7 +60,9 @@ def test_settings_are_kept_and_test_rows_change_nothing(bits):
     for name in ("bits", "other"):
         done = run(f"train --data bits.npy --set data.test={name}.npy {settings} --out {name}")
         trials = [line for line in done.stderr.splitlines() if "tried" in line]
-        assert len(trials) > 1 and all("5 hidden units, 30 epochs, cd" in line for line in trials)
+        assert len(trials) > 1 and all("5 hidden units, 30 epochs" in line for line in trials)
+        assert not any(other in line for line in trials for other in ("pcd", "ptt", "pseudo"))
+        assert "sampler cd" in Path(name, "config.info").read_text()
     np.testing.assert_equal(*(read_model(f"{name}/model.safetensors")[0] for name in ("bits", "other")))
 
 
@@ -78,7 +80,8 @@ def test_a_few_rows_all_train_and_get_a_warning(bits):
 
 def test_an_option_of_the_sampler_or_the_optimizer_leaves_the_rest_open(bits):
     said = run(f"train --data bits.npy --out a {QUICK} --set train.sampler.chains=30 --set train.optimizer.rate=0.01")
-    assert "2 epochs, ptt, natural:" in said.stderr and "chains 30" in Path("a/config.info").read_text()
+    config = Path("a/config.info").read_text()
+    assert "natural" in said.stderr and "chains 30" in config and "rate 0.01" in config
 
 
 def test_rows_without_a_likelihood_keep_the_usual_defaults():

@@ -94,6 +94,16 @@ def test_ais_and_raise_start_in_every_cluster():
         assert found[name]["log_z"] == pytest.approx(planted.log_z, abs=0.2) and not found[name].get("warnings")
 
 
+def test_many_stages_on_few_chains_bring_no_bias():
+    """The mixtures are normalised on the very chains that they weigh, and these bases overlap."""
+    tensors = random_tensors(12, 8, 0.6)
+    write_model("m.safetensors", tensors)
+    np.save("rows.npy", samples("m.safetensors", 500))
+    log_z = np.logaddexp.reduce(log_joint(tensors, all_states(12)), axis=None)
+    found = result("evaluate m.safetensors --data rows.npy --with ais --set evaluate.ais.steps=10000")["ais"]
+    assert found["log_z"] == pytest.approx(log_z, abs=0.02)
+
+
 @pytest.mark.parametrize("temperature", [0.5, 2])
 def test_a_temperature_divides_the_energy(temperature):
     tensors = random_tensors(4, 3, 1)

@@ -60,7 +60,8 @@ std::vector<std::string> places_of(Kind kind, const std::string& name) {
     case Kind::inference:
         return {kind_name(kind)};
     case Kind::executor:
-        return {}; // It is no part of a run.
+    case Kind::tuner:
+        return {}; // They are no part of a run's config.
     default:
         return {text("train.", kind_name(kind))};
     }

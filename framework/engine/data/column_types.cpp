@@ -16,6 +16,7 @@ namespace harmonium {
 namespace {
 
 constexpr auto by_values = "auto";
+constexpr std::array exclusive_option{Option::flag("exclusive", false, "join bits that exclude each other")};
 
 /// The values that a column under such units may hold.
 Support support_of(Session& session, const Choice& unit) {
@@ -244,6 +245,11 @@ std::optional<ColumnPlan> ColumnPlan::take_from(Session& session, Node& model) {
     }
     require_no_value(columns);
     for (Node node : columns.children) {
+        if (node.key == exclusive_option.front().name) {
+            plan.finds_exclusive_bits =
+                read_options({.path = columns.path, .children = {node}}, exclusive_option, "columns").flag(node.key);
+            continue;
+        }
         const std::string of = main_option(node, "of").value;
         if (of.empty()) {
             throw node.error("list the columns, as in: ", node.key, " \"3-6, age\"");
@@ -263,6 +269,9 @@ void ColumnPlan::write(Node& model) const {
     visible.value = by_values;
     if (usual) {
         usual->write(visible);
+    }
+    if (finds_exclusive_bits) {
+        model.reach("columns").add(exclusive_option.front().name, "true");
     }
     for (const Exception& exception : exceptions) {
         Node& node = model.reach("columns").add(exception.unit.name());
@@ -365,6 +374,28 @@ void settle_numbers(Session& session, ColumnTypes& types, const Dataset& trainin
         units[col].options.set("classes", text(types.bins.emplace(col, marginal.bins()).first->second.count()));
     });
     types = grouped(units, types);
+}
+
+void join_exclusive_bits(Session& session, ColumnTypes& types, const Dataset& training) {
+    std::vector<Choice> units;
+    std::ranges::transform(types.of_column, std::back_inserter(units), [&](int group) { return types.units[group]; });
+    Choice unit = session.choose(Kind::unit, {.path = "model.visible"}, defaults::categorical_unit);
+    std::size_t joined = 0;
+    for (const ExclusiveBits& bits : find_exclusive_bits(training)) {
+        if (std::ranges::all_of(bits.columns, [&](int col) { return units[col].name() == defaults::binary_unit; })) {
+            unit.options.set("classes", text(bits.states()));
+            std::ranges::for_each(bits.columns, [&](int col) { units[col] = unit; });
+            types.exclusive.emplace(bits.columns.front(), bits);
+            joined += bits.columns.size();
+        }
+    }
+    if (joined > 0) {
+        session.notice(
+            text(joined, " columns form ", types.exclusive.size(), " groups of bits that exclude each other, such as ",
+                 some_of(training.columns, types.exclusive.begin()->second.columns),
+                 ", and each group is one categorical variable; model.visible=", by_values, " keeps them apart"));
+        types = grouped(units, types);
+    }
 }
 
 void tell_types(Session& session, const ColumnTypes& types, const Dataset& training) {

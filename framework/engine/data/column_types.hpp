@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/data/exclusive_bits.hpp"
 #include "engine/data/named_dataset.hpp"
 #include "engine/data/number_types.hpp"
 #include "host/session.hpp"
@@ -19,6 +20,7 @@ struct ColumnPlan {
     /// For the columns that no exception lists; none stands for `auto`.
     std::optional<Choice> usual{};
     std::vector<Exception> exceptions{};
+    bool finds_exclusive_bits = false;
 
     /// Takes the two keys out of a model's node, unless they just name one type of unit for a matrix.
     static std::optional<ColumnPlan> take_from(Session& session, Node& model);
@@ -40,6 +42,8 @@ struct ColumnTypes {
     std::map<int, Steps> steps{};
     /// The columns of numbers that have the usual real-valued unit until `settle_numbers` has judged them.
     std::vector<int> open{};
+    /// By their first columns. All of a group's columns have its categorical unit.
+    std::map<int, ExclusiveBits> exclusive{};
 };
 
 /// Whether `visible auto` would find any column that is not real-valued, or that may hold codes.
@@ -57,6 +61,9 @@ ColumnTypes fit_to_words(Session& session, const ColumnTypes& types, const Colum
 /// Fits the bins and the steps on the rows that train. If it `may_bin`, it makes the open columns ordinal where that
 /// suits them better.
 void settle_numbers(Session& session, ColumnTypes& types, const Dataset& training, bool may_bin);
+
+/// Makes one categorical variable of each group of bits that exclude each other in the rows that train.
+void join_exclusive_bits(Session& session, ColumnTypes& types, const Dataset& training);
 
 void tell_types(Session& session, const ColumnTypes& types, const Dataset& training);
 

@@ -72,7 +72,10 @@ Dataset subset(const Dataset& data, const std::vector<int>& indices) {
             .other_fields = data.other_fields,
             .label_field = data.label_field,
             .dialect = data.dialect,
-            .row_names = picked(data.row_names, indices)};
+            .row_names = picked(data.row_names, indices),
+            .numberings = picked(data.numberings, indices),
+            .site_columns = data.site_columns,
+            .groups = picked(data.groups, indices)};
 }
 
 int column_number(const Columns& columns, int col) { return columns.numbers.empty() ? col + 1 : columns.numbers[col]; }
@@ -93,6 +96,21 @@ std::string some_of(const Columns& columns, const std::vector<int>& chosen) {
         names.push_back(column_text(columns, col).substr(std::string_view("column ").size()));
     }
     return joined(names) + (chosen.size() > most ? text(" and ", chosen.size() - most, " more") : "");
+}
+
+std::vector<std::optional<int>> residue_numbers(const Dataset& data, int row, std::span<const float> letters) {
+    const Numbering numbering = data.numberings.empty() ? Numbering() : data.numberings[row];
+    const auto gap = static_cast<float>(data.columns.alphabet.find('-'));
+    std::vector<std::optional<int>> numbers;
+    int next = numbering.first;
+    auto unshown = numbering.unshown.begin();
+    for (int col = 0; col < std::ssize(letters); ++col) {
+        for (; unshown != numbering.unshown.end() && *unshown < column_number(data.columns, col); ++unshown) {
+            ++next;
+        }
+        numbers.push_back(letters[col] == gap ? std::nullopt : std::optional(next++));
+    }
+    return numbers;
 }
 
 std::optional<int> find_column(const Dataset& data, std::string_view name) {

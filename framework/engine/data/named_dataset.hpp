@@ -43,6 +43,8 @@ std::string column_name(const Columns& columns, int col);
 std::string column_text(const Columns& columns, int col);
 /// Such as `"a", "b", "c" and 7 more`.
 std::string some_of(const Columns& columns, const std::vector<int>& chosen);
+/// For an alignment's row with these letters, each site's number in its molecule; none where it has a gap.
+std::vector<std::optional<int>> residue_numbers(const Dataset& data, int row, std::span<const float> letters);
 /// The column with this number or name, or `first` or `last`, if it is among a row's values.
 std::optional<int> find_column(const Dataset& data, std::string_view name);
 /// Keeps these columns, in this order.

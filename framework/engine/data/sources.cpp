@@ -1,5 +1,6 @@
 #include "engine/data/sources.hpp"
 #include "engine/data/former_encoding.hpp"
+#include "engine/data/groups.hpp"
 #include "engine/data/identifiers.hpp"
 #include "engine/data/rare_words.hpp"
 #include "engine/data/reader_choice.hpp"
@@ -325,6 +326,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     request.seeks_label = expected.seeks_label || options.has("negative_class");
     request.labels_welcome = expected.labels_welcome;
     expect_weight_column(request, expected);
+    expect_group_column(request, options);
     if (options.has("pivot")) {
         request_long_layout(request, options);
     }
@@ -349,6 +351,7 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     read_notations(session, named, expected, is_table, false);
     settle_labels(session, source, named, expected, seed);
     take_weight_column(session, named, options, expected);
+    take_group_column(named, options);
     if (options.has("weights")) {
         read_weights(session, source, named, seed);
     }

@@ -1,6 +1,8 @@
 #include "engine/data/splits.hpp"
 
 #include "engine/data/copies.hpp"
+#include "engine/data/groups.hpp"
+#include "engine/data/row_weights.hpp"
 #include "engine/io/safetensors.hpp"
 #include "host/config/schema.hpp"
 #include "host/defaults.hpp"
@@ -91,19 +93,16 @@ std::vector<std::string_view> deal(const Options& options, int count) {
     return splits;
 }
 
-void set_aside(const DataPlan& plan, std::vector<NamedDataset>& datasets, std::uint64_t seed) {
-    const NamedDataset whole = std::move(datasets.front());
-    datasets.erase(datasets.begin());
-    const std::vector<int> shuffled = Random(seed, "splits").permutation(whole.data.rows.count());
+/// Deals single rows. A copy goes where its original does, or it would be judged by a model that has trained on it.
+std::vector<std::string_view> deal_rows(const DataPlan& plan, const Dataset& whole, const std::vector<int>& shuffled) {
     std::vector<int> originals(shuffled.size());
     std::iota(originals.begin(), originals.end(), 0);
     if (!has_former_rules(plan.source_of("train").options)) {
-        originals = originals_of(whole.data);
+        originals = originals_of(whole);
     }
-    // A copy goes where its original does, or it would be judged by a model that has trained on it.
     std::vector<int> by_class = shuffled;
     std::erase_if(by_class, [&](int row) { return originals[row] != row; });
-    if (const std::vector<std::string> labels = plain_labels(whole.data.labels); !labels.empty()) {
+    if (const std::vector<std::string> labels = plain_labels(whole.labels); !labels.empty()) {
         std::ranges::stable_sort(by_class, {}, [&](int row) -> const std::string& { return labels[row]; });
     }
     const std::vector<std::string_view> dealt = deal(plan.options, static_cast<int>(by_class.size()));
@@ -111,13 +110,68 @@ void set_aside(const DataPlan& plan, std::vector<NamedDataset>& datasets, std::u
     for (std::size_t position = 0; position < dealt.size(); ++position) {
         split_of[by_class[position]] = dealt[position];
     }
+    std::ranges::transform(originals, split_of.begin(), [&](int original) { return split_of[original]; });
+    return split_of;
+}
+
+/// Deals whole groups, each to the first part that it brings nearer to its size. It gives nothing if they are so large
+/// that a part stays under half of that.
+std::vector<std::string_view> deal_groups(const Options& options, const std::vector<int>& groups, Random random) {
+    const auto count = static_cast<double>(groups.size());
+    // Each part's split, with the rows that it still lacks.
+    std::vector<std::pair<std::string_view, double>> parts;
+    if (options.has("folds")) {
+        for (const std::string_view split : deal(options, options.integer("folds"))) {
+            parts.emplace_back(split, count / options.integer("folds"));
+        }
+    } else {
+        parts = {{"test", count * options.real("test_fraction")},
+                 {"validation", count * options.real("validation_fraction")}};
+    }
+    const auto wanted = parts;
+    std::vector<int> sizes(std::ranges::max(groups) + 1);
+    std::ranges::for_each(groups, [&](int group) { ++sizes[group]; });
+    std::vector<std::string_view> of_group(sizes.size(), "train");
+    for (const int group : random.permutation(static_cast<int>(sizes.size()))) {
+        auto& [split, lack] = *std::ranges::max_element(parts, {}, &decltype(parts)::value_type::second);
+        if (options.has("folds") || 2 * lack > sizes[group]) {
+            of_group[group] = split;
+            lack -= sizes[group];
+        }
+    }
+    std::vector<std::string_view> split_of(groups.size());
+    std::ranges::transform(groups, split_of.begin(), [&](int group) { return of_group[group]; });
+    const bool is_filled =
+        std::ranges::equal(parts, wanted, [](auto left, auto all) { return 2 * left.second <= all.second; });
+    return is_filled ? split_of : std::vector<std::string_view>();
+}
+
+void set_aside(Session& session, const DataPlan& plan, std::vector<NamedDataset>& datasets, std::uint64_t seed) {
+    const NamedDataset whole = std::move(datasets.front());
+    datasets.erase(datasets.begin());
+    const std::vector<int> shuffled = Random(seed, "splits").permutation(whole.data.rows.count());
+    const Options& source = plan.source_of("train").options;
+    std::vector<std::string_view> split_of;
+    if (const std::vector<int> groups = groups_to_keep(session, whole, source); !groups.empty()) {
+        split_of = deal_groups(plan.options, groups, Random(seed, "groups"));
+        if (split_of.empty() && source.has("split_by")) {
+            throw source.error("split_by", "the groups of ", whole.origin,
+                               " are too few or too large to fill the splits; raise the fractions, or use fewer folds");
+        }
+        if (split_of.empty()) {
+            session.warn(text(whole.origin, ": nearly all its sequences are linked by an identity of ", usual_identity,
+                              ", so single ones are set aside, and their likelihood is that of close relatives"));
+        }
+    }
+    if (split_of.empty()) {
+        split_of = deal_rows(plan, whole.data, shuffled);
+    }
     for (const std::string split : split_names) {
         if (!plan.has(split) || std::ranges::count(datasets, split, &NamedDataset::split) > 0) {
             continue;
         }
         std::vector<int> rows;
-        std::ranges::copy_if(shuffled, std::back_inserter(rows),
-                             [&](int row) { return split_of[originals[row]] == split; });
+        std::ranges::copy_if(shuffled, std::back_inserter(rows), [&](int row) { return split_of[row] == split; });
         if (rows.empty()) {
             throw plan.options.error("", "the ", shuffled.size(), " rows of ", whole.origin, " leave none for the ",
                                      split, " split; change the fractions or the folds");
@@ -247,7 +301,7 @@ std::vector<NamedDataset> read_sources(Session& session, DataPlan& plan, std::ui
 
 void divide_rows(Session& session, const DataPlan& plan, std::uint64_t seed, std::vector<NamedDataset>& datasets) {
     if (std::ranges::count_if(split_names, [&](const char* split) { return plan.has(split); }) > std::ssize(datasets)) {
-        set_aside(plan, datasets, seed);
+        set_aside(session, plan, datasets, seed);
     }
     const NamedDataset& train = datasets.front();
     require_values(train);

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/machine/batch_loader.hpp>
+#include <set>
 
 namespace harmonium {
 
 Codebook::Codebook(Session& session, ColumnTypes types, const Columns& columns)
     : types_(std::move(types)), shifts_(types_.of_column.size()), scales_(shifts_.size(), 1) {
     make_groups(session);
-    for (int col = 0; col < width(); ++col) {
+    for (int col = 0; col < table_width(); ++col) {
         if (const Support support = group_of(col).unit->support(); !support.one_hot && holds_words(columns, col)) {
             scales_[col] = 1 / (support.high - support.low);
             shifts_[col] = -support.low * scales_[col];
@@ -44,15 +45,23 @@ Codebook::Codebook(Session& session, const nlohmann::json& saved, const Columns&
     for (const nlohmann::json& entry : saved.value("steps", nlohmann::json::array())) {
         types_.steps[entry.at("column")] = {{entry.at("step"), entry.at("origin")}, entry.at("low"), entry.at("high")};
     }
+    std::set<int> joined;
+    for (const nlohmann::json& entry : saved.value("exclusive", nlohmann::json::array())) {
+        const ExclusiveBits bits{entry.at("columns"), entry.at("broken")};
+        types_.exclusive.emplace(entry.at("columns").at(0), bits);
+        joined.insert(bits.columns.begin(), bits.columns.end());
+    }
     const std::size_t count = types_.of_column.size();
     bool is_sound = count > 0 && shifts_.size() == count && scales_.size() == count &&
                     (columns.words.empty() || columns.words.size() == count) && std::ranges::min(scales_) > 0 &&
                     std::ranges::min(types_.of_column) == 0 &&
-                    std::ranges::max(types_.of_column) + 1 == std::ssize(types_.units);
+                    std::ranges::max(types_.of_column) + 1 == std::ssize(types_.units) && are_bits_sound();
     for (int col = 0; is_sound && std::cmp_less(col, count); ++col) {
         const Options& options = types_.units[types_.of_column[col]].options;
         const std::size_t words = holds_words(columns, col) ? columns.words[col].size() : 0;
-        if (const auto bins = types_.bins.find(col); bins != types_.bins.end()) {
+        if (joined.contains(col)) {
+            is_sound = words == 0 && !types_.bins.contains(col);
+        } else if (const auto bins = types_.bins.find(col); bins != types_.bins.end()) {
             is_sound = words == 0 && options.has("classes") && bins->second.count() == options.integer("classes");
         } else if (const auto steps = types_.steps.find(col); steps != types_.steps.end()) {
             is_sound = words == 0 && !options.has("classes") && steps->second.lattice.step > 0 &&
@@ -68,11 +77,38 @@ Codebook::Codebook(Session& session, const nlohmann::json& saved, const Columns&
     make_groups(session);
 }
 
+bool Codebook::are_bits_sound() const {
+    std::set<int> seen;
+    return std::ranges::all_of(types_.exclusive, [&](const auto& entry) {
+        const ExclusiveBits& bits = entry.second;
+        return bits.broken > 0 && bits.broken < 1 &&
+               std::ranges::all_of(
+                   bits.columns,
+                   [&](int col) {
+                       if (col < 0 || col >= table_width() || !seen.insert(col).second) {
+                           return false;
+                       }
+                       const Options& options = types_.units[types_.of_column[col]].options;
+                       return options.has("classes") && options.integer("classes") == bits.states();
+                   });
+    });
+}
+
 void Codebook::make_groups(Session& session) {
+    std::vector<bool> follows(table_width());
+    for (const auto& [first, bits] : types_.exclusive) {
+        for (const int col : bits.columns) {
+            follows[col] = col != first;
+        }
+    }
+    order_ = evenly_spaced(0, table_width());
+    std::erase_if(order_, [&](int col) { return follows[col]; });
+    const auto group_number = [this](int col) { return types_.of_column[col]; };
+    std::ranges::stable_sort(order_, {}, group_number);
     for (const Choice& choice : types_.units) {
         const std::shared_ptr<const Unit> unit = session.make<Unit>(choice);
         const bool indexed = unit->support().one_hot && choice.options.has("classes");
-        const std::int64_t size = std::ranges::count(types_.of_column, std::ssize(groups_)) *
+        const std::int64_t size = std::ranges::count(order_, std::ssize(groups_), group_number) *
                                   (indexed ? choice.options.integer("classes") : 1);
         require_memory(64.0 * static_cast<double>(size), text(size, " ", choice.name(), " units"));
         groups_.push_back({.role = groups_.empty() ? "visible" : text("visible", groups_.size() + 1),
@@ -81,15 +117,18 @@ void Codebook::make_groups(Session& session) {
                            .size = static_cast<int>(size),
                            .indexed = indexed});
     }
-    order_ = evenly_spaced(0, static_cast<int>(types_.of_column.size()));
-    std::ranges::stable_sort(order_, {}, [this](int col) { return types_.of_column[col]; });
-    reals_ = evenly_spaced(0, width());
+    reals_ = evenly_spaced(0, table_width());
     std::erase_if(reals_, [this](int col) { return !group_of(col).unit->support().all_reals(); });
 }
 
 const Bins* Codebook::bins_at(int place) const {
     const auto found = types_.bins.find(order_[place]);
     return found != types_.bins.end() ? &found->second : nullptr;
+}
+
+const ExclusiveBits* Codebook::bits_at(int place) const {
+    const auto found = types_.exclusive.find(order_[place]);
+    return found != types_.exclusive.end() ? &found->second : nullptr;
 }
 
 Json Codebook::json() const {
@@ -108,6 +147,9 @@ Json Codebook::json() const {
                                 {"low", steps.low},
                                 {"high", steps.high}});
     }
+    for (const auto& [first, bits] : types_.exclusive) {
+        all["exclusive"].push_back({{"columns", bits.columns}, {"broken", bits.broken}});
+    }
     return all;
 }
 
@@ -121,8 +163,9 @@ Rows Codebook::encode(const Rows& rows) const {
         for (int place = 0; place < width(); ++place) {
             const int col = order_[place];
             const Bins* bins = bins_at(place);
+            const ExclusiveBits* bits = bits_at(place);
             for (int row = 0; row < in.rows; ++row) {
-                const float value = in(row, col);
+                const float value = bits != nullptr ? bits->state_of(in.row(row)) : in(row, col);
                 out(row, place) =
                     static_cast<float>(bins != nullptr && !std::isnan(value) ? bins->bin_of(value)
                                                                              : (value - shifts_[col]) / scales_[col]);
@@ -147,8 +190,31 @@ std::vector<double> Codebook::log_jacobians(const Rows& rows) const {
                 sums[first + row] += std::isnan(value) ? 0 : bins->log_density(value);
             }
         }
+        for (const auto& [col, bits] : types_.exclusive) {
+            for (int row = 0; row < block.rows; ++row) {
+                sums[first + row] += bits.log_chance(block.row(row));
+            }
+        }
     });
     return sums;
+}
+
+std::vector<std::vector<int>> Codebook::ruled_out(const Rows& rows) const {
+    if (types_.exclusive.empty() || !rows.has_gaps()) {
+        return {};
+    }
+    std::vector<std::vector<int>> units(rows.count());
+    rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int place = 0, unit = 0; place < width(); ++place) {
+            const ExclusiveBits* bits = bits_at(place);
+            for (int row = 0; bits != nullptr && row < block.rows; ++row) {
+                std::ranges::transform(bits->ruled_out(block.row(row)), std::back_inserter(units[first + row]),
+                                       [unit](int state) { return unit + state; });
+            }
+            unit += group_of(order_[place]).size / group_of(order_[place]).columns();
+        }
+    });
+    return units;
 }
 
 double Codebook::decode(int place, double value) const {
@@ -158,8 +224,17 @@ double Codebook::decode(int place, double value) const {
 }
 
 Rows Codebook::decode(const Rows& rows, Random& random) const {
-    return rows.mapped(width(), [&](ConstMatrix in, Matrix out) {
+    return rows.mapped(table_width(), [&](ConstMatrix in, Matrix out) {
         for (int place = 0; place < width(); ++place) {
+            if (const ExclusiveBits* bits = bits_at(place)) {
+                for (int row = 0; row < in.rows; ++row) {
+                    for (int state = 0; state < std::ssize(bits->columns); ++state) {
+                        out(row, bits->columns[state]) =
+                            static_cast<float>(in(row, place) == static_cast<float>(state));
+                    }
+                }
+                continue;
+            }
             const Bins* bins = bins_at(place);
             const Matrix column = out.col_range(order_[place], 1);
             for (int row = 0; row < in.rows; ++row) {
@@ -199,8 +274,16 @@ Rows Codebook::to_units(const Rows& encoded) const {
 
 std::vector<std::string> Codebook::unit_names(const Columns& columns) const {
     std::vector<std::string> names;
+    const auto name_of = [&](int col) {
+        return columns.names.empty() ? column_text(columns, col) : column_name(columns, col);
+    };
     for (const int col : order_) {
-        const std::string name = columns.names.empty() ? column_text(columns, col) : column_name(columns, col);
+        const std::string name = name_of(col);
+        if (const auto bits = types_.exclusive.find(col); bits != types_.exclusive.end()) {
+            std::ranges::transform(bits->second.columns, std::back_inserter(names), name_of);
+            names.push_back(text("none of the group of ", name));
+            continue;
+        }
         if (const auto bins = types_.bins.find(col); bins != types_.bins.end()) {
             for (int bin = 0; bin < bins->second.count(); ++bin) {
                 names.push_back(text(name, ": ", bin_text(columns, col, bins->second, bin)));

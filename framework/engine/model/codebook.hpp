@@ -8,7 +8,8 @@
 namespace harmonium {
 
 /// Takes a table whose columns have types of their own into a model's space and back. There the columns of each
-/// group of units stand together, real ones are standardised, and ordinal ones hold the indices of their bins.
+/// group of units stand together, real ones are standardised, ordinal ones hold the indices of their bins, and bits
+/// that exclude each other are one column.
 class Codebook {
   public:
     Codebook(Session& session, ColumnTypes types, const Columns& columns);
@@ -19,10 +20,12 @@ class Codebook {
     const ColumnTypes& types() const { return types_; }
     const std::vector<Group>& groups() const { return groups_; }
     int width() const { return static_cast<int>(order_.size()); }
-    /// The table's column for one of the model's.
+    int table_width() const { return static_cast<int>(types_.of_column.size()); }
+    /// The table's column for one of the model's; of a group of bits, the first.
     int column_at(int place) const { return order_[place]; }
     /// Those of one of the model's columns, or null.
     const Bins* bins_at(int place) const;
+    const ExclusiveBits* bits_at(int place) const;
     /// The table's columns that have real-valued units, in their order.
     const std::vector<int>& real_columns() const { return reals_; }
     /// Whether one group takes the rows as they are, so that the model needs no codebook.
@@ -33,6 +36,8 @@ class Codebook {
     Rows encode(const Rows& rows) const;
     /// What to add to the log-density of each of the table's rows, once encoded, for the table's own units.
     std::vector<double> log_jacobians(const Rows& rows) const;
+    /// Split::ruled_out for the table's rows.
+    std::vector<std::vector<int>> ruled_out(const Rows& rows) const;
 
     /// A bin becomes a draw from it.
     Rows decode(const Rows& rows, Random& random) const;
@@ -46,6 +51,7 @@ class Codebook {
     std::vector<std::string> unit_names(const Columns& columns) const;
 
   private:
+    bool are_bits_sound() const;
     void make_groups(Session& session);
     const Group& group_of(int column) const { return groups_[types_.of_column[column]]; }
 

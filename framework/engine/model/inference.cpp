@@ -88,7 +88,7 @@ const Particles* known_particles(const Stack& model) {
 }
 
 const Particles& particles_of(Session& session, const Stack& model, const Split* rows, std::uint64_t seed,
-                              double most_work) {
+                              std::optional<Precision> precision) {
     if (const Particles* known = known_particles(model)) {
         return *known;
     }
@@ -96,7 +96,8 @@ const Particles& particles_of(Session& session, const Stack& model, const Split*
     Random random(seed, "inference");
     const Target target{rbm, with_earlier_modes(rows != nullptr ? hints_from(rbm, *rows, random) : Rows(), model)};
     const bool is_small = std::min(rbm.visible().size(), rbm.hidden().size()) <= 16;
-    Particles found = infer(session, model.inference, target, {usual_samples(rbm, is_small), most_work}, random);
+    Particles found =
+        infer(session, model.inference, target, precision.value_or(Precision{usual_samples(rbm, is_small)}), random);
     return model.inferred.emplace(Inferred{std::move(found), checksum_of(rbm)}).particles;
 }
 

@@ -28,7 +28,7 @@ Rows known_modes(const Stack& model);
 /// The known particles; they are worked out if need be, and the model then keeps them. `rows` are some of the top
 /// stage's, or null.
 const Particles& particles_of(Session& session, const Stack& model, const Split* rows, std::uint64_t seed,
-                              double most_work = HUGE_VAL);
+                              std::optional<Precision> precision = {});
 
 /// Independent draws from the top stage with its label held at this class, or free at -1; and the machine of that.
 struct Drawn {

@@ -167,11 +167,12 @@ Stack read_model(Session& session, const Archive& archive) {
     while (archive.metadata.contains(text("preprocess.", steps.size()))) {
         steps.push_back(session.choose(Kind::preprocessor, noted_node(archive, text("preprocess.", steps.size())), ""));
     }
-    const int input_width = parsed_note<int>(archive, "input_width", text(width));
+    const int input_width = parsed_note<int>(archive, "input_width", text(codebook ? codebook->table_width() : width));
     if (input_width < 1) {
         throw InputError("the metadata input_width is not positive");
     }
-    if (codebook && (codebook->width() != width || (!steps.empty() && codebook->real_columns().empty()))) {
+    if (codebook && (codebook->width() != width || codebook->table_width() != input_width ||
+                     (!steps.empty() && codebook->real_columns().empty()))) {
         throw InputError("the metadata coding does not fit the model's ", width, " values");
     }
     model.preprocess = Pipeline(session, steps, input_width);

@@ -49,7 +49,9 @@ class Pipeline {
 
     const std::vector<Step>& steps() const { return steps_; }
     int input_width() const { return input_width_; }
-    int output_width() const { return steps_.empty() || codebook ? input_width_ : steps_.back().output_width; }
+    int output_width() const {
+        return codebook ? codebook->width() : steps_.empty() ? input_width_ : steps_.back().output_width;
+    }
 
     /// Maps rows in place. The first call on a pipeline that has not been restored fits it on these rows.
     /// `origin` names them in messages.

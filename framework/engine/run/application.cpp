@@ -33,7 +33,9 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
                        .other_fields = std::move(named.data.other_fields),
                        .label_field = named.data.label_field,
                        .dialect = named.data.dialect,
-                       .row_names = std::move(named.data.row_names)},
+                       .row_names = std::move(named.data.row_names),
+                       .numberings = std::move(named.data.numberings),
+                       .site_columns = std::move(named.data.site_columns)},
               .gaps = named.gaps,
               .rows_before = named.rows_before,
               .unseen = named.unseen};

@@ -23,7 +23,7 @@ constexpr int layer_order = 1 << 24;
 Options read_top(const Node& config) {
     return read_options(
         config, top_options, "a config",
-        {"backend", "inference", "data", "preprocess", "model", "train", "evaluate", "layers", "compare"});
+        {"backend", "inference", "data", "preprocess", "model", "train", "evaluate", "layers", "compare", "tuner"});
 }
 
 /// The `train` section, with the defaults that a run began with if they have changed since.
@@ -43,6 +43,16 @@ Node with_own_defaults(Node train, const Node& config) {
         }
     }
     return train;
+}
+
+/// The same for a layer's `model`.
+Node with_own_start(Node model, const Node& config) {
+    const Node rules = config.at("data.rules");
+    const std::string type = main_option(model, "type").value;
+    if (rules.value == "0.2" && (type.empty() || type == defaults::model) && model.at("init.weights").empty()) {
+        model.set("init.weights", "0.01", rules.origin);
+    }
+    return model;
 }
 
 LayerPlan read_layer(Session& session, const Node& given, const Node& train, const std::vector<LayerPlan>& below,
@@ -112,7 +122,8 @@ void read_stack(Session& session, const Node& config, Plan& plan) {
         Node train = node.at("train");
         train.children = config.at("train").children;
         train.overlay(node.at("train"), layer_order);
-        LayerPlan layer = read_layer(session, node.at("model"), with_own_defaults(train, config), plan.layers, true);
+        LayerPlan layer = read_layer(session, with_own_start(node.at("model"), config),
+                                     with_own_defaults(train, config), plan.layers, true);
         layer.name = node.key;
         layer.input = options.text("input");
         layer.evaluate = choose_measures(session, node.at("evaluate"));
@@ -166,8 +177,8 @@ Plan Plan::read(Session& session, const Node& config, const GivenRows& given) {
     if (config.find("layers") != nullptr) {
         read_stack(session, config, plan);
     } else {
-        plan.layers.push_back(
-            read_layer(session, config.at("model"), with_own_defaults(config.at("train"), config), {}, false));
+        plan.layers.push_back(read_layer(session, with_own_start(config.at("model"), config),
+                                         with_own_defaults(config.at("train"), config), {}, false));
     }
     plan.data = DataPlan::read(session, config.at("data"), given);
     return plan;

@@ -1,9 +1,11 @@
 #include "engine/run/run.hpp"
 
 #include "engine/model/inference.hpp"
+#include "engine/model/stage_file.hpp"
 
 #include <algorithm>
 #include <harmonium/inference/balance.hpp>
+#include <utility>
 
 namespace harmonium {
 
@@ -21,10 +23,15 @@ const Summary& Run::execute() {
             }
             if (index + 1 == std::ssize(stack.stages)) {
                 balance(setup_.plan.layers[index], parts);
+                setup_.best_trial.reset();
                 after_training();
             }
             evaluate(index, parts);
         } catch (const Interrupted&) {
+            if (setup_.best_trial && begun_ > 0) {
+                restore_stage(stack.stages.front(), *setup_.best_trial, 0);
+                after_training();
+            }
             stack.classes.resize(begun_ == std::ssize(stack.stages) ? stack.classes.size() : 0);
             stack.stages.erase(stack.stages.begin() + begun_, stack.stages.end());
             throw;
@@ -38,6 +45,13 @@ const Summary& Run::execute() {
 
 double Run::seconds_so_far() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+HeadStart Run::head_start_of(Trainer& trainer) {
+    HeadStart start{{}, metrics_};
+    write_stage(start.archive, setup_.model.stages.front(), 0);
+    State::saving(start.archive.tensors).field("training", trainer);
+    return start;
 }
 
 void Run::train(int /*index*/, Trainer& trainer) {
@@ -60,6 +74,11 @@ void Run::train_stage(int index, Parts& parts) {
     begun_ = index + 1;
     for (const std::string& warning : trainer.fit().warnings) {
         session_.warn(warning);
+    }
+    if (const std::optional<HeadStart> start = std::exchange(setup_.head_start, std::nullopt)) {
+        restore_stage(stage, start->archive, 0);
+        State::restoring(start->archive.tensors).field("training", trainer);
+        metrics_ = start->metrics;
     }
     train(index, trainer);
     trainer.conclude();
@@ -105,20 +124,18 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     Random random(setup_.plan.seed, "balance");
     const auto held_out = std::ranges::find(parts, "validation", &Part::name);
     const Target target{rbm, hints_from(rbm, parts.front().split, random)};
-    // A round costs about what training has cost, at three sweeps a row.
-    const double trained = 3 * sweep_cost(rbm) * options.integer("epochs") * parts.front().split.rows.count();
     const double most_work = setup_.plan.inference.options.real("max_work");
-    Precision precision{.samples = std::min(target.hints.count(), 600),
-                        .most_work = std::clamp(trained, most_work / 300, most_work / 10),
-                        .every_mode = true};
     int round = 0;
-    const auto next_particles = [&](bool needs_more) {
-        precision.most_work = std::min(precision.most_work * (needs_more ? 2 : 1), most_work / 8);
+    const auto next_particles = [&](bool is_rough) {
+        const Precision precision{.samples = std::min(target.hints.count(), is_rough ? 100 : 700),
+                                  .most_work = trial_ ? trial_->most_work / 2 : most_work / (is_rough ? 40 : 5),
+                                  .every_mode = true,
+                                  .error = is_rough ? 0.25 : 0};
         return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
     };
     const Result found = balance_modes(
         rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
-        next_particles);
+        next_particles, trial_.has_value());
     if (!found.numbers.empty()) {
         summary_.findings["balance"]["modes"] = found;
     }
@@ -146,6 +163,7 @@ void Run::describe() {
                       {"backend", session_.backend().description()},
                       {"version", HARMONIUM_VERSION}};
     summary_.classes = setup_.model.classes;
+    summary_.trials = setup_.trials;
 }
 
 } // namespace harmonium

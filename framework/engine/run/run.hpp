@@ -9,7 +9,9 @@ namespace harmonium {
 /// Trains and measures a prepared run, stage by stage and in memory. A derived class may keep it somewhere.
 class Run {
   public:
-    Run(Session& session, Setup& setup) : session_(session), setup_(setup) {}
+    /// A `trial` balances its modes roughly, within that work.
+    Run(Session& session, Setup& setup, std::optional<Precision> trial = {})
+        : session_(session), setup_(setup), trial_(trial) {}
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
     virtual ~Run() = default;
@@ -26,6 +28,7 @@ class Run {
     /// Called before the top stage is measured.
     virtual void after_training() {}
     double seconds_so_far() const;
+    HeadStart head_start_of(Trainer& trainer);
 
     Session& session_;
     Setup& setup_;
@@ -39,6 +42,7 @@ class Run {
     void evaluate(int index, Parts& parts);
     void describe();
 
+    std::optional<Precision> trial_;
     /// How many stages have parameters of their own.
     int begun_ = 0;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

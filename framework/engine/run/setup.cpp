@@ -200,7 +200,7 @@ std::vector<Cells::Column> cell_columns(const Pipeline& pipeline, const Columns&
         return step.plugin->keeps_columns() && step.output_width == step.input_width;
     });
     std::vector<Cells::Column> all;
-    for (int place = 0; (codebook || are_named) && place < pipeline.input_width(); ++place) {
+    for (int place = 0; (codebook || are_named) && place < pipeline.output_width(); ++place) {
         const int col = codebook ? codebook->column_at(place) : place;
         Cells::Column& column = all.emplace_back(Cells::Column{column_name(columns, col), col});
         const Bins* bins = codebook ? codebook->bins_at(place) : nullptr;
@@ -224,7 +224,9 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
     std::optional<Rows> table;
     std::optional<InputSpace> space;
     std::vector<double> log_jacobians;
+    std::vector<std::vector<int>> ruled_out;
     if (codebook) {
+        ruled_out = codebook->ruled_out(data.rows);
         table = data.columns.alphabet.empty() ? std::optional(data.rows) : std::nullopt;
         log_jacobians = model.preprocess.encode_table(data.rows, named.origin, random, data.weights);
     } else {
@@ -235,9 +237,10 @@ void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed
                        weighted_mean(log_chances_of_unseen(named, data.rows.count(), model.intake), data.weights)
                  : 0;
     const std::string origin = named.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
-    parts.emplace_back(
-        named.split, Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights), model.knows_rows},
-        std::move(space), log_jacobian);
+    parts.emplace_back(named.split,
+                       Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights),
+                             model.knows_rows, std::move(ruled_out)},
+                       std::move(space), log_jacobian);
     parts.back().redraw = std::move(redraw);
     parts.back().log_jacobians = std::move(log_jacobians);
     parts.back().table = std::move(table);
@@ -262,6 +265,9 @@ Parts parts_for(const Stack& model, std::size_t index, const Parts& below, std::
 }
 
 Setup prepare_run(Session& session, const Node& config, const GivenRows& given) {
+    if (const Node* tuner = config.find("tuner")) {
+        session.notice(text(tuner->path, " does not apply, since only a run without a config file is searched for"));
+    }
     Plan plan = Plan::read(session, config, given);
     std::optional<Stack> start = load_start(session, plan);
     std::vector<NamedDataset> datasets = read_planned(session, plan, start ? &*start : nullptr);
@@ -304,6 +310,10 @@ void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datase
                        plan.preprocess.empty() && will_know_rows(session, plan, true));
     }
     tell_types(session, plan.types, datasets.front().data);
+    if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
+        columns && columns->finds_exclusive_bits) {
+        join_exclusive_bits(session, plan.types, datasets.front().data);
+    }
 }
 
 std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns) {

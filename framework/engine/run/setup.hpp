@@ -1,9 +1,18 @@
 #pragma once
 
+#include "engine/io/safetensors.hpp"
 #include "engine/run/measures.hpp"
+#include "engine/run/metrics.hpp"
 #include "engine/run/plan.hpp"
+#include "engine/run/trial_record.hpp"
 
 namespace harmonium {
+
+/// A single stage and its trainer, part of the way or at the end.
+struct HeadStart {
+    Archive archive;
+    Metrics metrics;
+};
 
 /// A run before its first update: its data is read and preprocessed, and its model built and checked.
 struct Setup {
@@ -18,6 +27,12 @@ struct Setup {
     std::vector<double> mixing{};
     /// What the reader of the training rows decided.
     std::vector<std::string> decisions{};
+    /// Those of a search that has chosen the plan.
+    std::vector<TrialRecord> trials{};
+    /// Training that a trial has done already. The run goes on from there to the same bytes as from its start.
+    std::optional<HeadStart> head_start{};
+    /// The stage as its trial was judged, which stands in if the run is interrupted before it has a model.
+    std::optional<Archive> best_trial{};
 };
 
 /// Throws an InputError for everything that can be known to be wrong before training. It writes nothing.

@@ -70,7 +70,7 @@ Summary summary_of(const Json& json) {
     Summary summary;
     for (const auto& [section, entries] : json.items()) {
         if (section == "timing" || section == "about" || section == "estimators" || section == "classes" ||
-            section == "verdict") {
+            section == "verdict" || section == "trials") {
             continue;
         }
         for (const auto& [key, object] : entries.items()) {
@@ -94,6 +94,9 @@ Summary summary_of(const Json& json) {
     summary.classes = json.value("classes", summary.classes);
     if (json.contains("verdict")) {
         summary.verdict = Verdict::from_json(json.at("verdict"));
+    }
+    for (const Json& trial : json.value("trials", Json::array())) {
+        summary.trials.push_back(TrialRecord::from_json(trial));
     }
     return summary;
 }
@@ -175,6 +178,9 @@ std::string Summary::json() const {
     }
     if (!classes.empty()) {
         json["classes"] = classes;
+    }
+    for (const TrialRecord& trial : trials) {
+        json["trials"].push_back(trial.json());
     }
     return json_text(json) + '\n';
 }

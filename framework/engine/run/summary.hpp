@@ -3,6 +3,7 @@
 #include "engine/io/tables.hpp"
 #include "engine/run/measures.hpp"
 #include "engine/run/metrics.hpp"
+#include "engine/run/trial_record.hpp"
 #include "engine/run/verdict.hpp"
 
 namespace harmonium {
@@ -20,6 +21,7 @@ struct Summary {
     std::vector<std::pair<std::string, std::string>> about{};
     std::vector<std::string> classes{};
     std::optional<Verdict> verdict{};
+    std::vector<TrialRecord> trials{};
 
     std::string json() const;
     /// Reads the summary.json of a run folder.

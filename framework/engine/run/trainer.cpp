@@ -170,6 +170,11 @@ std::int64_t Trainer::unaveraged_updates() const {
            std::max<std::int64_t>(1, std::llround(averaged_share_ * static_cast<double>(total_updates_)));
 }
 
+std::int64_t Trainer::steady_updates() const {
+    const double steady = plan_.schedule.options.real("start") * static_cast<double>(total_updates_);
+    return std::min(static_cast<std::int64_t>(steady), unaveraged_updates());
+}
+
 void Trainer::add_to_means() {
     if (means_.empty() ||
         (time_allowed_ > 0 ? progress() < 1 - averaged_share_ : moment_.update <= unaveraged_updates())) {

@@ -32,6 +32,8 @@ class Trainer {
     void conclude();
 
     const Moment& moment() const { return moment_; }
+    /// How many updates come before the rate falls or the mean begins, so that any longer run makes the same ones.
+    std::int64_t steady_updates() const;
     /// What the model has said of its start, or of its whole fit.
     const Result& fit() const { return fit_; }
     /// Whose account the model's training_diagnostics are.

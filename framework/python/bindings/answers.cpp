@@ -95,10 +95,39 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Comp
     return nb::make_tuple(words, to_numpy(holes));
 }
 
-nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label, bool gaps) {
+/// The lines that `write_all` gives for these rows, from the header on.
+template <class Writer>
+Table lines_of(Call& call, const nb::tuple& model, const Dataset& rows, const char* question, Purpose purpose,
+               const Writer& write_all) {
+    return answer(call, model, [&](FittedModel& opened) {
+        Application application = opened.read_for(question, Asked::of(rows, "keep"), purpose, true);
+        Table lines;
+        write_all(opened.about(application), [&](const std::vector<std::string>& cells) { lines.push_back(cells); });
+        return lines;
+    });
+}
+
+nb::tuple read_alignment(Call& call, const std::filesystem::path& file, const std::string& alphabet, int sites) {
+    Dataset data = call.run([&](Session& session) {
+        Node node{.path = "X", .value = file.string()};
+        node.add("type", "alignment");
+        node.add("missing", "keep");
+        ReadRequest request{
+            .split = "train", .random = {0, ""}, .shared = {0, ""}, .width = sites, .columns = {.alphabet = alphabet}};
+        return session.make<Source>(choose_source(session, node, {}))->read(request);
+    });
+    const nb::tuple shape = nb::make_tuple(data.rows.count(), data.rows.width());
+    return nb::make_tuple(std::move(data), shape);
+}
+
+nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label, bool gaps,
+                  double temperature) {
     SampleRequest request{.count = count, .label = label};
     request.steps = steps.value_or(request.steps);
     return to_numpy(answer(call, model, [&](FittedModel& opened) {
+        if (temperature != 1) {
+            opened.set_temperature(temperature);
+        }
         const Node sampler = call.config.at("train.sampler");
         return opened.sample({.chains = request,
                               .sampler = sampler.empty()
@@ -206,6 +235,20 @@ void bind_answers(nb::module_& module) {
     module.def("classify", &classify);
     module.def("score", &score);
     module.def("complete", &complete);
+    module.def("complete_lines",
+               [](Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
+                   return lines_of(call, model, rows, "complete", Purpose::inquiry,
+                                   [&](const Inquiry& inquiry, const LineSink& write) {
+                                       complete_rows(inquiry, how, count, write);
+                                   });
+               });
+    module.def("couplings", [](Call& call, const nb::tuple& model, const Dataset& rows) {
+        return lines_of(call, model, rows, "couplings", Purpose::description, list_couplings);
+    });
+    module.def("mutations", [](Call& call, const nb::tuple& model, const Dataset& rows) {
+        return lines_of(call, model, rows, "mutations", Purpose::inquiry, list_mutations);
+    });
+    module.def("read_alignment", &read_alignment);
     module.def("sample", &sample);
     module.def("spell", &spell);
     module.def("evaluate", &evaluate);

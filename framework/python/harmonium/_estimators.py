@@ -131,7 +131,7 @@ class RBM(Estimator):
     visible : one type of unit for all columns; in a table with words, "bernoulli" gives way to a type for each
     objective, sampler : a plugin's name, or a dict of its "type" and options. A sampler may be a Python class.
     epochs, batch_size, learning_rate, weight_decay : as under `train` in a config
-    validation_fraction : the share of the rows to choose and judge the model by. With 0, nothing is tried out.
+    validation_fraction : the share of the rows to choose and judge the model by. With 0, the choice trains on all.
     config : a dict of any further settings, as from --set; or a config file, with which nothing is chosen
     threads : by default OMP_NUM_THREADS, or else every core
     random_state : the seed; by default the config's, so that a fit repeats

@@ -1,5 +1,6 @@
 """What any trained model can do."""
 
+import contextlib
 import html
 import io
 import json
@@ -21,6 +22,7 @@ from ._calls import Archive, ask
 from ._config import ConfigLike, Path, RandomState, seed_of, to_config
 from ._frames import as_pandas, foreign_frame
 from ._native import core
+from ._sequences import Alignment, is_alignment, read_alignment
 from ._tables import ARRAY_RULES, Columns, Rows, annotate, hint_at_frames, unmasked
 
 #: The files of a run folder that a model keeps.
@@ -34,6 +36,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     verbose: int
     _archive: Archive
     _files: dict[str, str]
+    _gives_strings = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -53,6 +56,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._columns.remember(rows)
         types = json.loads(archive[0].get("python_types") or "{}")
         self._columns.recall(types.get("columns"))
+        self._gives_strings = isinstance(rows, Alignment) or bool(types.get("strings"))
         self._columns.library = str(types.get("library", self._columns.library))
         self._n_features_out = ask(core.count_features, host, archive)
         self._seed = host.seed()
@@ -93,6 +97,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Rows) -> Rows:
         check_is_fitted(self)
+        if (alphabet := self._archive[0].get("columns.alphabet")) and is_alignment(X):
+            return read_alignment(X, alphabet, self.n_features_in_)
         if isinstance(rows := as_pandas(X), pd.DataFrame):
             return rows
         with hint_at_frames():
@@ -139,12 +145,14 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         sampler: Any = None,
         label: Any = None,
         gaps: bool = False,
+        temperature: float = 1,
         random_state: RandomState = None,
     ) -> Rows:
         """Rows from the model, as `harmonium sample` draws them; if its columns have names, as a frame of
-        the library that it was fitted on.
+        the library that it was fitted on, and if it was fitted on sequences, as strings.
 
         `label` holds the class of a model that has labels. With `gaps`, cells are missing as they were in training.
+        A `temperature` under 1 makes likely rows likelier.
         Without a `random_state` here or in the estimator, each call draws anew.
         """
         count = operator.index(n_samples)
@@ -154,7 +162,10 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if label is not None and name not in self._classes:
             raise ValueError(f"the model has no class {label!r}; its classes are {self._classes}")
         index = -1 if label is None else self._classes.index(name)
-        values = ask(core.sample, config, self._archive, count, steps, index, gaps, verbose=self.verbose)
+        values = ask(core.sample, config, self._archive, count, steps, index, gaps, temperature, verbose=self.verbose)
+        if self._gives_strings:
+            letters = np.array([*self._archive[0]["columns.alphabet"], "?"])
+            return ["".join(row) for row in letters[np.nan_to_num(values, nan=-1).astype(int)]]
         return self._columns.decode(values, lambda place, cells: ask(core.spell, config, self._archive, place, cells))
 
     def complete(
@@ -175,10 +186,22 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         given = X if (frame := foreign_frame(X)) is None else frame.to_native()
         rows, config = self._checked(given), self._host({"seed": seed})
         table = self._columns.table(rows)
+        if isinstance(rows, Alignment):
+            question = ask(core.complete_lines, config, self._archive, table, core.Completion[how], count)
+            return ["".join(letters) for letters in question[1:]]
         words, gaps = ask(
             core.complete, config, self._archive, table, core.Completion[how], count, verbose=self.verbose
         )
         return self._columns.fill(given, rows, words, gaps.astype(bool).repeat(count, axis=0), count)
+
+    def couplings(self, X: Rows) -> pd.DataFrame:
+        """The table of `harmonium couplings`: how strongly each two columns are tied, strongest first."""
+        return _frame_of(ask(core.couplings, self._host(), self._archive, self._table(X), verbose=self.verbose))
+
+    def mutations(self, X: Rows) -> pd.DataFrame:
+        """The table of `harmonium mutations`: how log p changes if one cell of a row takes another value."""
+        lines = ask(core.mutations, self._host(), self._archive, self._table(X), verbose=self.verbose)
+        return _frame_of(lines)
 
     def evaluate(
         self, X: Rows, y: Any = None, *, measures: Sequence[Any] | Mapping[Any, Any], sample_weight: Any = None
@@ -194,6 +217,8 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         config = self._host()
         types = {"columns": self._columns.types(), "classes": np.asarray(getattr(self, "classes_", [])).tolist()}
         known: dict[str, Any] = {key: listed for key, listed in types.items() if listed}
+        if self._gives_strings:
+            known["strings"] = True
         if self._columns.library != "pandas":
             known["library"] = self._columns.library
         ask(core.save, config, self._archive, path, json.dumps(known, default=str) if known else "")
@@ -221,6 +246,15 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
         return bundle | ({"text/html": self._repr_html_inner()} if "text/html" in bundle else {})
+
+
+def _frame_of(lines: Sequence[Sequence[str]]) -> pd.DataFrame:
+    """A column is numeric if all its cells are, but for names."""
+    frame = pd.DataFrame(lines[1:], columns=lines[0]).replace("", None)
+    for name in frame.columns.difference(["name"]):
+        with contextlib.suppress(ValueError):
+            frame[name] = pd.to_numeric(frame[name])
+    return frame
 
 
 def read_run(folder: Path) -> dict[str, str]:

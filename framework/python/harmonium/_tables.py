@@ -14,9 +14,10 @@ from sklearn.utils import check_array
 from ._calls import warn
 from ._frames import Filling, as_pandas, fill_foreign, foreign_frame, in_library, library_of
 from ._native import core
+from ._sequences import Alignment, is_alignment, read_alignment
 from ._times import as_times, is_time_type, time_type, without_times
 
-#: An array, a sparse matrix or a data frame. Once `checked`, a frame is one of pandas.
+#: An array, a sparse matrix, a data frame or an alignment. Once `checked`, a frame is one of pandas.
 Rows: TypeAlias = Any
 #: How scikit-learn is to check all but DataFrames. Values that are not finite are the engine's to judge.
 ARRAY_RULES = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
@@ -30,6 +31,8 @@ def unmasked(rows: Rows) -> Rows:
 
 
 def checked(rows: Rows) -> Rows:
+    if is_alignment(rows):
+        return read_alignment(rows)
     if isinstance(rows := as_pandas(rows), pd.DataFrame):
         return rows
     with hint_at_frames():
@@ -81,6 +84,8 @@ def _frame_table(frame: pd.DataFrame) -> core.Table:
 @np.errstate(over="ignore")
 def to_table(rows: Rows) -> core.Table:
     """The rows have been `checked`."""
+    if isinstance(rows, Alignment):
+        return rows.table
     if isinstance(rows, pd.DataFrame):
         return _frame_table(rows)
     count, width = rows.shape

@@ -31,6 +31,7 @@ struct Inquiry {
     int column_at(int place) const;
     /// Those of one of the model's columns, or null.
     const Bins* bins_at(int place) const;
+    const ExclusiveBits* bits_at(int place) const;
     /// A value of one of the model's columns, as the input would have it.
     std::string spelled(int place, double value) const;
     /// The same for the value nearest to one of the input's that its column can hold.

@@ -29,6 +29,9 @@ void require_completable(const Inquiry& inquiry) {
     }
 }
 
+/// A state that is ruled out keeps a trace of weight.
+float as_probability(double share) { return share < 1e-20 ? 0 : std::min(static_cast<float>(share), 1.0F); }
+
 /// The cells that can be filled, by their places: the model's columns, and then the label.
 class Gaps {
   public:
@@ -52,6 +55,23 @@ class Gaps {
         loader.gap_effort = inquiry_.gap_effort();
         for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);
         inquiry_.loader().unsettled_rows = loader.unsettled_rows;
+    }
+
+    /// Where a cell stands for a group of bits, calls `visit` with the column and the state of each that is missing.
+    template <class Visit> bool for_each_bit(int row, const Filling::Cell& cell, const Visit& visit) const {
+        const ExclusiveBits* bits = inquiry_.bits_at(cell.column);
+        const std::optional<Rows>& table = inquiry_.rows.part().table;
+        if (bits == nullptr || !table) {
+            return false;
+        }
+        std::vector<float> given(table->width());
+        table->read(row, view_of(given));
+        for (int state = 0; state < std::ssize(bits->columns); ++state) {
+            if (std::isnan(given[bits->columns[state]])) {
+                visit(bits->columns[state], state);
+            }
+        }
+        return true;
     }
 
     bool is_label(int place) const { return place == inquiry_.stage().width; }
@@ -202,11 +222,14 @@ class InputLines {
     }
 
     void put(std::vector<std::string>& cells, int place, const std::string& word) const {
-        if (place == data_.rows.width()) {
+        if (place == inquiry_.stage().width) {
             cells.at(data_.label_field - 1) = as_cell(word);
-            return;
+        } else {
+            put_at_column(cells, inquiry_.column_at(place), word);
         }
-        const int col = inquiry_.column_at(place);
+    }
+
+    void put_at_column(std::vector<std::string>& cells, int col, const std::string& word) const {
         const bool is_number = parse_number(word) && notation_of(inquiry_.model.intake.columns, col) == nullptr;
         std::string cell = word;
         std::ranges::replace(cell, '.', is_number ? data_.dialect.decimal_mark : '.');
@@ -256,7 +279,19 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
         auto drawn = filling.draws.begin();
         for (int copy = 0; copy < count; ++copy) {
             for (const Filling::Cell& cell : filling.cells) {
-                const std::string word = how == Completion::samples ? gaps.drawn(cell.column, *drawn++, within_bins)
+                const float draw = how == Completion::samples ? *drawn++ : NAN;
+                const auto put_bit = [&](int col, int state) {
+                    const auto [value, share] = cell.states[state];
+                    const bool is_on = how == Completion::samples ? draw == value : cell.best == value;
+                    lines.put_at_column(cells, col,
+                                        how == Completion::mean ? text(as_probability(share))
+                                        : is_on                 ? "1"
+                                                                : "0");
+                };
+                if (gaps.for_each_bit(position, cell, put_bit)) {
+                    continue;
+                }
+                const std::string word = how == Completion::samples ? gaps.drawn(cell.column, draw, within_bins)
                                          : how == Completion::mean  ? gaps.mean(cell)
                                                                     : gaps.best(cell);
                 if (gaps.is_open(position, cell.column)) {
@@ -283,6 +318,16 @@ void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
         std::erase_if(cells, [&](const Filling::Cell& cell) { return !gaps.is_open(position, cell.column); });
         std::ranges::sort(cells, {}, [&](const Filling::Cell& cell) { return gaps.number(cell.column); });
         for (const Filling::Cell& cell : cells) {
+            const auto list_bit = [&](int col, int state) {
+                const double on = cell.states[state].second;
+                for (const int value : {0, 1}) {
+                    write({text(input.row_number(position)), column_name(input.data.columns, col), text(value),
+                           text(as_probability(value == 1 ? on : 1 - on))});
+                }
+            };
+            if (gaps.for_each_bit(position, cell, list_bit)) {
+                continue;
+            }
             reals += cell.states.empty() ? 1 : 0;
             for (const auto& [value, probability] : cell.states) {
                 write({text(input.row_number(position)), gaps.name(cell.column), gaps.state_text(cell.column, value),

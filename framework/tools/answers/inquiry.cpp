@@ -63,6 +63,10 @@ const Bins* Inquiry::bins_at(int place) const {
     return model.preprocess.codebook ? model.preprocess.codebook->bins_at(place) : nullptr;
 }
 
+const ExclusiveBits* Inquiry::bits_at(int place) const {
+    return model.preprocess.codebook && place < stage().width ? model.preprocess.codebook->bits_at(place) : nullptr;
+}
+
 std::string Inquiry::spelled(int place, double value) const {
     return spelled_nearest(place, model.preprocess.invert(place, value));
 }

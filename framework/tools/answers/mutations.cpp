@@ -91,6 +91,38 @@ void add_changes_within_bins(const Inquiry& inquiry, int position, const std::ve
     }
 }
 
+/// A bit of a group that is turned on turns the others off, and one that is turned off leaves none on.
+void write_changes(const Inquiry& inquiry, int position, const std::vector<float>& row,
+                   const std::vector<Mutation>& mutations, const std::vector<double>& changes, const LineSink& write) {
+    const Dataset& input = inquiry.rows.input().data;
+    const std::string number = text(inquiry.rows.input().row_number(position));
+    const std::vector<std::optional<int>> residues =
+        input.columns.alphabet.empty() ? std::vector<std::optional<int>>() : residue_numbers(input, position, row);
+    for (std::size_t index = 0; index < mutations.size(); ++index) {
+        const auto& [place, value, unit, first_cleared, cleared, name, word] = mutations[index];
+        const std::string change = text(static_cast<float>(changes[index]));
+        if (const ExclusiveBits* bits = inquiry.bits_at(place)) {
+            if (const auto state = static_cast<std::size_t>(value); state < bits->columns.size()) {
+                const std::string own = column_name(input.columns, bits->columns[state]);
+                const double to_none = row[place] == value ? changes[index - state + bits->columns.size()] : 0;
+                write({number, own, "0", text(static_cast<float>(to_none))});
+                write({number, own, "1", change});
+            }
+            continue;
+        }
+        std::vector<std::string> line{number, name, word, change};
+        if (!input.row_names.empty()) {
+            line.push_back(input.row_names[position]);
+        }
+        if (!residues.empty()) {
+            const std::optional<int>& residue = residues[place];
+            line.push_back(residue && !std::isnan(row[place]) ? text(inquiry.spelled(place, row[place]), *residue, word)
+                                                              : "");
+        }
+        write(line);
+    }
+}
+
 /// The machine, if `cell_changes` covers all its mutations.
 const Rbm* quick_machine(const Stage& stage) {
     const Rbm* rbm = stage.rbm();
@@ -127,7 +159,10 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
         return column_number(input.data.columns, inquiry.column_at(mutation.column));
     });
     inquiry.warn_of_approximations();
-    write({"row", "column", "value", "change"});
+    std::vector<std::string> header{"row", "column", "value", "change"};
+    header.insert(header.end(), input.data.row_names.empty() ? 0 : 1, "name");
+    header.insert(header.end(), input.data.columns.alphabet.empty() ? 0 : 1, "mutant");
+    write(header);
 
     const Rbm* rbm = quick_machine(inquiry.stage());
     BatchLoader loader(inquiry.session.backend(), split);
@@ -149,10 +184,7 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
             changes = changes_by_weights(inquiry, row, classes.empty() ? -1 : classes[position], mutations);
         }
         add_changes_within_bins(inquiry, position, mutations, changes);
-        const std::string number = text(input.row_number(position));
-        for (std::size_t index = 0; index < mutations.size(); ++index) {
-            write({number, mutations[index].name, mutations[index].word, text(static_cast<float>(changes[index]))});
-        }
+        write_changes(inquiry, position, row, mutations, changes, write);
         inquiry.session.progress("mutations", position + 1, loader.count());
     }
 }

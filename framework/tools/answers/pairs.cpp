@@ -49,11 +49,56 @@ Couplings couplings_by_weights(Session& session, const Stage& stage, const Split
             session.progress("couplings", index * width + i + 1, std::int64_t{few.rows.count()} * width);
         }
     }
-    // In the zero-sum gauge, the four entries are ± a quarter of it.
-    for (float& strength : sums.strengths) {
-        strength = std::abs(strength) / 2 / static_cast<float>(few.rows.count());
+    for (std::size_t pair = 0; pair < sums.strengths.size(); ++pair) {
+        const float difference = sums.strengths[pair] / static_cast<float>(few.rows.count());
+        sums.values[pair] = difference / math::square(support.high - support.low);
+        // In the zero-sum gauge, the four entries are ± a quarter of it.
+        sums.strengths[pair] = std::abs(difference) / 2;
     }
     return sums;
+}
+
+/// A column of the table of pairs.
+struct Field {
+    std::string name;
+    std::function<std::string(int i, int j)> cell;
+};
+
+std::vector<Field> fields_of(const Inquiry& inquiry, Couplings& scores) {
+    const Dataset& input = inquiry.rows.input().data;
+    std::vector<Field> fields;
+    const auto add_both = [&](const std::string& prefix, const std::function<std::string(int col)>& cell) {
+        fields.push_back({prefix + "i", [cell, &inquiry](int i, int /*j*/) { return cell(inquiry.column_at(i)); }});
+        fields.push_back({prefix + "j", [cell, &inquiry](int /*i*/, int j) { return cell(inquiry.column_at(j)); }});
+    };
+    add_both("", [&](int col) { return text(column_number(input.columns, col)); });
+    fields.push_back({"score", [&](int i, int j) { return text(scores(i, j)); }});
+    if (!input.columns.alphabet.empty()) {
+        add_both("column_", [&](int col) {
+            const int site = column_number(input.columns, col);
+            return text(input.site_columns.empty() ? site : input.site_columns.at(site - 1));
+        });
+        std::vector<float> first(inquiry.stage().width);
+        inquiry.rows.part().split.rows.read(0, view_of(first));
+        add_both("residue_", [residues = residue_numbers(input, 0, first)](int col) {
+            const std::optional<int>& residue = residues[col];
+            return residue ? text(*residue) : "";
+        });
+    } else if (!input.columns.names.empty()) {
+        add_both("column_", [&](int col) { return column_name(input.columns, col); });
+    }
+    std::vector<bool> is_two_valued;
+    for (const Group& group : data_groups(inquiry.session, inquiry.stage())) {
+        const Support support = group.unit->support();
+        is_two_valued.insert(is_two_valued.end(), group.columns(), support.values == 2 && !support.one_hot);
+    }
+    if (std::ranges::count(is_two_valued, true) > 1) {
+        fields.push_back({"value", [&scores, is_two_valued](int i, int j) {
+                              const float value = scores.values[static_cast<std::size_t>(i) * scores.columns + j];
+                              return is_two_valued[i] && is_two_valued[j] ? text(value) : "";
+                          }});
+    }
+    return fields;
 }
 
 } // namespace
@@ -89,14 +134,13 @@ void list_couplings(const Inquiry& inquiry, const LineSink& write) {
         }
     }
     std::ranges::stable_sort(pairs, std::greater(), [&](const auto& pair) { return scores(pair.first, pair.second); });
-    const std::size_t cells = columns.names.empty() ? 3 : 5;
-    std::vector<std::string> line{"i", "j", "score", "column_i", "column_j"};
-    line.resize(cells);
+    std::vector<Field> fields = fields_of(inquiry, scores);
+    std::vector<std::string> line(fields.size());
+    std::ranges::transform(fields, line.begin(), &Field::name);
     write(line);
-    for (const auto& [i, j] : pairs) {
-        line = {text(number(i)), text(number(j)), text(scores(i, j)), column_name(columns, inquiry.column_at(i)),
-                column_name(columns, inquiry.column_at(j))};
-        line.resize(cells);
+    for (const std::pair<int, int>& pair : pairs) {
+        std::ranges::transform(fields, line.begin(),
+                               [&](const Field& field) { return field.cell(pair.first, pair.second); });
         write(line);
     }
 }

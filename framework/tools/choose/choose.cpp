@@ -1,4 +1,5 @@
 #include "tools/choose/choose.hpp"
+#include "engine/data/exclusive_bits.hpp"
 #include "engine/data/row_weights.hpp"
 #include "engine/data/words.hpp"
 
@@ -7,6 +8,7 @@
 #include "tools/choose/search.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace harmonium {
 namespace {
@@ -14,15 +16,14 @@ namespace {
 constexpr int fewest_rows = 25;
 
 /// Gives the number of rows that it has set aside.
-int choose_validation(Session& session, const Node& settings, DataPlan& data, int rows) {
-    if (data.has("validation") || !settings.at("data.validation_fraction").empty()) {
-        return 0;
-    }
+int choose_validation(Session& session, DataPlan& data, int rows, bool trains_on_all) {
     const double left = 1 - data.options.real("test_fraction");
     if (left * rows < fewest_rows) {
-        session.warn(text("with fewer than ", fewest_rows,
-                          " training rows none are set aside, so nothing is tried out "
-                          "and the model may just learn them by heart; give more rows, or data.validation"));
+        if (!trains_on_all) {
+            session.warn(text("with fewer than ", fewest_rows,
+                              " training rows none are set aside, so nothing is tried out "
+                              "and the model may just learn them by heart; give more rows, or data.validation"));
+        }
         return 0;
     }
     const int wanted =
@@ -82,6 +83,36 @@ bool leaves_coding_open(const Plan& plan, const Node& settings) {
            settings.at("model.columns").empty();
 }
 
+/// None for `tuner none`.
+std::optional<Choice> tuner_of(Session& session, const Node& settings) {
+    const Node node = settings.at("tuner");
+    return node.value == "none" ? std::nullopt : std::optional(session.choose(Kind::tuner, node, defaults::tuner));
+}
+
+/// Settles the rows, chooses their coding if that is open, and prepares the run. `config` gets the choices.
+Setup prepare_coded(Session& session, Node& config, Plan plan, std::vector<NamedDataset> datasets) {
+    const bool codes = leaves_coding_open(plan, config);
+    settle_rows(session, plan, datasets);
+    if (codes && !plan.layers.front().columns &&
+        (plan.preprocess.empty() || leaves_unit_interval(session, plan.preprocess, datasets.front()))) {
+        const Coding coding =
+            plan.preprocess.empty()
+                ? choose_coding(datasets)
+                : Coding{defaults::real_unit,
+                         {},
+                         text("the preprocessors give real values, so the visible units are ", defaults::real_unit)};
+        session.notice(coding.reason + "; set model.visible or preprocess to choose otherwise");
+        config.set("model.visible", coding.unit, chosen_origin());
+        for (const std::string& step : coding.preprocess) {
+            config.set("preprocess." + step, "", chosen_origin());
+        }
+        Plan coded = Plan::read(session, config, plan.data.given);
+        plan.preprocess = std::move(coded.preprocess);
+        plan.layers = std::move(coded.layers);
+    }
+    return prepare_run(session, std::move(plan), std::move(datasets));
+}
+
 } // namespace
 
 bool leaves_choices(const Plan& plan) {
@@ -108,63 +139,82 @@ std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings,
          !(plan.preprocess.empty() ? wants_own_types(datasets) : has_discrete_columns(datasets.front().data)))) {
         plan.layers.front().columns.reset();
     }
+    if (codes && is_plain(plan) && plan.preprocess.empty() && !has_former_rules(plan.data.source_of("train").options) &&
+        !find_exclusive_bits(datasets.front().data).empty()) {
+        plan.layers.front().columns = {.finds_exclusive_bits = true};
+    }
     return datasets;
 }
 
-Setup choose_run(Session& session, const Node& settings, const GivenRows& given) {
+Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
+                 const std::function<void()>& before_trials) {
     Plan plan = Plan::read(session, settings, given);
     if (!leaves_choices(plan)) {
         return prepare_run(session, settings, given);
     }
-    const bool searches = is_plain(plan) && settings.find("layers") == nullptr && settings.at("train.seconds").empty();
-    const bool codes = leaves_coding_open(plan, settings);
+    const std::optional<Choice> tuner = tuner_of(session, settings);
+    const bool trains_on_all = !plan.data.has("validation") && !settings.at("data.validation_fraction").empty();
+    // Whoever names the size and the length, and wants no rows set aside, has said what to train.
+    const Options& train = plan.layers.front().train.options;
+    const bool is_settled = trains_on_all && train.has("epochs") &&
+                            (train.integer("epochs") == 0 || !settings.at("model.hidden.units").empty());
+    const bool searches = tuner && !is_settled && is_plain(plan) && settings.find("layers") == nullptr;
     std::vector<NamedDataset> datasets = read_as_chosen(session, settings, plan);
-    const int aside =
-        searches ? choose_validation(session, settings, plan.data, datasets.front().data.rows.count()) : 0;
-    settle_rows(session, plan, datasets);
-
+    const auto search = [&](Setup& setup, const Node& config) {
+        if (before_trials) {
+            before_trials();
+        }
+        return search_training(session, *tuner, config, setup);
+    };
     Node config = settings;
-    if (codes && !plan.layers.front().columns &&
-        (plan.preprocess.empty() || leaves_unit_interval(session, plan.preprocess, datasets.front()))) {
-        const Coding coding =
-            plan.preprocess.empty()
-                ? choose_coding(datasets)
-                : Coding{defaults::real_unit,
-                         {},
-                         text("the preprocessors give real values, so the visible units are ", defaults::real_unit)};
-        session.notice(coding.reason + "; set model.visible or preprocess to choose otherwise");
-        config.set("model.visible", coding.unit, chosen_origin());
-        for (const std::string& step : coding.preprocess) {
-            config.set("preprocess." + step, "", chosen_origin());
+    Plan split_plan = plan;
+    if (!searches || plan.data.has("validation")) {
+        Setup setup = prepare_coded(session, config, std::move(plan), std::move(datasets));
+        if (searches) {
+            search(setup, config);
         }
-        Plan coded = Plan::read(session, config, given);
-        plan.preprocess = std::move(coded.preprocess);
-        plan.layers = std::move(coded.layers);
+        return setup;
     }
-    std::optional<Setup> setup;
+
+    if (choose_validation(session, split_plan.data, datasets.front().data.rows.count(), trains_on_all) == 0) {
+        return prepare_coded(session, config, std::move(plan), std::move(datasets));
+    }
+    std::optional<Setup> split;
     try {
-        setup.emplace(prepare_run(session, std::move(plan), std::move(datasets)));
+        split.emplace(
+            prepare_coded(session, config, split_plan, trains_on_all ? datasets : std::exchange(datasets, {})));
     } catch (const InputError&) {
-        if (aside == 0) {
-            throw;
-        }
         // The fault may lie in the split, as when a row falls outside the range that a preprocessor has fitted. If it
         // does not, the message now names the file's own rows.
-        Node whole = settings;
-        whole.set("data.validation_fraction", "0", chosen_origin());
-        Setup unsplit = choose_run(session, whole, given);
+        config = settings;
+        config.erase("tuner");
+        config.set("tuner", "none", chosen_origin());
+        Setup unsplit = choose_run(session, config, given);
         session.warn("some rows do not suit the model once they are held out, so none are set aside and nothing is "
                      "tried out; give data.validation");
         return unsplit;
     }
-    if (aside > 0) {
-        session.notice(text(aside, " rows are set aside to choose and judge the model, so they flatter it slightly; "
-                                   "data.validation_fraction=0 trains on all"));
+    if (!trains_on_all) {
+        session.notice(text(split->parts[1].split.rows.count(),
+                            " rows are set aside to choose and judge the model, so they flatter it slightly; with "
+                            "data.validation_fraction=0 it then trains again on all"));
+        search(*split, config);
+        return std::move(*split);
     }
-    if (searches && setup->plan.data.has("validation")) {
-        search_training(session, config, *setup);
+    Node chosen = search(*split, config);
+    if (session.observer().should_stop()) {
+        return std::move(*split);
     }
-    return std::move(*setup);
+    std::vector<TrialRecord> trials = std::move(split->trials);
+    split.reset();
+    config = settings;
+    Setup whole = prepare_coded(session, config, std::move(plan), std::move(datasets));
+    if (const Node coding = config.at("model.visible"); !coding.empty()) {
+        chosen.reach("model.visible") = coding;
+    }
+    replan(session, whole, chosen);
+    whole.trials = std::move(trials);
+    return whole;
 }
 
 } // namespace harmonium

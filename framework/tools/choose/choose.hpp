@@ -12,6 +12,8 @@ std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings,
 
 /// `prepare_run` for a run without a config file. It chooses what `settings` leave open, from the rows and from trial
 /// runs, and says what it chose. Its work is counted and not timed, so the same input gives the same plan.
-Setup choose_run(Session& session, const Node& settings, const GivenRows& given = {});
+/// `before_trials` is called once there is something that an interruption should not lose.
+Setup choose_run(Session& session, const Node& settings, const GivenRows& given = {},
+                 const std::function<void()>& before_trials = {});
 
 } // namespace harmonium

@@ -1,473 +1,282 @@
 #include "tools/choose/search.hpp"
-#include "engine/model/densities.hpp"
 
 #include "engine/model/inference.hpp"
+#include "engine/model/stage_file.hpp"
 #include "engine/run/run.hpp"
-#include "host/defaults.hpp"
 #include "tools/verdict/judge.hpp"
 
 #include <algorithm>
-#include <harmonium/inference/partition.hpp>
-#include <set>
+#include <harmonium/tuner.hpp>
+#include <numeric>
 
 namespace harmonium {
 namespace {
 
-struct Candidate {
-    int hidden = 16;
-    int epochs = 0;
-    double rate = 0.05;
-    bool natural = true;
-    bool tempered = true;
-    double l1b = 0;
-    /// Of natural statistics; 0 leaves it open.
-    double damping = 0;
-    int factors = 0;
-    double decay = 0;
-
-    auto operator<=>(const Candidate&) const = default;
-};
-
-struct Trial {
-    Candidate candidate{};
-    /// The gain over independent columns, or half of it if the samples' shares are wrong.
-    double score = -HUGE_VAL;
-    /// The share of its gain on the training rows that the validation rows do not show.
-    double excess = 0;
-    /// Its likelihood then grows with the fault, so more of the same proves nothing.
-    bool is_degenerate = false;
-    /// It has gained only on the training rows. The best of several such trials still scores above 0 by chance.
-    bool is_rote = false;
-};
-
 /// Keeps a trial's words from the user, who can still stop it.
 class Hush final : public RunObserver {
   public:
-    explicit Hush(Session& session) : session_(session), usual_(session.observer()) { session.observe(this); }
+    Hush(Session& session, std::function<bool()> is_late)
+        : session_(session), usual_(session.observer()), is_late_(std::move(is_late)) {
+        session.observe(this);
+    }
     Hush(const Hush&) = delete;
     Hush& operator=(const Hush&) = delete;
     ~Hush() override { session_.observe(&usual_); }
 
-    bool should_stop() override { return usual_.should_stop(); }
+    bool should_stop() override { return usual_.should_stop() || is_late_(); }
 
   private:
     Session& session_;
     RunObserver& usual_;
+    std::function<bool()> is_late_;
 };
 
-/// In multiply-adds: about five seconds of one core for 500 rows of 20 values. It grows with the root of the size, and
-/// from two minutes on with the cube root.
-double budget_for(double cells) {
-    constexpr double bend = 3e6;
-    return 2e9 * std::sqrt(std::clamp(cells, 1e4, bend)) * std::cbrt(std::clamp(cells / bend, 1.0, 30.0));
-}
-
-/// Plain chains may lose the shares of far clusters, even if a short trial has them right.
-bool has_far_clusters(Session& session, Setup& setup) {
-    const Stage& stage = setup.model.stages.front();
-    const int count = std::clamp(2'000'000 / stage.width, 50, 1000);
-    const Rows rows =
-        typical_rows(session, stage, setup.parts.front().split, count, Random(setup.plan.seed, "gaps")).rows;
-    return !far_clusters(setup.model.preprocess.codebook ? setup.model.preprocess.codebook->to_units(rows) : rows)
-                .empty();
-}
-
-/// How many statistics the hidden units see: an ordinal column has about three, however many bins it has.
-int coupled_width(const Setup& setup) {
-    int width = machine_of(*setup.model.stages.front().model)->visible().size();
-    if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook) {
-        for (const auto& [col, bins] : codebook->types().bins) {
-            width -= std::max(bins.count() - 3, 0);
-        }
-    }
-    return width;
-}
-
-class Search {
+/// Keeps its training as it is where the rate begins to fall, and at the end.
+class TrialRun final : public Run {
   public:
-    Search(Session& session, const Node& config, Setup& setup)
-        : session_(session), config_(config), setup_(setup), given_(setup.plan.layers.front()),
-          rows_(setup.parts.front().split.rows.count()),
-          width_(machine_of(*setup.model.stages.front().model)->visible().size()),
-          budget_(budget_for(static_cast<double>(rows_) * coupled_width(setup))) {
-        if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook) {
-            binned_ = static_cast<int>(codebook->types().bins.size());
-            reals_ = static_cast<int>(codebook->real_columns().size());
-        }
-    }
+    using Run::Run;
 
-    void search() {
-        constexpr int first_updates = 2000;
-        // Tempering keeps thousands of dense rows.
-        constexpr int widest_tempered = 10'000;
-        best_.candidate = within_settings(
-            {.epochs = (first_updates - 1) / updates_in_epoch() + 1, .tempered = width_ <= widest_tempered});
-        has_bins() ? climb_with_bins() : climb();
-        try_factor_analysis();
-        if (!std::isinf(best_.score) && (best_.score < 0 || best_.is_rote) && is_open("model.hidden.units") &&
-            is_open("train.epochs")) {
-            session_.notice("no trial did better than independent columns, so the model is just those");
-            best_ = {.candidate = {.hidden = 0, .natural = false, .tempered = false}, .score = 0};
-        }
-        if (!tried_.empty() && std::isinf(best_.score)) {
-            replan(session_, setup_, config_);
-            session_.notice("no trial had a likelihood to choose by, so the usual defaults stay");
-            return;
-        }
-        Candidate chosen = lengthened(best_);
-        // Plain chains pass between far clusters less and less as the weights grow, so the longer run must prove
-        // itself.
-        if ((is_clustered_ || has_bins()) && !chosen.tempered && chosen != best_.candidate) {
-            compete(chosen);
-            chosen = best_.candidate;
-        }
-        replan(session_, setup_, config_of(chosen));
-        session_.notice(text("chosen", tried_.size() > 1 ? text(" after ", tried_.size(), " trials") : "", ": ",
-                             description(chosen)));
-    }
+    std::optional<HeadStart> trunk;
+    std::optional<HeadStart> end;
 
   private:
-    static constexpr double small_excess = 0.1;
-    static constexpr int most_hidden = 1024;
-
-    bool is_open(const char* path) const { return config_.at(path).empty(); }
-    /// Whether the user has named no plugin there, and set none of its options but these.
-    bool is_open(const char* path, const std::vector<std::string>& shared) const {
-        const Node node = config_.at(path);
-        return node.value.empty() && std::ranges::all_of(node.children, [&](const Node& child) {
-                   return std::ranges::count(shared, child.key) > 0;
-               });
+    void train(int index, Trainer& trainer) override {
+        if (const std::int64_t steady = trainer.steady_updates(); steady > trainer.moment().update) {
+            trainer.advance([&] { return trainer.moment().update == steady || session_.observer().should_stop(); });
+            trunk = head_start_of(trainer);
+        }
+        Run::train(index, trainer);
+        end = head_start_of(trainer);
     }
-    int updates_in_epoch() const { return (rows_ - 1) / given_.train.options.integer("batch") + 1; }
+};
 
-    /// From the best so far it goes on in each direction for as long as that helps.
-    void climb() {
-        attempt(best_.candidate);
-        if (!tried_.empty() && std::isinf(best_.score)) {
-            follow([](Candidate& next) { next = {next.hidden, next.epochs, next.rate / 5, false, false}; }, 1);
-        }
-        if (std::isinf(best_.score)) {
-            return;
-        }
-        if (!best_.is_degenerate) {
-            follow([&](Candidate& next) { next = steadied(grown(next, 8)); }, 1);
-        }
-        follow([&](Candidate& next) { next = plainer(next); }, 1);
-        if (best_.excess > small_excess) {
-            follow([&](Candidate& next) { next.l1b = next.l1b > 0 ? 3 * next.l1b : usual_l1b(); }, 2);
-        }
-        if (best_.excess > small_excess) {
-            follow([](Candidate& next) { next.epochs = std::max(next.epochs / 3, 1); });
-            follow([](Candidate& next) { next.hidden = std::max(next.hidden / 4, 1); });
-        }
-        if (best_.excess < 3 * small_excess && !best_.is_degenerate) {
-            // A short trial favours a higher rate than a long run does, and the other two kinds start high already.
-            follow([](Candidate& next) { next.rate *= 3; }, best_.candidate.rate == Candidate().rate ? 2 : 0);
-            follow([&](Candidate& next) { next = grown(next, 4); });
-            follow([](Candidate& next) { next.epochs *= 3; }, best_.excess > small_excess ? 4 : 0);
+Task task_of(const Setup& setup) {
+    const Split& split = setup.parts.front().split;
+    const Stage& stage = setup.model.stages.front();
+    const Layer& visible = machine_of(*stage.model)->visible();
+    Task task{.rows = split.rows.count(),
+              .weight = split.weights.empty() ? split.rows.count()
+                                              : std::accumulate(split.weights.begin(), split.weights.end(), 0.0),
+              .units = visible.size(),
+              .columns = stage.width};
+    for (const Group& group : visible.groups()) {
+        task.reals += group.unit->support().all_reals() ? group.size : 0;
+        task.ordinals += takes_bins(*group.unit) ? group.columns() : 0;
+    }
+    if (split.rows.has_gaps()) {
+        split.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+            task.missing += static_cast<double>(
+                std::count_if(block.data, block.data + block.size(), [](float value) { return std::isnan(value); }));
+        });
+        task.missing /= 1.0 * task.rows * task.columns;
+    }
+    return task;
+}
+
+/// The keys that matter to a reader, by their last names.
+std::string description(const Settings& settings, int epochs) {
+    std::vector<std::string> words{text(epochs, " epochs")};
+    for (const auto& [key, value] : settings) {
+        const std::string name = key.substr(key.rfind('.') + 1);
+        if (key == "model.hidden.units") {
+            words.insert(words.begin(), value + " hidden units");
+        } else if (value != "0" && !key.starts_with("train.schedule") && key != "train.optimizer" &&
+                   name != "average") {
+            words.push_back(std::isalpha(static_cast<unsigned char>(value.front())) != 0 ? value
+                                                                                         : text(name, " ", value));
         }
     }
+    return joined(words);
+}
 
-    bool has_bins() const { return binned_ > 0; }
-
-    /// Ordinal columns have few weights, which learn best from plain chains at a high rate, and which l1b does not
-    /// suit.
-    void climb_with_bins() {
-        const Candidate usual = best_.candidate;
-        const auto more_decay = [](Candidate& next) { next.decay *= 6; };
-        // Without any decay, a long run grows modes that its chains never leave.
-        best_.candidate = within_settings({.hidden = usual.hidden,
-                                           .epochs = usual.epochs,
-                                           .rate = reals_ == 0 ? 1 : 0.2,
-                                           .natural = false,
-                                           .tempered = false,
-                                           .decay = 0.0003});
-        attempt(best_.candidate);
-        if (!tried_.empty() && std::isinf(best_.score)) {
-            follow([](Candidate& next) { next.rate /= 5; }, 1);
-        }
-        if (best_.excess > 3 * small_excess) {
-            follow(more_decay, 3);
-        }
-        follow([&](Candidate& next) { next.hidden = std::min(4 * next.hidden, 4 * coupled_width(setup_)); }, 1);
-        follow([&](Candidate& next) { next.factors = std::min((binned_ + reals_) / 2, 12); }, 1);
-        if (best_.excess > small_excess) {
-            follow(more_decay, 2);
-        }
-        if (best_.excess > 3 * small_excess) {
-            follow([](Candidate& next) { next.hidden = std::max(next.hidden / 4, 1); });
-            follow([](Candidate& next) { next.epochs = std::max(next.epochs / 3, 1); });
-        }
-        if (is_clustered_ || reals_ > 0) {
-            attempt(usual);
+class Search final : public Trials {
+  public:
+    Search(Session& session, Node config, Setup& setup)
+        : session_(session), given_(std::move(config)), setup_(setup), task_(task_of(setup)),
+          stops_early_(setup.plan.layers.front().train.early_stopping.has_value()) {
+        if (const Options& train = setup.plan.layers.front().train.options; train.has("seconds")) {
+            seconds_ = train.real("seconds");
         }
     }
 
-    /// Real columns that are correlated linearly need no bits, and no training.
-    void try_factor_analysis() {
-        constexpr int widest = 200;
-        if (reals_ < 2 || reals_ > widest || !is_open("model.hidden.units") || !is_open("train.epochs") ||
-            !is_open("model.factors")) {
-            return;
-        }
-        for (const int factors : std::set{std::max(reals_ / 4, 1), std::min(reals_ - 1, 32)}) {
-            compete({.hidden = 0, .natural = false, .tempered = false, .factors = factors});
-        }
+    const Task& task() const override { return task_; }
+
+    std::optional<std::string> given(std::string_view key) const override {
+        const Node node = given_.at(key);
+        const std::string& value = main_option(node, "type").value;
+        return value.empty() && !(key == "train.early_stopping" && stops_early_) ? std::nullopt : std::optional(value);
     }
 
-    double effective_rows() const { return setup_.parts.front().loader(session_.backend()).effective_count(); }
-
-    /// 0.1 for 3,600 rows, to one digit.
-    double usual_l1b() const {
-        const double exact = std::min(std::pow(780 / effective_rows(), 1.5), 0.3);
-        const double digit = std::pow(10, std::floor(std::log10(exact)));
-        return std::round(exact / digit) * digit;
+    Settings within_given(Settings recipe) const override {
+        const Settings whole = recipe;
+        std::erase_if(recipe, [&](const auto& setting) {
+            const std::string& key = setting.first;
+            const auto plugin = whole.find(key.substr(0, key.rfind('.')));
+            const bool is_replaced =
+                plugin != whole.end() && given(plugin->first).value_or(plugin->second) != plugin->second;
+            const bool is_plugin = std::isalpha(static_cast<unsigned char>(setting.second.front())) != 0;
+            return is_replaced || given(key) || (!is_plugin && !given_.at(key).empty());
+        });
+        return recipe;
     }
 
-    /// A fitted weight costs held-out rows 1 / (2 rows) nats. Where that adds up to much of the gain, l1b holds most at
-    /// 0.
-    Candidate grown(Candidate candidate, int factor) const {
-        candidate.hidden = std::min({candidate.hidden * factor, most_hidden, 8 * width_});
-        if (!has_bins() && candidate.l1b == 0 &&
-            width_ / effective_rows() * candidate.hidden / 2 > 0.15 * best_.score) {
-            candidate.l1b = usual_l1b();
-        }
-        return candidate;
+    double time_spent() const override {
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() / seconds_;
     }
 
-    /// The noise of many weights shakes the shares of far clusters, and more damping at a higher rate holds them.
-    Candidate steadied(Candidate candidate) const {
-        if (is_clustered_ && candidate.natural && candidate.hidden > best_.candidate.hidden) {
-            candidate.damping = 0.5;
-            candidate.rate *= 2;
-        }
-        return candidate;
-    }
-
-    /// Centered statistics and plain chains, which take more and larger steps for the same work.
-    Candidate plainer(Candidate candidate) const {
-        candidate.epochs *= candidate.tempered ? 2 : 1;
-        candidate.rate = Candidate().rate * (setup_.model.stages.front().model->is_discrete() ? 6 : 1);
-        candidate.natural = candidate.tempered = false;
-        return candidate;
-    }
-
-    template <class Step> void follow(const Step& step, int most = 4) {
-        for (int taken = 0; taken < most; ++taken) {
-            Candidate next = best_.candidate;
-            step(next);
-            if (!attempt(within_settings(next))) {
-                return;
-            }
-        }
-    }
-
-    /// Whether the candidate was new, affordable, and the best so far.
-    bool attempt(const Candidate& candidate) {
-        // Over half of the budget is kept for the run itself.
-        const double cost = cost_of(candidate) * 1.25 + light_work / (candidate.hidden > 16 ? 1 : 4);
-        if (std::ranges::count(tried_, candidate) > 0 ||
-            spent_ + cost > budget_ * (tried_.empty() ? 1 : 0.45) + 2 * light_work) {
-            return false;
-        }
-        spent_ += cost;
-        return compete(candidate);
-    }
-
-    /// Whether the candidate is the best so far.
-    bool compete(const Candidate& candidate) {
-        tried_.push_back(candidate);
-        std::string outcome;
-        const Trial trial = run(candidate, outcome);
-        session_.notice(text("tried ", description(candidate), ": ", outcome));
-        // A dearer model must be worth its cost.
-        const double margin = cost_of(candidate) > cost_of(best_.candidate) && best_.score > 0 ? best_.score / 200 : 0;
-        const bool is_better = trial.score > best_.score + margin;
-        best_ = is_better ? trial : best_;
-        return is_better;
-    }
-
-    Trial run(const Candidate& candidate, std::string& outcome) {
-        Node config = config_of(candidate);
-        config.erase("evaluate");
-        config.reach("evaluate");
-        config.set("train.balance", "false", chosen_origin());
-        if (!given_.train.early_stopping) {
-            config.set("train.monitor.every", "0", chosen_origin());
-        }
+    Trial run(const Settings& recipe, int epochs, double error, double most_work) override {
+        Trial trial{within_given(recipe), epochs};
+        TrialRecord record{description(trial.settings, epochs), trial.settings, epochs};
         try {
-            const Hush hush(session_);
-            replan(session_, setup_, config);
-            const Judgement found =
-                judge(session_, setup_, Run(session_, setup_).execute(), std::max(light_work, cost_of(candidate) / 4));
-            const Verdict& verdict = found.verdict;
-            const auto has = [&](const char* code) {
-                return std::ranges::count(verdict.warnings, code, &Verdict::Warning::code) > 0;
-            };
-            // A sound bracket's low end would hold every estimated model back against an enumerated one.
-            const double gain = (has("uncertain") ? verdict.low : verdict.value) - verdict.independent;
-
-            outcome = std::isnan(gain)
-                          ? "no likelihood"
-                          : text(rounded(verdict.value), " (independent columns ", rounded(verdict.independent), ")");
-            for (const Verdict::Warning& warning : verdict.warnings) {
-                outcome += ", " + warning.code;
-            }
-            if (!std::isnan(gain)) {
-                const bool is_risky = is_clustered_ && !candidate.tempered;
-                const bool is_unsure = found.has_shifted_shares || has("uncertain") || verdict.high - verdict.low > 2;
-                const double doubt =
-                    has("modes") || (is_risky && is_unsure) ? 0.5 : 0.02 * static_cast<double>(is_risky);
-                return {candidate, gain - doubt * std::abs(gain),
-                        found.training_gain > 0 ? 1 - (verdict.value - verdict.independent) / found.training_gain : 0,
-                        has("degenerate"), has("no_gain") && has("overfit")};
-            }
-        } catch (const RunError& error) {
-            outcome = error.what();
-        } catch (const InputError& error) {
-            outcome = error.what();
+            train_and_judge(trial, record,
+                            {.samples = 100, .most_work = std::max(most_work, light_work), .error = error});
+        } catch (const RunError& failure) {
+            record.remark = failure.what();
+        } catch (const InputError& failure) {
+            record.remark = failure.what();
         }
-        return {candidate};
+        session_.notice(text("tried ", record.description, ": ", record.outcome()));
+        records_.push_back(std::move(record));
+        return trial;
     }
 
-    /// Trials are short. A model that is far from learning its rows by heart gets the rest of the budget.
-    Candidate lengthened(const Trial& trial) const {
-        Candidate longer = trial.candidate;
-        const bool was_tried = std::ranges::any_of(tried_, [&](const Candidate& other) {
-            return other.hidden == longer.hidden && other.tempered == longer.tempered && other.epochs > longer.epochs;
-        });
-        const bool is_largest =
-            std::ranges::none_of(tried_, [&](const Candidate& other) { return other.hidden > longer.hidden; });
-        if (longer.epochs > 0 && !was_tried && !trial.is_degenerate && trial.excess < 0.25) {
-            // The excess grows about as the length does, and as the size does.
-            double room = std::max(0.5 / std::max(trial.excess, 0.005), 1.0);
-            const auto affordable = [&](const Candidate& candidate) { return (budget_ - spent_) / cost_of(candidate); };
-            constexpr double least_lengthening = 4;
-            const bool may_grow = is_largest && !is_clustered_ && !has_bins() && tried_.size() > 1;
-            while (may_grow && room > 2 * least_lengthening) {
-                const Candidate larger = within_settings(grown(longer, 2));
-                if (larger.hidden == longer.hidden || affordable(larger) < least_lengthening) {
-                    break;
-                }
-                longer = larger;
-                room /= 2;
-            }
-            // Tempering weighs far clusters less surely as the weights grow.
-            const double most = std::min(room, is_clustered_ && longer.tempered ? 3.0 : has_bins() ? 5.0 : 16.0);
-            longer.epochs = static_cast<int>(longer.epochs * std::clamp(affordable(longer), 1.0, most));
+    bool has_result() const { return best_.has_value(); }
+
+    /// Makes the setup that of the best trial.
+    Node conclude() {
+        Node config = without_time_limit();
+        setup_.head_start.reset();
+        if (!best_) {
+            config = given_;
+            session_.notice("no trial had a likelihood to choose by, so the usual defaults stay");
+        } else if (!best_->is_clear && !given("model.hidden.units") && !given("train.epochs")) {
+            session_.notice("no trial did clearly better than independent columns, so the model is just those");
+            config = config_of({{"model.hidden.units", "0"}}, 0);
+        } else {
+            TrialRecord& record = records_[best_->number];
+            record.is_chosen = true;
+            session_.notice(text("chosen after ", records_.size(), " trials: ", record.description));
+            config = best_->config;
+            setup_.head_start = has_own_monitors() && !stops_early_ ? std::nullopt : std::move(best_->end);
+            setup_.best_trial = std::move(best_->model);
         }
-        return within_settings(longer);
-    }
-
-    /// In multiply-adds. Tempering and natural statistics each cost about as much as the plain update, and so does
-    /// weighing far modes.
-    double cost_of(const Candidate& candidate) const {
-        constexpr double overhead = 5e5;
-        const Options& sampler = given_.train.sampler.options;
-        const double rows =
-            std::min(given_.train.options.integer("batch"), rows_) + sampler.real("chains") * sweeps_of(candidate);
-        return (rows * sweep_cost(width_, candidate.hidden + candidate.factors) + overhead) * candidate.epochs *
-               updates_in_epoch() *
-               (1 + (candidate.natural ? 1 : 0) + (candidate.tempered ? 1 : 0) +
-                (candidate.tempered && is_clustered_ ? 1 : 0));
-    }
-
-    /// Chains over bins move slowly, since neighbouring bins are alike.
-    double sweeps_of(const Candidate& candidate) const {
-        const bool takes_more = has_bins() && !candidate.tempered && is_open("train.sampler", {"chains"});
-        return takes_more ? 3 : given_.train.sampler.options.real("steps");
-    }
-
-    /// Where few cells are missing, a row's hardly depend on each other.
-    bool has_few_gaps() const {
-        const Rows& rows = setup_.parts.front().split.rows;
-        std::int64_t gaps = 0;
-        rows.for_each_block([&](int /*first*/, ConstMatrix block) {
-            gaps += std::count_if(block.data, block.data + block.size(), [](float value) { return std::isnan(value); });
-        });
-        return gaps > 0 && 20 * gaps < std::int64_t{rows.count()} * rows.width();
-    }
-
-    /// What the user has set stays, so that candidates which differ only there are one.
-    Candidate within_settings(Candidate candidate) const {
-        if (!is_open("model.hidden.units")) {
-            candidate.hidden = given_.model.options.integer("hidden.units");
-        }
-        if (!is_open("train.epochs")) {
-            candidate.epochs = given_.train.options.integer("epochs");
-        }
-        candidate.l1b = is_open("train.l1b") ? candidate.l1b : 0;
-        candidate.decay = is_open("train.weight_decay") ? candidate.decay : 0;
-        // Whoever sets the number of hidden units means all of them.
-        candidate.factors = is_open("model.factors") && is_open("model.hidden.units") ? candidate.factors : 0;
-        candidate.rate = is_open("train.optimizer", {"momentum"}) ? candidate.rate : 0;
-        candidate.natural =
-            candidate.natural && is_open("train.statistics") && is_open("train.optimizer", {"rate", "momentum"});
-        candidate.damping = candidate.natural ? candidate.damping : 0;
-        candidate.tempered =
-            candidate.tempered && is_open("train.sampler", {"chains", "steps"}) && candidate.hidden > 0;
-        return candidate;
-    }
-
-    Node config_of(const Candidate& candidate) const {
-        Node config = config_;
-        const auto offer = [&](const char* path, const std::string& value, bool is_wanted) {
-            if (is_wanted) {
-                config.set(path, value, chosen_origin());
-            }
-        };
-        offer("model.hidden.units", text(candidate.hidden), is_open("model.hidden.units"));
-        offer("train.epochs", text(candidate.epochs), is_open("train.epochs"));
-        offer("train.sampler", defaults::tempering_sampler, candidate.tempered);
-        offer("train.sampler.steps", text(sweeps_of(candidate)),
-              sweeps_of(candidate) != given_.train.sampler.options.real("steps"));
-        offer("train.average", "0.1",
-              has_bins() && !candidate.tempered && candidate.epochs > 0 && is_open("train.average") &&
-                  !given_.train.early_stopping);
-        offer("model.factors", text(candidate.factors), candidate.factors > 0);
-        offer("model.gap_sweeps", "2", has_bins() && is_open("model.gap_sweeps") && has_few_gaps());
-        offer("train.weight_decay", text(static_cast<float>(candidate.decay)), candidate.decay > 0);
-        offer("train.balance", "true", is_open("train.balance") && balances_by_default(config_.at("train")));
-        offer("train.statistics", defaults::natural_statistics, candidate.natural);
-        offer("train.statistics.damping", text(candidate.damping), candidate.damping > 0);
-        offer("train.l1b", text(static_cast<float>(candidate.l1b)), candidate.l1b > 0);
-        offer("train.optimizer.rate", text(static_cast<float>(candidate.rate)), candidate.rate > 0);
+        replan(session_, setup_, config);
+        setup_.trials = std::move(records_);
         return config;
     }
 
-    std::string description(const Candidate& candidate) const {
-        if (candidate.epochs == 0 && candidate.factors > 0) {
-            return text("factor analysis with ", candidate.factors, candidate.factors == 1 ? " factor" : " factors");
+  private:
+    struct Best {
+        std::size_t number;
+        double gain;
+        /// The best of many trials gains a little by chance alone.
+        bool is_clear;
+        Node config;
+        std::optional<HeadStart> end;
+        Archive model;
+    };
+    /// What a longer trial of some settings can go on from.
+    struct Trunk {
+        double gain;
+        int epochs;
+        int monitored_every;
+        HeadStart start;
+    };
+
+    bool has_own_monitors() const { return !given_.at("train.monitor").empty(); }
+
+    Node without_time_limit() const {
+        Node config = given_;
+        config.reach("train").erase("seconds");
+        return config;
+    }
+
+    Node config_of(const Settings& settings, int epochs) const {
+        Node config = without_time_limit();
+        for (const auto& [key, value] : settings) {
+            config.set(key, value, chosen_origin());
         }
-        return text(candidate.hidden, " hidden units, ",
-                    candidate.factors > 0 ? text(candidate.factors, " factors, ") : "", candidate.epochs, " epochs, ",
-                    candidate.tempered ? defaults::tempering_sampler : given_.train.sampler.name(), ", ",
-                    candidate.natural ? defaults::natural_statistics : given_.train.statistics.name(),
-                    candidate.damping > 0 ? text(", damping ", candidate.damping) : "",
-                    candidate.rate > 0 ? text(", rate ", static_cast<float>(candidate.rate)) : "",
-                    candidate.l1b > 0 ? text(", l1b ", static_cast<float>(candidate.l1b)) : "",
-                    candidate.decay > 0 ? text(", weight_decay ", static_cast<float>(candidate.decay)) : "");
+        config.set("train.epochs", text(epochs), chosen_origin());
+        if (!given("train.balance") && balances_by_default(given_.at("train"))) {
+            config.set("train.balance", "true", chosen_origin());
+        }
+        return config;
+    }
+
+    void train_and_judge(Trial& trial, TrialRecord& record, Precision precision) {
+        constexpr int first_points = 5;
+        const auto trunk = trunks_.find(trial.settings);
+        const bool goes_on = trunk != trunks_.end() && trunk->second.epochs < trial.epochs;
+        const int every = goes_on ? trunk->second.monitored_every : std::max(trial.epochs / first_points, 1);
+        Node config = config_of(trial.settings, trial.epochs);
+        if (!has_own_monitors() && !stops_early_) {
+            config.set("train.monitor.every", text(every), chosen_origin());
+        }
+        Node bare = config;
+        bare.erase("evaluate");
+        bare.reach("evaluate");
+        if (has_own_monitors() && !stops_early_) {
+            bare.set("train.monitor.every", "0", chosen_origin());
+        }
+
+        const Hush hush(session_, [this] { return has_result() && time_spent() > 1; });
+        replan(session_, setup_, bare);
+        setup_.head_start = goes_on ? std::optional(trunk->second.start) : std::nullopt;
+        TrialRun run(session_, setup_, precision);
+        const Summary& summary = run.execute();
+        const Judgement found = judge(session_, setup_, summary, precision);
+        const Verdict& verdict = found.verdict;
+        // A likelihood that has not settled errs on the high side, and its bracket shows that.
+        const double value = std::midpoint(verdict.low, verdict.high);
+        if (!std::isfinite(value - verdict.independent)) {
+            record.remark = "no likelihood";
+            return;
+        }
+        record.value = value;
+        record.independent = verdict.independent;
+        trial.gain = value - verdict.independent;
+        trial.training_gain = found.training_gain;
+        if (run.trunk) {
+            keep(trial.settings, {trial.gain, trial.epochs, every, std::move(*run.trunk)});
+        }
+        if (!best_ || trial.gain > best_->gain) {
+            best_ = {records_.size(), trial.gain, trial.gain > 2 * found.gain_error, config, std::move(run.end), {}};
+            write_stage(best_->model, setup_.model.stages.front(), 0);
+        }
+    }
+
+    void keep(const Settings& settings, Trunk trunk) {
+        constexpr std::size_t most_trunks = 4;
+        trunks_.insert_or_assign(settings, std::move(trunk));
+        if (trunks_.size() > most_trunks) {
+            trunks_.erase(std::ranges::min_element(trunks_, {}, [](const auto& entry) { return entry.second.gain; }));
+        }
     }
 
     Session& session_;
-    const Node& config_;
+    const Node given_;
     Setup& setup_;
-    /// The user's settings, with the usual defaults.
-    const LayerPlan given_;
-    int rows_;
-    int width_;
-    /// How many of a table's columns have bins, and how many real-valued units.
-    int binned_ = 0;
-    int reals_ = 0;
-    double budget_;
-    double spent_ = 0;
-    bool is_clustered_ = has_far_clusters(session_, setup_);
-    std::vector<Candidate> tried_;
-    Trial best_;
+    Task task_;
+    bool stops_early_;
+    double seconds_ = HUGE_VAL;
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    std::vector<TrialRecord> records_;
+    std::map<Settings, Trunk> trunks_;
+    std::optional<Best> best_;
 };
 
 } // namespace
 
-void search_training(Session& session, const Node& config, Setup& setup) { Search(session, config, setup).search(); }
+Node search_training(Session& session, const Choice& tuner, const Node& config, Setup& setup) {
+    Search search(session, config, setup);
+    try {
+        session.make<Tuner>(tuner)->search(search);
+    } catch (const Interrupted&) {
+        if (!search.has_result()) {
+            throw;
+        }
+    }
+    return search.conclude();
+}
 
 } // namespace harmonium

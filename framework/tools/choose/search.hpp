@@ -4,11 +4,12 @@
 
 namespace harmonium {
 
-/// Where a setting comes from that the user has not made.
+/// Of the settings that a run without a config chooses.
 inline Origin chosen_origin() { return {.name = "the chosen settings"}; }
 
-/// Tries sizes, lengths, statistics and rates that `config` leaves open, each by its verdict on the validation rows,
-/// and leaves the best in the setup, untrained. No trial sees the test rows.
-void search_training(Session& session, const Node& config, Setup& setup);
+/// Has a tuner try out what `config` leaves open, on the setup's validation rows, and gives the config of the best
+/// trial. The setup is then that trial's, and has its training as a head start. An interruption ends the search early,
+/// and is thrown only if there is no trial yet.
+Node search_training(Session& session, const Choice& tuner, const Node& config, Setup& setup);
 
 } // namespace harmonium

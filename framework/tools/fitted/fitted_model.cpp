@@ -27,6 +27,9 @@ void FittedModel::choose_layer(const std::string& name) {
 
 // The model's log Z is then no longer true of it, and its particles only show where the modes lie.
 void FittedModel::set_temperature(double temperature) {
+    if (!(temperature > 0) || std::isinf(temperature)) {
+        throw InputError("the temperature is ", temperature, "; give a number above 0");
+    }
     Stage& top = stack.stages.back();
     Rbm* machine = machine_of(*top.model);
     if (machine == nullptr) {

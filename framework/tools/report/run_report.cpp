@@ -203,6 +203,19 @@ void add_results(Page& page, const Summary& summary, const std::vector<Picture>&
     }
 }
 
+void add_trials(Page& page, const std::vector<TrialRecord>& trials) {
+    if (trials.empty()) {
+        return;
+    }
+    Table table{{"trial", "validation log-likelihood", ""}};
+    for (const TrialRecord& trial : trials) {
+        table.push_back({trial.description, trial.remark.empty() ? rounded(trial.value) : "",
+                         trial.is_chosen ? "chosen" : trial.remark});
+    }
+    page.heading("The search");
+    page.table(table);
+}
+
 void add_findings(Session& session, Page& page, Figures& figures, const Summary& summary) {
     for (const auto& [section, results] : summary.findings) {
         for (const auto& [name, result] : results) {
@@ -254,6 +267,7 @@ void write_run_report(Session& session, const fs::path& run) {
         }
     }
     add_pictures(page, "Pictures", pictures, false);
+    add_trials(page, summary.trials);
     add_findings(session, page, figures, summary);
     if (fs::exists(run / folder::config)) {
         page.listing("The config, with every value spelled out", read_file(run / folder::config));

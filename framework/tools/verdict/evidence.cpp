@@ -16,9 +16,9 @@ class Gatherer {
         : session_(session), setup_(setup), summary_(summary), held_out_(held_out), top_(setup.model.stages.back()),
           random_(setup.plan.seed, "verdict") {}
 
-    Evidence gather(double most_work) {
+    Evidence gather(std::optional<Precision> precision) {
         if (has_inference(*top_.model)) {
-            from_machine(*machine_of(*top_.model), most_work);
+            from_machine(*machine_of(*top_.model), precision);
         } else if (machine_of(*top_.model) != nullptr) {
             found_.log_z.method = "both layers are unbounded, so Z may be infinite";
         } else {
@@ -45,12 +45,12 @@ class Gatherer {
                                     rbm.data_units().unit->support().description());
     }
 
-    void from_machine(const Rbm& rbm, double most_work) {
+    void from_machine(const Rbm& rbm, std::optional<Precision> precision) {
         Stack& model = setup_.model;
         const std::string why_not = obstacle(rbm);
         const Particles& particles =
             particles_of(session_, model, model.stages.size() == 1 ? &setup_.parts.front().split : nullptr,
-                         setup_.plan.seed, most_work);
+                         setup_.plan.seed, precision);
         if (const Result* exact = measurement(defaults::exact_measure);
             exact != nullptr && why_not.empty() && model.inferred) {
             model.inferred->particles.log_z = {.value = exact->numbers.at("log_z"), .method = defaults::exact_measure};
@@ -116,8 +116,9 @@ class Gatherer {
 
 } // namespace
 
-Evidence gather_evidence(Session& session, Setup& setup, const Summary& summary, Part& held_out, double most_work) {
-    return Gatherer(session, setup, summary, held_out).gather(most_work);
+Evidence gather_evidence(Session& session, Setup& setup, const Summary& summary, Part& held_out,
+                         std::optional<Precision> precision) {
+    return Gatherer(session, setup, summary, held_out).gather(precision);
 }
 
 } // namespace harmonium

@@ -17,6 +17,7 @@ struct Evidence {
 
 /// `held_out` is the split on which the likelihood is wanted. An exact log Z among the summary's measurements takes the
 /// place of an estimate.
-Evidence gather_evidence(Session& session, Setup& setup, const Summary& summary, Part& held_out, double most_work);
+Evidence gather_evidence(Session& session, Setup& setup, const Summary& summary, Part& held_out,
+                         std::optional<Precision> precision);
 
 } // namespace harmonium

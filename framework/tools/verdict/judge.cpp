@@ -55,11 +55,11 @@ Part& most_held_out(Parts& parts, const char* wanted) {
 
 class Judge {
   public:
-    Judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work, Judgement& out)
+    Judge(Session& session, Setup& setup, const Summary& summary, std::optional<Precision> trial, Judgement& out)
         : session_(session), setup_(setup), summary_(summary), verdict_(out.verdict), samples_(out.samples),
-          training_gain_(out.training_gain), has_shifted_shares_(out.has_shifted_shares),
-          held_out_(most_held_out(setup.parts, trial_work ? "validation" : "test")), first_(setup.model.stages.front()),
-          trial_work_(trial_work) {
+          training_gain_(out.training_gain), gain_error_(out.gain_error),
+          held_out_(most_held_out(setup.parts, trial ? "validation" : "test")), first_(setup.model.stages.front()),
+          trial_(trial) {
         verdict_.split = held_out_.name;
         verdict_.quantity = "log p(x)";
     }
@@ -70,7 +70,9 @@ class Judge {
         } else {
             judge_density();
         }
-        judge_scales();
+        if (!trial_) {
+            judge_scales();
+        }
     }
 
   private:
@@ -115,7 +117,7 @@ class Judge {
     }
 
     void judge_density() {
-        Evidence evidence = gather_evidence(session_, setup_, summary_, held_out_, trial_work_.value_or(HUGE_VAL));
+        Evidence evidence = gather_evidence(session_, setup_, summary_, held_out_, trial_);
         const Estimate& log_z = evidence.log_z;
         verdict_.method = log_z.method;
         if (!std::isnan(log_z.value)) {
@@ -142,7 +144,8 @@ class Judge {
                 return standing_of(own, plain, weights);
             };
             compare(stand(held_out_, 0),
-                    stand(setup_.parts.front(), training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1)),
+                    stand(setup_.parts.front(),
+                          training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1) / (trial_ ? 4 : 1)),
                     log_z.highest() - log_z.value, log_z.value - log_z.lowest(), 0.001 * first_.width);
             if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps();
                 !steps.empty() && !setup_.model.preprocess.codebook) {
@@ -153,7 +156,7 @@ class Judge {
             note_gaps();
             judge_estimate(log_z);
         }
-        if (evidence.samples.count() > 0) {
+        if (evidence.samples.count() > 0 && !trial_) {
             judge_shares(evidence);
         }
         samples_ = std::move(evidence.samples);
@@ -164,7 +167,7 @@ class Judge {
 
     GapEffort gap_effort() const {
         GapEffort effort{.hints = known_modes(setup_.model), .host = &session_};
-        effort.most_sweeps /= trial_work_ ? 8 : 1;
+        effort.most_sweeps /= trial_ ? 8 : 1;
         return effort;
     }
 
@@ -177,6 +180,7 @@ class Judge {
     void compare(const Standing& held, const Standing& training, double below, double above, double least) {
         verdict_.value = held.value;
         training_gain_ = training.gain.mean;
+        gain_error_ = held.gain.error;
         verdict_.low = held.value - below;
         verdict_.high = held.value + above;
         verdict_.independent = held.value - held.gain.mean;
@@ -204,11 +208,10 @@ class Judge {
         }
     }
 
-    /// A trial has little work to settle in, and needs only a bracket that is narrow beside its gain.
     void judge_estimate(const Estimate& log_z) {
         const double width = verdict_.high - verdict_.low;
         const bool is_wide = !(width <= std::max(2.0, std::abs(verdict_.value - verdict_.independent) / 10));
-        if (is_wide || (!log_z.settled() && !trial_work_)) {
+        if (is_wide || !log_z.settled()) {
             warn("uncertain", text(log_z.doubt, log_z.settled() ? "" : ", and ", "the bracket is ",
                                    rounded_error(width), " nats wide; ",
                                    has_inference(*first_.model) ? "raise inference.max_work"
@@ -236,7 +239,6 @@ class Judge {
             : machine_of(*setup_.model.stages.back().model)->rungs != nullptr
                 ? "raise train.sampler.chains or set train.average 0.2; or lengthen a short run, and shorten a long one"
                 : "train with train.sampler ptt and train.statistics natural";
-        has_shifted_shares_ = shares.misplaced({0.05, 4}).has_value();
         const auto unlike = shares.distorted();
         if (const auto share = shares.misplaced({0.15, 4})) {
             warn("modes", text(words(*share), "; ", cure));
@@ -337,18 +339,18 @@ class Judge {
     Verdict& verdict_;
     Rows& samples_;
     double& training_gain_;
-    bool& has_shifted_shares_;
+    double& gain_error_;
     Part& held_out_;
     const Stage& first_;
-    std::optional<double> trial_work_;
+    std::optional<Precision> trial_;
 };
 
 } // namespace
 
-Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work) {
+Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<Precision> trial) {
     Judgement judgement;
     try {
-        Judge(session, setup, summary, trial_work, judgement).judge();
+        Judge(session, setup, summary, trial, judgement).judge();
     } catch (const Interrupted&) {
         throw;
     } catch (const std::exception& error) {

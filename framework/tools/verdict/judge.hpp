@@ -11,14 +11,14 @@ struct Judgement {
     Rows samples{};
     /// Over independent columns, on the training rows.
     double training_gain = NAN;
-    /// Whether a cluster's share is off by over 0.05, which is too little for a warning.
-    bool has_shifted_shares = false;
+    /// That of its gain on the held-out rows, from the choice of those.
+    double gain_error = NAN;
 };
 
 /// Judges a trained and measured model, and changes nothing of it. A failure here becomes a warning, and only an
-/// interruption is thrown. It judges on the most held-out rows. A trial, for which `trial_work` bounds the inference,
-/// is judged on the validation rows.
-Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<double> trial_work = {});
+/// interruption is thrown. It judges on the most held-out rows. A trial, which has a precision of its own, is judged
+/// on the validation rows, and by its likelihood alone.
+Judgement judge(Session& session, Setup& setup, const Summary& summary, std::optional<Precision> trial = {});
 
 /// Gives a run's summary and its model their verdict, if the plan wants one. It returns the samples of that.
 Rows pass_verdict(Session& session, Setup& setup, Summary& summary);

@@ -1,6 +1,7 @@
 #include "packed_weights.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace harmonium::cpu {
 namespace {
@@ -21,94 +22,94 @@ double usual_squares(const UnitTable& units) {
     return sum;
 }
 
-/// Weights on their way into both orientations.
+/// Weights on their way into panels.
 struct Source {
     ConstMatrix weights;
     /// To 256ths of a step.
     float scale;
     const float* visible_lows;
-    const float* hidden_lows;
     const std::uint32_t* visible_dithers;
     const std::uint32_t* hidden_dithers;
     const Panels& up;
-    const Panels& down;
 };
 
-template <class Set, bool HasSpins> class Packer {
+/// All ones in the lanes of spins, whose low value has its sign bit set.
+template <class Set> HM_FN typename Set::Bits spins_among(const typename Set::Floats& lows) {
+    return Simd<Set>::shift_down(Simd<Set>::bits_of(lows), 31);
+}
+
+/// Packs some rows, and gives their largest magnitude; or NaN. As whole numbers, magnitudes keep their order, and NaN
+/// is the largest.
+template <class Set, bool HasSpins> HM_FN float pack_rows(const Source source, int first, int end) {
     using S = Simd<Set>;
     using Bits = typename S::Bits;
-    static constexpr int width = S::width;
-
-  public:
-    HM_FN void pack(const Source& source, const Tile& tile) {
-        for (int row = tile.first_row; row < tile.end_row; row += 2 * width) {
-            for (int col = tile.first_col; col < tile.end_col; col += 2 * width) {
-                if (row + 2 * width <= tile.end_row && col + 2 * width <= tile.end_col) {
-                    pack_block<true>(source, row, col);
-                } else {
-                    pack_block<false>(source, row, col);
-                }
+    using Ints = typename S::Ints;
+    constexpr int width = S::width;
+    const int cols = source.weights.cols;
+    std::array<Ints, 2> largest{};
+    for (int row = first; row < end; ++row) {
+        const float* values = &source.weights(row, 0);
+        const std::uint32_t dither = source.visible_dithers[row];
+        const Bits spin = spins_among<Set>(S::all(source.visible_lows[row]));
+        const auto entries = [&](const typename S::Floats& own, int col, Ints& most) {
+            const auto size = reinterpret_cast<Ints>(S::abs(own));
+            most = size > most ? size : most;
+            const Bits rounded =
+                S::shift_down(S::nearest(own * source.scale) + (S::load(source.hidden_dithers + col) ^ dither), 8);
+            return HasSpins ? rounded + (rounded & spin) : rounded;
+        };
+        int col = 0;
+        for (; col + weight_cols<Set> <= cols; col += weight_cols<Set>) {
+            std::uint32_t* const out = source.up.at<Set>(row, col);
+#pragma GCC unroll 4
+            for (int at = 0; at < weight_cols<Set>; at += 2 * width) {
+                S::store(out + at / 2,
+                         paired(entries(S::load(values + col + at), col + at, largest[0]),
+                                entries(S::load(values + col + at + width), col + at + width, largest[1])));
             }
         }
+        for (; col < cols; col += 2 * width) {
+            S::store(source.up.at<Set>(row, col),
+                     paired(entries(S::load(values + col, cols - col), col, largest[0]),
+                            entries(S::load(values + col + width, cols - col - width), col + width, largest[1])));
+        }
     }
+    std::array<std::int32_t, 2 * width> lanes;
+    S::store(lanes.data(), largest);
+    return math::from_bits(std::ranges::max(lanes));
+}
 
-    HM_FN float largest() const { return Set::nonzero(probe_) == 0 ? S::highest(largest_) : math::infinity; }
-
-  private:
-    template <bool IsWhole> HM_FN Bits entries(const Source& source, int row, int col) {
-        const bool is_inside = row < source.weights.rows;
-        const typename S::Floats values =
-            IsWhole ? S::load(&source.weights(row, col))
-                    : S::load(&source.weights(is_inside ? row : 0, col), is_inside ? source.weights.cols - col : 0);
-        largest_ = S::max(largest_, S::abs(values));
-        probe_ = S::from_bits(S::bits_of(probe_) |
-                              S::bits_of(values - values)); // NOLINT(misc-redundant-expression): NaN unless finite
-        const Bits dither = S::load(source.hidden_dithers + col) ^ source.visible_dithers[row];
-        return S::shift_down(S::nearest(values * source.scale) + dither, 8);
-    }
-
-    /// A spin's low value has its sign bit set.
-    HM_FN static Bits times_spans(const Bits& entries, const typename S::Floats& lows) {
-        return HasSpins ? entries + (entries & S::shift_down(S::bits_of(lows), 31)) : entries;
-    }
-
-    /// Two vectors by two vectors. Rows are paired first, so that half as many words are transposed.
-    template <bool IsWhole> HM_FN void pack_block(const Source source, int row, int col) {
-        constexpr std::ptrdiff_t row_words = weight_cols<Set> / 2;
-        std::uint32_t* const up = source.up.at<Set>(row, col);
-        std::uint32_t* const down = source.down.at<Set>(col, row);
-        std::array<std::array<Lanes<Set>, width>, 2> turned;
+/// Two vectors by two vectors of `up` go into `down`. Rows are paired first, so that half as many words are transposed.
+template <class Set, bool HasSpins>
+HM_FN void turn_block(const std::uint32_t* up, std::uint32_t* down, const float* visible_lows,
+                      const float* hidden_lows) {
+    using S = Simd<Set>;
+    using Bits = typename S::Bits;
+    constexpr int width = S::width;
+    constexpr std::ptrdiff_t row_words = weight_cols<Set> / 2;
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+        const auto entries = [&](int row) {
+            const Bits words = S::load(up + row * row_words);
+            Bits own = half == 0 ? (words & 0xffffU) - raised_zero : S::shift_down(words, 16);
+            if constexpr (HasSpins) {
+                own = S::shift_down(own, visible_lows[row] < 0 ? 1 : 0);
+                own += own & spins_among<Set>(S::load(hidden_lows + half * width));
+            }
+            return own;
+        };
+        std::array<Lanes<Set>, width> turned;
 #pragma GCC unroll 16
         for (int line = 0; line < width; ++line) {
-            std::array<std::array<Bits, 2>, 2> block;
-#pragma GCC unroll 2
-            for (int half = 0; half < 2; ++half) {
-                const int at = row + half * width + line;
-                block[half] = {entries<IsWhole>(source, at, col), entries<IsWhole>(source, at, col + width)};
-                const typename S::Floats low = S::all(source.visible_lows[at]);
-                S::store(up + (half * width + line) * row_words,
-                         paired(times_spans(block[half][0], low), times_spans(block[half][1], low)));
-            }
-#pragma GCC unroll 2
-            for (int half = 0; half < 2; ++half) {
-                const typename S::Floats lows = S::load(source.hidden_lows + col + half * width);
-                turned[half][line].values =
-                    S::from_bits(paired(times_spans(block[0][half], lows), times_spans(block[1][half], lows)));
-            }
+            turned[line].values = S::from_bits(paired(entries(line), entries(line + width)));
         }
-#pragma GCC unroll 2
-        for (int half = 0; half < 2; ++half) {
-            transpose<Set>(turned[half]);
+        transpose<Set>(turned);
 #pragma GCC unroll 16
-            for (int line = 0; line < width; ++line) {
-                S::store(down + (half * width + line) * row_words, turned[half][line].values);
-            }
+        for (int line = 0; line < width; ++line) {
+            S::store(down + (half * width + line) * row_words, turned[line].values);
         }
     }
-
-    typename S::Floats largest_{};
-    typename S::Floats probe_{};
-};
+}
 
 } // namespace
 
@@ -126,15 +127,14 @@ bool PackedWeights::holds(ConstMatrix weights) const { return is_same(weights, s
 
 void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const UnitTable& hidden) {
     forget();
-    const int cols = variant_ == CpuVariant::avx512 ? weight_cols<Avx512> : weight_cols<Avx2>;
-    up_.resize(visible.size, hidden.size, cols);
-    down_.resize(hidden.size, visible.size, cols);
+    up_.resize(visible.size, hidden.size, panel_cols());
+    has_down_ = false;
     while (std::ssize(dithers_) < padded(visible.size) + padded(hidden.size)) {
         dithers_.push_back(philox::scramble({static_cast<std::uint32_t>(dithers_.size()), 0, 0, 0}, 0).a >> 24U);
     }
     source_ = weights;
     // The last step mostly still holds, which spares a pass to find the largest weight.
-    const float largest = pack_at_step(visible, hidden);
+    const float largest = pack_at_step(visible);
     if (!std::isfinite(largest)) {
         error_ = math::infinity;
         return;
@@ -142,31 +142,48 @@ void PackedWeights::pack(ConstMatrix weights, const UnitTable& visible, const Un
     const bool has_spins = visible.has_spins() || hidden.has_spins();
     if (const float step = step_for(largest, has_spins ? largest_entry / 2 : largest_entry); step != step_) {
         step_ = step;
-        pack_at_step(visible, hidden);
+        pack_at_step(visible);
     }
     error_ = step_ * static_cast<float>(std::sqrt(usual_squares(visible) * usual_squares(hidden) / 6));
     find_rest(up_, visible);
-    find_rest(down_, hidden);
 }
 
-float PackedWeights::pack_at_step(const UnitTable& visible, const UnitTable& hidden) {
-    constexpr int band = 8 * word_bits;
-    const int bands = divide_up(hidden.size, band);
-    largest_.resize(static_cast<std::size_t>(visible.words()) * bands);
-    const bool has_spins = visible.has_spins() || hidden.has_spins();
-    pool_.run(static_cast<int>(largest_.size()), source_.size() > 40'000, [&](int task, int /*thread*/) {
-        const int row = task / bands * word_bits;
-        const int col = task % bands * band;
-        const auto pack_band = [&](auto packer) {
-            packer.pack({source_, 256 / step_, visible.lows.data(), hidden.lows.data(), dithers_.data(),
-                         &dithers_[padded(visible.size)], up_, down_},
-                        {row, std::min(row + word_bits, visible.size), col, std::min(col + band, hidden.size)});
-            largest_[task] = packer.largest();
-        };
-        with_set(variant_,
-                 [&]<class Set>(Set) { has_spins ? pack_band(Packer<Set, true>()) : pack_band(Packer<Set, false>()); });
+float PackedWeights::pack_at_step(const UnitTable& visible) {
+    largest_.resize(visible.words());
+    pool_.run(visible.words(), source_.size() > 40'000, [&](int word, int /*thread*/) {
+        const Source source{source_, 256 / step_, visible.lows.data(), dithers_.data(), &dithers_[padded(visible.size)],
+                            up_};
+        const int end = std::min((word + 1) * word_bits, visible.size);
+        with_set(variant_, [&]<class Set>(Set) {
+            const float largest = visible.has_spins() ? pack_rows<Set, true>(source, word * word_bits, end)
+                                                      : pack_rows<Set, false>(source, word * word_bits, end);
+            largest_[word] = std::isnan(largest) ? math::infinity : largest;
+        });
     });
     return std::ranges::max(largest_);
+}
+
+void PackedWeights::pack_down(const UnitTable& visible, const UnitTable& hidden) {
+    if (std::exchange(has_down_, true)) {
+        return;
+    }
+    down_.resize(hidden.size, visible.size, panel_cols());
+    const bool has_spins = visible.has_spins() || hidden.has_spins();
+    pool_.run(visible.words(), source_.size() > 40'000, [&](int word, int /*thread*/) {
+        with_set(variant_, [&]<class Set>(Set) {
+            constexpr int side = 2 * Set::width;
+            const int end = std::min((word + 1) * word_bits, visible.size);
+            for (int col = 0; col < hidden.size; col += side) {
+                for (int row = word * word_bits; row < end; row += side) {
+                    const std::uint32_t* from = up_.at<Set>(row, col);
+                    std::uint32_t* to = down_.at<Set>(col, row);
+                    has_spins ? turn_block<Set, true>(from, to, &visible.lows[row], &hidden.lows[col])
+                              : turn_block<Set, false>(from, to, nullptr, nullptr);
+                }
+            }
+        });
+    });
+    find_rest(down_, hidden);
 }
 
 // A spin that is off adds minus half of its row.

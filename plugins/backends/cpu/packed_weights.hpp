@@ -38,6 +38,8 @@ class PackedWeights {
 
     bool holds(ConstMatrix weights) const;
     void pack(ConstMatrix weights, const UnitTable& visible, const UnitTable& hidden);
+    /// The other orientation, which only chains need.
+    void pack_down(const UnitTable& visible, const UnitTable& hidden);
     void forget() { source_ = {}; }
 
     /// The usual error of a free energy, in nats; infinite if a weight is not finite.
@@ -48,7 +50,8 @@ class PackedWeights {
 
   private:
     /// Gives the largest magnitude.
-    float pack_at_step(const UnitTable& visible, const UnitTable& hidden);
+    float pack_at_step(const UnitTable& visible);
+    int panel_cols() const { return variant_ == CpuVariant::avx512 ? weight_cols<Avx512> : weight_cols<Avx2>; }
     void find_rest(Panels& panels, const UnitTable& from);
 
     ThreadPool& pool_;
@@ -58,6 +61,7 @@ class PackedWeights {
     float error_ = 0;
     Panels up_;
     Panels down_;
+    bool has_down_ = false;
     /// A random byte for each visible unit, and then for each hidden one. A weight's is that of its two, by xor.
     std::vector<std::uint32_t> dithers_;
     std::vector<float> largest_;

@@ -168,6 +168,9 @@ bool Sweeps::add(const DiscreteChains& chains, const NativeMove& move, bool is_f
         if (!read_states(move.kind) || !pack_weights(is_fixed, tolerance)) {
             return false;
         }
+        if (move.kind == NativeMove::Kind::draw_visible) {
+            weights_->pack_down(visible_.units, hidden_.units);
+        }
         if (move.kind == NativeMove::Kind::draw_visible && !chains.clamped.empty() && clamps_.empty()) {
             read_clamps();
         }

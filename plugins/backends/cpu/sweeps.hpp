@@ -56,7 +56,7 @@ class Sweeps {
     /// Weights with a promise, and any others, which last only as long as the moves.
     PackedWeights fixed_;
     PackedWeights passing_;
-    const PackedWeights* weights_ = nullptr;
+    PackedWeights* weights_ = nullptr;
 
     bool is_open_ = false;
     DiscreteChains chains_;

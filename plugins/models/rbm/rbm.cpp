@@ -20,7 +20,10 @@ class RestrictedMachine final : public BipartiteModel {
         Option::integer("factors", 0, "Gaussian hidden units beside the others, for linear correlations")
             .at_least(0)
             .at_most(256),
-        Option::real("init.weights", 0.01, "the first weights' standard deviation").at_least(0).at_most(1e12),
+        Option::real("init.weights", automatic,
+                     "the first weights' standard deviation; by default 20 over their number, from 0.01 to 0.3")
+            .at_least(0)
+            .at_most(1e12),
         Option::real("init.tau", 0.1, "the first mixture weight of a hidden unit over Gaussian units").above(0),
         gap_sweeps_option,
     };
@@ -44,8 +47,11 @@ class RestrictedMachine final : public BipartiteModel {
             hidden.push_back({std::string(factors_role), "gaussian",
                               host().create<Unit>("gaussian", {{"sigma_rate", "0"}}), factors});
         }
-        build_machine(std::move(visible), std::move(hidden),
-                      {options_.real("init.weights"), options_.real("init.tau")});
+        // Among many weights some leave the saddle at zero soon, and a few would stay there long.
+        const double weights = static_cast<double>(Layer(visible).size()) * std::max(units, 1);
+        spread_ = options_.has("init.weights") ? options_.real("init.weights")
+                                               : std::clamp(std::round(2000 / weights) / 100, 0.01, 0.3);
+        build_machine(std::move(visible), std::move(hidden), {spread_, options_.real("init.tau")});
     }
 
     Result initialize(const TrainingData& data, Random random) override {
@@ -56,7 +62,9 @@ class RestrictedMachine final : public BipartiteModel {
         return result;
     }
 
-    Settings settled_options() const override { return {{"hidden.units", text(hidden_units())}}; }
+    Settings settled_options() const override {
+        return {{"hidden.units", text(hidden_units())}, {"init.weights", text(spread_)}};
+    }
 
     std::string shape_text() const override {
         const Rbm& rbm = machine();
@@ -85,6 +93,7 @@ class RestrictedMachine final : public BipartiteModel {
     int hidden_units() const { return machine().hidden().groups().front().size; }
 
     Options options_;
+    double spread_ = 0;
 };
 
 HARMONIUM_PLUGIN(RestrictedMachine)

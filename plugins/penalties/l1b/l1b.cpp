@@ -17,14 +17,12 @@ struct SumMagnitudes {
     HM_FN void finish(float sum, int /*row*/, int j) const { out[j] = factor * sum; }
 };
 
-HM_FN float sign_of(float value) { return math::select(value > 0, 1, 0) - math::select(value < 0, 1, 0); }
-
 struct PullTowardZero {
     Matrix gradient;
     ConstMatrix weights;
     ConstMatrix scales;
     ConstMatrix pulls;
-    HM_FN void operator()(int i, int j) const { gradient(i, j) -= sign_of(weights(i, j)) / scales[i] * pulls[j]; }
+    HM_FN void operator()(int i, int j) const { gradient(i, j) -= math::sign(weights(i, j)) / scales[i] * pulls[j]; }
 };
 
 } // namespace

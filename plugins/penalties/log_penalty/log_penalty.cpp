@@ -5,8 +5,6 @@ using namespace harmonium;
 
 namespace {
 
-HM_FN float sign_of(float value) { return math::select(value > 0, 1, 0) - math::select(value < 0, 1, 0); }
-
 struct PullUnderKnee {
     Matrix gradient;
     ConstMatrix weights;
@@ -14,7 +12,7 @@ struct PullUnderKnee {
     float weight;
     float knee;
     HM_FN void operator()(int i, int j) const {
-        gradient(i, j) -= weight * knee * sign_of(weights(i, j)) / (knee * scales[i] + math::abs(weights(i, j)));
+        gradient(i, j) -= weight * knee * math::sign(weights(i, j)) / (knee * scales[i] + math::abs(weights(i, j)));
     }
 };
 

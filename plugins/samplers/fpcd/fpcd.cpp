@@ -32,7 +32,9 @@ class Fpcd final : public Sampler {
     static constexpr auto summary =
         "Persistent chains that fast weights drive out of their modes (Tieleman, Hinton 2009)";
     static constexpr std::array options{
-        Option::real("fast_rate", automatic, "the fast weights' rate; by default the optimizer's, with no schedule")
+        Option::real("fast_rate", automatic,
+                     "the fast weights' rate; by default the optimizer's first, times 1 - fast_decay under unbounded "
+                     "hidden units")
             .at_least(0)
             .at_most(1e30),
         Option::real("fast_decay", 0.95, "the share of the fast weights that an update keeps").at_least(0).below(1),
@@ -67,10 +69,12 @@ class Fpcd final : public Sampler {
     void after_update(const Step& step, Random& /*random*/) override {
         const Rbm& rbm = step.rbm;
         Parameters& sum = model_->parameters;
+        // Fast weights add up to 1 / (1 - decay) steps, and nothing limits what unbounded units make of those.
+        const float rate = rate_.value_or(step.initial_rate * (rbm.hidden().bounded() ? 1 : 1 - decay_));
         const auto follow = [&](Array<float> Parameters::* field, ConstMatrix before, ConstMatrix after) {
             for_each(rbm.backend(), {before.cols, (sum.*field).cols()},
                      FastStep{fast_.*field, sum.*field, rbm.parameters.*field, step.gradient.*field, before, after,
-                              decay_, rate_.value_or(step.initial_rate)});
+                              decay_, rate});
         };
         const Matrix old_scales = scales_.view().row(0);
         const Matrix new_scales = scales_.view().row(1);

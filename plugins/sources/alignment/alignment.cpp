@@ -3,6 +3,7 @@
 #include "sites.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <harmonium/source.hpp>
 #include <limits>
@@ -88,6 +89,27 @@ std::array<std::uint8_t, 256> code_table(const Alphabet& alphabet) {
     return codes;
 }
 
+/// A name such as "DLG4_RAT/313-391" tells the first number. A letter that is read as a gap still has one.
+Numbering numbering_of(const Sequence& sequence, const Alphabet& alphabet) {
+    Numbering numbering{.unshown = sequence.unshown};
+    const std::string_view word = std::string_view(sequence.name).substr(0, sequence.name.find_first_of(" \t"));
+    if (const std::size_t slash = word.rfind('/'); slash != std::string_view::npos) {
+        int first = 0;
+        const auto [end, status] = std::from_chars(word.data() + slash + 1, word.data() + word.size(), first);
+        constexpr int longest = 1'000'000'000;
+        if (status == std::errc() && end != word.data() + word.size() && *end == '-' && std::abs(first) < longest) {
+            numbering.first = first;
+        }
+    }
+    for (int site = 0; site < std::ssize(sequence.letters); ++site) {
+        if (alphabet.ambiguous.find(to_upper(sequence.letters[site])) != std::string_view::npos) {
+            numbering.unshown.push_back(site + 1);
+        }
+    }
+    std::ranges::sort(numbering.unshown);
+    return numbering;
+}
+
 class Alignment final : public Source {
   public:
     static constexpr auto name = "alignment";
@@ -131,8 +153,12 @@ class Alignment final : public Source {
         tell_of_losses(records, tally, alphabet);
         if (request.fields_wanted) {
             data.fields = fields_of(records);
-            std::ranges::transform(records.sequences, std::back_inserter(data.row_names), &Sequence::name);
         }
+        for (const Sequence& sequence : records.sequences) {
+            data.row_names.push_back(sequence.name);
+            data.numberings.push_back(numbering_of(sequence, alphabet));
+        }
+        data.site_columns = records.site_columns;
         return data;
     }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <harmonium/source.hpp>
 #include <harmonium/toolkit/text_file.hpp>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@ struct Sequence {
     /// Where it begins.
     std::int64_t line = 0;
     std::string letters{};
+    /// As in Numbering.
+    std::vector<int> unshown{};
 };
 
 /// A file's sequences as they stand in it, less blanks and markup.
@@ -25,6 +28,8 @@ struct Records {
     int annotations = 0;
     /// The letters of an alphabet of the user's own, among which * is no stop; or empty.
     std::string own_letters{};
+    /// As in Dataset, and by the first sequence where insertions are not padded.
+    std::vector<int> site_columns{};
 
     template <class... Parts> InputError error(const Sequence& sequence, const Parts&... parts) const {
         return InputError(path, ": line ", sequence.line, ": the sequence ", in_quotes(sequence.name), " ", parts...);

@@ -8,6 +8,23 @@ namespace {
 
 constexpr bool is_insertion(char letter) { return is_lower(letter) || letter == '.'; }
 
+/// Keeps the letters that `is_site` takes, by their places, and notes where they and the others stood.
+template <class Test> void keep_letters(Records& records, Sequence& sequence, const Test& is_site) {
+    const bool is_first = &sequence == &records.sequences.front();
+    records.site_columns.resize(is_first ? 0 : records.site_columns.size());
+    int kept = 0;
+    for (int col = 0; col < std::ssize(sequence.letters); ++col) {
+        const char letter = sequence.letters[col];
+        if (is_site(col)) {
+            sequence.letters[kept++] = letter;
+            records.site_columns.insert(records.site_columns.end(), is_first ? 1 : 0, col + 1);
+        } else if (!is_gap(letter)) {
+            sequence.unshown.push_back(kept);
+        }
+    }
+    sequence.letters.resize(kept);
+}
+
 /// One way to tell which letters are sites.
 struct Reading {
     bool drops_insertions = false;
@@ -33,7 +50,7 @@ struct Reading {
                 sequence.letters.pop_back();
             }
             if (drops_insertions) {
-                std::erase_if(sequence.letters, is_insertion);
+                keep_letters(records, sequence, [&](int col) { return !is_insertion(sequence.letters[col]); });
             }
         }
     }
@@ -133,12 +150,7 @@ void keep_stockholm_sites(Records& records, const Options& options, std::size_t 
         return;
     }
     for (Sequence& sequence : records.sequences) {
-        std::size_t kept = 0;
-        for (std::size_t col = 0; col < length; ++col) {
-            sequence.letters[kept] = sequence.letters[col];
-            kept += sites[col] ? 1 : 0;
-        }
-        sequence.letters.resize(kept);
+        keep_letters(records, sequence, [&](int col) { return sites[col]; });
     }
 }
 

@@ -69,6 +69,13 @@ struct Columns {
     std::vector<Notation> notations{};
 };
 
+/// How the letters of an aligned sequence are numbered in the whole molecule.
+struct Numbering {
+    int first = 1;
+    /// For each of its letters that no site shows, such as an insertion: the site that it comes before, from 0.
+    std::vector<int> unshown{};
+};
+
 struct Dataset {
     Rows rows;
     /// One for each row, or none. Numbers are written as `number_text` does, so that 6 and 6.0 are one class; what
@@ -98,8 +105,13 @@ struct Dataset {
     /// Which of a row's fields is its label, from 1; or 0.
     int label_field = 0;
     Dialect dialect{};
-    /// If ReadRequest::fields_wanted, the names of an alignment's sequences; or none.
+    /// Of an alignment's sequences; or none.
     std::vector<std::string> row_names{};
+    std::vector<Numbering> numberings{};
+    /// Each site's column in an alignment's file, from 1; or none.
+    std::vector<int> site_columns{};
+    /// Rows with the same number stay in one split; or none. The host finds them.
+    std::vector<int> groups{};
 };
 
 struct ReadRequest {
@@ -160,6 +172,10 @@ class Source : public Plugin {
         Option::text("pivot", nullptr,
                      "for a table with a line for each cell: the columns that give its row, its column and its value, "
                      "such as \"user, item, rating\""),
+        Option::text(
+            "split_by", nullptr,
+            "what stays together when rows are set aside: the groups of a column, sequences that are linked by "
+            "an `identity` of 0.8, or single `rows`; by default identity for an alignment"),
         Option::text("weight", nullptr, "the column, by name or number, that says how many times each row counts"),
         Option::path("weights", "a second file, with one weight for each row"),
         Option::real("reweight.identity", automatic,

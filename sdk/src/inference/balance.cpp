@@ -63,8 +63,16 @@ class Tilt {
         find_directions(hidden_, rbm.hidden(), rbm.parameters.hidden, rows_.means, clusters);
     }
 
-    /// Raises the rows' likelihood as far as particles of the present machine can tell, and gives the rise of log Z.
-    double fit(const Particles& particles) {
+    struct Fitted {
+        /// Of log Z.
+        double rise;
+        /// Of the rows' log-likelihood.
+        double gain;
+    };
+
+    /// Raises the rows' likelihood as far as particles of the present machine can tell, and reweighs them for the new
+    /// one. No bias moves by more than `reach` times its unit's scale.
+    Fitted fit(Particles& particles, double reach) {
         constexpr int most_steps = 30;
         Batch states = batch_of(rbm_, particles.states);
         const Numbers start = amounts_;
@@ -78,18 +86,44 @@ class Tilt {
         const double least_effective = std::min(30.0, effective_count(particles.log_weights) / 2);
         const auto likelihood = [&] {
             const Numbers now = reweighted();
-            const bool is_trusted = effective_count(now) >= least_effective && is_near(start);
+            const bool is_trusted = effective_count(now) >= least_effective && distance_from(start) <= reach;
             return is_trusted ? mean_of(log_weights(rows_)) - log_sum_exp(now) : -HUGE_VAL;
         };
+        const double at_first = likelihood();
         for (int step = 0; step < most_steps; ++step) {
             if (!improve(spread_of(rows_, Numbers(rows_.rows())), spread_of(states, reweighted()), likelihood)) {
                 break;
             }
         }
-        return log_sum_exp(reweighted()) - log_sum_exp(particles.log_weights);
+        const Fitted fitted{log_sum_exp(reweighted()) - log_sum_exp(particles.log_weights), likelihood() - at_first};
+        particles.log_weights = reweighted();
+        return fitted;
     }
 
     void undo() { rbm_.parameters.assign(origin_); }
+    const Numbers& amounts() const { return amounts_; }
+    double mean_of_rows() const { return mean_of(log_weights(rows_)); }
+
+    void move_to(const Numbers& amounts) {
+        Parameters& parameters = rbm_.parameters;
+        amounts_ = amounts;
+        copy(rbm_.backend(), parameters.visible, origin_.visible);
+        copy(rbm_.backend(), parameters.hidden, origin_.hidden);
+        add_shifts(amounts, parameters.visible.view().row(0), parameters.hidden.view().row(0));
+    }
+
+    /// The largest move of a bias since then, in its unit's scale.
+    double distance_from(Numbers start) const {
+        std::ranges::transform(amounts_, start, start.begin(), std::minus());
+        Array<float> shifts(rbm_.backend(), visible_.cols() + hidden_.cols());
+        fill(rbm_.backend(), shifts, 0);
+        add_shifts(start, shifts.view().col_range(0, visible_.cols()),
+                   shifts.view().col_range(visible_.cols(), hidden_.cols()));
+        std::vector<float> moves = shifts.to_host();
+        std::ranges::transform(moves, scales_, moves.begin(),
+                               [](float shift, float scale) { return std::abs(shift) / scale; });
+        return std::ranges::max(moves);
+    }
 
     /// -F of each state.
     Numbers log_weights(const Batch& states) const {
@@ -171,26 +205,6 @@ class Tilt {
         multiply(rbm_.backend(), hidden, {.left = own.view().col_range(count_, count_), .right = hidden_}, true);
     }
 
-    void move_to(const Numbers& amounts) {
-        Parameters& parameters = rbm_.parameters;
-        amounts_ = amounts;
-        copy(rbm_.backend(), parameters.visible, origin_.visible);
-        copy(rbm_.backend(), parameters.hidden, origin_.hidden);
-        add_shifts(amounts, parameters.visible.view().row(0), parameters.hidden.view().row(0));
-    }
-
-    /// Far from where they were drawn, particles say nothing of the modes that may have come up.
-    bool is_near(Numbers start) const {
-        constexpr double longest_move = 4;
-        std::ranges::transform(amounts_, start, start.begin(), std::minus());
-        Array<float> shifts(rbm_.backend(), visible_.cols() + hidden_.cols());
-        fill(rbm_.backend(), shifts, 0);
-        add_shifts(start, shifts.view().col_range(0, visible_.cols()),
-                   shifts.view().col_range(visible_.cols(), hidden_.cols()));
-        return std::ranges::equal(shifts.to_host(), scales_,
-                                  [](float shift, float scale) { return std::abs(shift) <= longest_move * scale; });
-    }
-
     Rbm& rbm_;
     Parameters origin_;
     Batch rows_;
@@ -250,52 +264,142 @@ void flatten_within(const std::vector<int>& clusters, int count, Numbers& log_we
     }
 }
 
+/// Adds particles of the same machine. Each set counts by what it is worth, so one that a freak chain has taken over
+/// does little harm.
+void pool(Particles& all, double most_worth, Particles more, double worth) {
+    const auto scale_to = [](Numbers& log_weights, double total) {
+        const double shift = std::log(total) - log_sum_exp(log_weights);
+        std::ranges::for_each(log_weights, [shift](double& log_weight) { log_weight += shift; });
+    };
+    if (!all.log_weights.empty()) {
+        scale_to(all.log_weights, std::min(effective_count(all.log_weights), most_worth));
+    }
+    scale_to(more.log_weights, worth);
+    std::ranges::copy(more.log_weights, std::back_inserter(all.log_weights));
+    more.states.for_each_block([&](int /*first*/, ConstMatrix block) { all.states.append(block); });
+}
+
+/// Rounds of an inference and a step. A step may raise a mode that its particles knew nothing of, so each long one is
+/// checked by the next round's log Z, and taken back if it has lost.
+class Rounds {
+  public:
+    Rounds(Tilt& tilt, const Partition& partition, const Rows& rows)
+        : tilt_(tilt), partition_(partition), rows_(rows.count()),
+          wanted_(shares_of(partition, rows, Numbers(rows.count()))), now_{{Rows(rows.width())}, tilt.amounts()} {}
+
+    /// Gives whether the shares were near enough for particles of this kind.
+    bool take(Particles fresh, bool is_rough) {
+        constexpr double least_loss = 0.5;
+        const double value = tilt_.mean_of_rows() - fresh.log_z.value;
+        if (checked_ && value < checked_->value - 3 * std::min(fresh.log_z.error, 1.0) - least_loss) {
+            reach_ = std::min(reach_, longest_move_) / 4;
+            go_back();
+        } else {
+            const double worth = effective_count(fresh.log_weights);
+            flatten_within(partition_.assign(fresh.states), partition_.count(), fresh.log_weights);
+            // Short chains give a glassy mode too little weight, however many they are.
+            pool(now_.particles, now_.is_rough && !is_rough ? rough_enough / 4 : HUGE_VAL, std::move(fresh), worth);
+            now_.is_rough = is_rough;
+            now_.value = value;
+            checked_ = now_;
+        }
+        const double effective = effective_count(now_.particles.log_weights);
+        const double samples = 1 / (1 / std::max(effective, std::min(rough_enough, rows_ / 2.0)) + 1.0 / rows_);
+        const auto [miss, holds] =
+            compare_shares(wanted_, shares_of(partition_, now_.particles.states, now_.particles.log_weights), samples);
+        first_miss = first_miss.value_or(miss);
+        is_short_ = holds;
+        if (!holds || has_moved()) {
+            const Tilt::Fitted fitted = tilt_.fit(now_.particles, reach_);
+            now_.rise += fitted.rise;
+            now_.amounts = tilt_.amounts();
+            longest_move_ = tilt_.distance_from(checked_->amounts);
+            // By chance alone each amount gains 1 / (2 samples). Near clusters' shares may never hold.
+            is_short_ = (holds || fitted.gain < 2 * partition_.count() / samples) && longest_move_ < 0.3;
+        }
+        return is_short_ && (is_rough || effective >= std::min(fine_enough, rows_ / 2.0));
+    }
+
+    /// Gives the rise of log Z.
+    double finish() {
+        if (!is_short_) {
+            go_back();
+        }
+        return now_.rise;
+    }
+
+    bool has_moved() const { return std::ranges::count(now_.amounts, 0.0) < std::ssize(now_.amounts); }
+
+    std::optional<double> first_miss;
+
+  private:
+    /// The errors of so many particles cover a miss of 0.13, and of 0.05.
+    static constexpr double rough_enough = 100;
+    static constexpr double fine_enough = 600;
+
+    struct Place {
+        Particles particles;
+        Numbers amounts;
+        double rise = 0;
+        /// The rows' log-likelihood.
+        double value = 0;
+        bool is_rough = true;
+    };
+
+    void go_back() {
+        now_ = checked_.value_or(now_);
+        tilt_.move_to(now_.amounts);
+    }
+
+    Tilt& tilt_;
+    const Partition& partition_;
+    int rows_;
+    Numbers wanted_;
+    Place now_;
+    std::optional<Place> checked_;
+    double reach_ = 4;
+    double longest_move_ = 0;
+    bool is_short_ = true;
+};
+
 } // namespace
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool needs_more)>& infer) {
-    constexpr int most_rounds = 8;
-    // Fewer particles cannot show that a share holds, since their errors would cover a miss of 0.13.
-    constexpr double enough_particles = 100;
+                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty) {
     const std::optional<Partition> partition = modes_of(rows);
     if (!partition) {
         return {};
     }
     Tilt tilt(rbm, rows, partition->assign(rows), partition->count());
-    const Numbers wanted = shares_of(*partition, rows, Numbers(rows.count()));
     const Batch judges = batch_of(rbm, held_out);
     const Numbers before = tilt.log_weights(judges);
 
-    Result result;
-    double rise = 0;
-    int rounds = 0;
-    for (bool holds = false, needs_more = false; !holds && rounds < most_rounds; ++rounds) {
-        Particles particles = infer(needs_more);
-        const double effective = effective_count(particles.log_weights);
-        needs_more = effective < std::min(enough_particles, rows.count() / 2.0);
-        const double samples = 1 / (1 / std::max(effective, enough_particles) + 1.0 / rows.count());
-        double miss = 0;
-        std::tie(miss, holds) =
-            compare_shares(wanted, shares_of(*partition, particles.states, particles.log_weights), samples);
-        result.numbers.emplace("miss", miss);
-        if (holds && rounds == 0) {
-            break;
+    Rounds rounds(tilt, *partition, rows);
+    int count = 0;
+    for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 3}}) {
+        for (int done = 0; done < most; ++done) {
+            ++count;
+            Particles fresh = infer(is_rough);
+            // More rounds do not help where the longest chains that it can afford are too short.
+            const bool is_in_vain = !is_rough && fresh.log_z.shortfall > 1 && effective_count(fresh.log_weights) < 100;
+            if (rounds.take(std::move(fresh), is_rough) || is_in_vain) {
+                break;
+            }
         }
-        flatten_within(partition->assign(particles.states), partition->count(), particles.log_weights);
-        rise += tilt.fit(particles);
     }
+    const double rise = rounds.finish();
 
     Numbers gains = tilt.log_weights(judges);
     std::ranges::transform(gains, before, gains.begin(), [rise](double now, double then) { return now - then - rise; });
-    const auto count = static_cast<double>(gains.size());
-    const double held_out_gain = mean_of(gains);
-    const double error = std::sqrt(std::max(dot(gains, gains) / count - math::square(held_out_gain), 0.0) / count);
-    const bool is_kept = rounds > 0 && held_out_gain + error > 0;
+    const auto judged = static_cast<double>(gains.size());
+    const double gain = mean_of(gains);
+    const double error = std::sqrt(std::max(dot(gains, gains) / judged - math::square(gain), 0.0) / judged);
+    const bool is_kept = rounds.has_moved() && gain + error > 0;
     if (!is_kept) {
         tilt.undo();
     }
-    result.numbers.insert({{"rounds", rounds}, {"gain", held_out_gain}, {"kept", is_kept ? 1 : 0}});
-    return result;
+    return {.numbers = {
+                {"miss", rounds.first_miss.value_or(0)}, {"rounds", count}, {"gain", gain}, {"kept", is_kept ? 1 : 0}}};
 }
 
 } // namespace harmonium

@@ -1,34 +1,277 @@
 #include <algorithm>
+#include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/legs.hpp>
+#include <harmonium/inference/particles.hpp>
 #include <numeric>
 
 namespace harmonium {
+namespace {
 
-Pooled Legs::add(const std::vector<int>& sizes, Random& random) {
-    const int most_rows = std::max(16, 2'000'000 / (rbm.visible().size() + rbm.hidden().size()));
-    const int total = std::reduce(sizes.begin(), sizes.end());
-    std::int64_t before = 0;
-    for (int leg = 0; leg < std::ssize(sizes); ++leg) {
-        for (int left = sizes[leg]; left > 0; left -= most_rows) {
-            Batch batch(rbm, std::min(left, most_rows));
-            Path own{path.steps, path.schedule, &bases[leg]};
-            if (path.progress) {
-                own.progress = [&](int done) {
-                    path.progress(static_cast<int>((before + std::int64_t{done} * batch.rows()) / total));
-                };
+using Numbers = std::vector<double>;
+
+/// So much keeps a light mode's chains under their own base.
+constexpr double least_share = 1e-3;
+
+/// Chains of unbounded units can run away, and then count for nothing.
+double or_nothing(double log_weight) { return std::isfinite(log_weight) ? log_weight : -HUGE_VAL; }
+
+int draw_one(const Numbers& log_weights, Random& random) {
+    return std::isfinite(std::ranges::max(log_weights)) ? resample(log_weights, 1, random).front() : 0;
+}
+
+} // namespace
+
+/// Chains on their way through the mixtures.
+struct Legs::Flock {
+    Batch chains;
+    /// The part that each has come from.
+    std::vector<int> origins{};
+    Numbers log_weights{};
+    /// From the last `weigh`.
+    Table table{};
+
+    /// Calls `act` with a batch of the chains that have each label, and takes their new states back.
+    template <class Act> void by_label(const Rbm& rbm, const std::vector<int>& labels, int count, const Act& act) {
+        Batch sorted(rbm, chains.rows());
+        Batch own(rbm, chains.rows());
+        Array<int> picks(rbm.backend());
+        std::vector<int> places(labels.size());
+        for (int label = 0, done = 0; label < count; ++label) {
+            std::vector<int> members;
+            for (int chain = 0; chain < chains.rows(); ++chain) {
+                if (labels[chain] == label) {
+                    places[chain] = done + static_cast<int>(members.size());
+                    members.push_back(chain);
+                }
             }
-            const std::vector<double> log_weights = anneal(rbm, own, batch, random);
-            const std::vector<int> regions = bases.regions_of(batch);
-            for (int row = 0; row < batch.rows(); ++row) {
-                ends.push_back({leg, joined.empty() ? regions[row] : joined[regions[row]],
-                                std::isfinite(log_weights[row]) ? log_weights[row] : -HUGE_VAL});
+            if (!members.empty()) {
+                picks.assign(members);
+                own.resize(static_cast<int>(members.size()));
+                own.select(chains, picks);
+                act(label, own, members);
+                sorted.copy_rows(done, own, 0, own.rows());
+                done += own.rows();
             }
-            const std::vector<float> values = batch.visible.to_host();
-            states.append(view_of(values, batch.rows(), states.width()));
-            before += std::int64_t{path.steps} * batch.rows();
+        }
+        picks.assign(places);
+        chains.select(sorted, picks);
+    }
+};
+
+Legs::Legs(const Rbm& rbm, const Bases& bases, Path path, const Numbers& shares)
+    : states(rbm.visible().size()), rbm_(rbm), bases_(bases), path_(std::move(path)) {
+    for (int base = 0; base < bases.count(); ++base) {
+        if (shares[base] > 0) {
+            used_.push_back(base);
+            log_shares_.push_back(std::log(std::max(shares[base], least_share)));
         }
     }
-    Pooled found(ends, bases.count());
+    constexpr float joining_beta = 0.8F;
+    int apart = 1;
+    while (apart < path_.steps && (parts() == 1 || path_.beta_after(apart + 1) <= joining_beta)) {
+        ++apart;
+    }
+    // A stage costs about a sweep for each part.
+    const int rest = path_.steps - apart;
+    const int count = std::min(rest, std::max(static_cast<int>(std::sqrt(rest)), rest / parts()));
+    stages_ = {apart};
+    for (int stage = 1; stage <= count; ++stage) {
+        stages_.push_back(apart + static_cast<int>(std::int64_t{rest} * stage / count));
+    }
+}
+
+std::vector<int> Legs::each(int chains) const {
+    std::vector<int> sizes(bases_.count());
+    std::ranges::for_each(used_, [&](int base) { sizes[base] = chains; });
+    return sizes;
+}
+
+double Legs::cost_of_chain() const {
+    const double weighing = 2 * sweep_cost(rbm_.visible().size() + rbm_.hidden().size(), 0);
+    return path_.steps * sweep_cost(rbm_) + static_cast<double>(stages_.size()) * parts() * weighing;
+}
+
+Path Legs::way_of(int part) const {
+    return {.steps = path_.steps, .schedule = path_.schedule, .base = &bases_[used_[part]], .stop = stages_.front()};
+}
+
+InverseTemperature Legs::beta_at(int stage, int part) const {
+    InverseTemperature beta = path_.beta_after(stages_[stage]);
+    beta.base = &bases_[used_[part]];
+    return beta;
+}
+
+/// -F under each part.
+Legs::Table Legs::table_at(int stage, const Batch& chains) const {
+    Array<double> sums(rbm_.backend(), parts(), chains.rows());
+    for (int part = 0; part < parts(); ++part) {
+        rbm_.free_energy(chains, {.out = sums.view().row(part), .scale = -1}, beta_at(stage, part));
+    }
+    Numbers values = sums.to_host();
+    std::ranges::transform(values, values.begin(), or_nothing);
+    Table table;
+    for (auto first = values.begin(); first != values.end(); first += chains.rows()) {
+        table.emplace_back(first, first + chains.rows());
+    }
+    return table;
+}
+
+/// Their exponentials sum to the mixture's density at a chain.
+Numbers Legs::terms_of(const Table& table, int stage, int chain) const {
+    Numbers terms = log_factors_[stage];
+    for (int part = 0; part < parts(); ++part) {
+        terms[part] += table[part][chain];
+    }
+    return terms;
+}
+
+/// The logarithms of the shares in which the legs answer for a state as they join. Any shares that sum to 1 keep the
+/// estimate unbiased, but a part's mass can lie where its leg never comes, and that is left to the legs that do.
+Numbers Legs::claims_on(const Table& table, int chain, int region) const {
+    const double absent = std::log(0.03);
+    Numbers claims = terms_of(table, 0, chain);
+    for (int part = 0; part < parts(); ++part) {
+        claims[part] += has_come_[part][region] ? 0 : absent;
+    }
+    const double total = log_sum_exp(claims);
+    std::ranges::for_each(claims, [total](double& claim) { claim = or_nothing(claim - total); });
+    return claims;
+}
+
+// Every leg gives an estimate of every part's Z. They err on the low side, so the highest is taken.
+void Legs::fit_start(const Flock& flock, const Table& table, const std::vector<int>& regions) {
+    has_come_.assign(parts(), std::vector<bool>(bases_.count()));
+    Numbers& factors = log_factors_.emplace_back();
+    for (int part = 0; part < parts(); ++part) {
+        Table estimates(parts());
+        for (int chain = 0; chain < flock.chains.rows(); ++chain) {
+            const int leg = flock.origins[chain];
+            estimates[leg].push_back(or_nothing(flock.log_weights[chain] + table[part][chain] - table[leg][chain]));
+            has_come_[leg][regions[chain]] = true;
+        }
+        double log_z = -HUGE_VAL;
+        for (const Numbers& own : estimates) {
+            log_z = std::max(log_z, or_nothing(log_sum_exp(own) - std::log(static_cast<double>(own.size()))));
+        }
+        factors.push_back(or_nothing(log_shares_[part] - log_z));
+    }
+}
+
+// Each part's factor follows the ratio of its Z to that of the stage before, on the same chains. Were it fitted anew
+// to these at each stage, their chance would add up to a bias. The flock's weights lack the density of a mixture.
+void Legs::fit_stage(const Flock& flock, const Table& table) {
+    Numbers log_sizes(parts());
+    std::ranges::for_each(flock.origins, [&](int leg) { ++log_sizes[leg]; });
+    std::ranges::for_each(log_sizes, [](double& size) { size = std::log(size); });
+    const auto log_z_of = [&](Numbers estimates) {
+        for (int chain = 0; chain < flock.chains.rows(); ++chain) {
+            estimates[chain] += flock.log_weights[chain] - log_sizes[flock.origins[chain]];
+        }
+        return log_sum_exp(estimates);
+    };
+    Numbers factors = log_factors_.back();
+    for (int part = 0; part < parts(); ++part) {
+        factors[part] = or_nothing(factors[part] + log_z_of(flock.table[part]) - log_z_of(table[part]));
+    }
+    log_factors_.push_back(std::move(factors));
+}
+
+/// Adds the logarithm of a stage's mixture, times `sign`.
+void Legs::weigh(Flock& flock, int stage, double sign) {
+    Table table = table_at(stage, flock.chains);
+    if (stage == std::ssize(log_factors_)) {
+        fit_stage(flock, table);
+    }
+    flock.table = std::move(table);
+    for (int chain = 0; chain < flock.chains.rows(); ++chain) {
+        double& own = flock.log_weights[chain];
+        own = or_nothing(own + sign * log_sum_exp(terms_of(flock.table, stage, chain)));
+    }
+}
+
+/// It leaves a stage's mixture as it is, forward and back.
+void Legs::move(Flock& flock, int stage, Random& random) const {
+    std::vector<int> labels(flock.chains.rows());
+    for (int chain = 0; chain < flock.chains.rows(); ++chain) {
+        labels[chain] = draw_one(terms_of(flock.table, stage, chain), random);
+    }
+    flock.by_label(rbm_, labels, parts(), [&](int part, Batch& own, const std::vector<int>& /*members*/) {
+        in_pass(rbm_.backend(), {.deferred = rbm_.takes_passes()}, [&] {
+            for (int step = stages_[stage - 1]; step < stages_[stage]; ++step) {
+                rbm_.sweep(own, random, beta_at(stage, part));
+            }
+        });
+    });
+}
+
+// The stages may have rounded weights. The densities before the first and after the last are the true ones.
+void Legs::pass_stages(Flock& flock, bool to_model, Random& random) {
+    const int count = static_cast<int>(stages_.size()) - 1;
+    if (count == 0) {
+        return;
+    }
+    in_pass(rbm_.backend(), rounded_pass(rbm_), [&] {
+        rbm_.update_inputs(flock.chains);
+        for (int done = 0; done < count; ++done) {
+            const int stage = to_model ? done + 1 : count - done;
+            weigh(flock, stage, to_model ? 1 : -1);
+            move(flock, stage, random);
+            weigh(flock, stage, to_model ? -1 : 1);
+            show(to_model ? stages_[stage] : path_.steps - stages_[stage - 1]);
+        }
+    });
+    rbm_.update_inputs(flock.chains);
+}
+
+void Legs::show(double done) const {
+    if (path_.progress) {
+        path_.progress(static_cast<int>((1.0 * turn_ * path_.steps + done) / turns_));
+    }
+}
+
+void Legs::anneal_together(const std::vector<int>& sizes, Random& random) {
+    const int count = std::reduce(sizes.begin(), sizes.end());
+    Flock flock{Batch(rbm_, count)};
+    for (int part = 0; part < parts(); ++part) {
+        if (sizes[part] > 0) {
+            const int first = static_cast<int>(flock.origins.size());
+            Batch own(rbm_, sizes[part]);
+            Path way = way_of(part);
+            way.progress = [&](int done) { show((1.0 * first * way.stop + 1.0 * done * own.rows()) / count); };
+            std::ranges::copy(anneal(rbm_, way, own, random), std::back_inserter(flock.log_weights));
+            flock.chains.copy_rows(first, own, 0, own.rows());
+            flock.origins.resize(flock.log_weights.size(), part);
+        }
+    }
+    const Table table = flock.table = table_at(0, flock.chains);
+    const std::vector<int> regions = bases_.regions_of(flock.chains);
+    if (log_factors_.empty()) {
+        fit_start(flock, table, regions);
+    }
+    for (int chain = 0; chain < count; ++chain) {
+        const int leg = flock.origins[chain];
+        flock.log_weights[chain] =
+            or_nothing(flock.log_weights[chain] + claims_on(table, chain, regions[chain])[leg] - table[leg][chain]);
+    }
+    pass_stages(flock, true, random);
+    const Numbers last = table_at(static_cast<int>(stages_.size()) - 1, flock.chains).front();
+    for (int chain = 0; chain < count; ++chain) {
+        ends.push_back({used_[flock.origins[chain]], flock.log_weights[chain] + last[chain]});
+    }
+    const std::vector<float> values = flock.chains.visible.to_host();
+    states.append(view_of(values, count, states.width()));
+}
+
+Pooled Legs::add(const std::vector<int>& sizes, Random& random) {
+    const int most_rows = std::max(16 * parts(), 2'000'000 / (rbm_.visible().size() + rbm_.hidden().size()));
+    turns_ = (std::reduce(sizes.begin(), sizes.end()) + most_rows - 1) / most_rows;
+    for (turn_ = 0; turn_ < turns_; ++turn_) {
+        std::vector<int> own(parts());
+        std::ranges::transform(used_, own.begin(),
+                               [&](int base) { return (sizes[base] + turns_ - 1 - turn_) / turns_; });
+        anneal_together(own, random);
+    }
+    Pooled found(ends, bases_.count());
     if (!std::isfinite(found.log_z)) {
         throw RunError(
             "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");
@@ -36,33 +279,38 @@ Pooled Legs::add(const std::vector<int>& sizes, Random& random) {
     return found;
 }
 
-Pooled Legs::survey(int chains, Random& random) {
-    constexpr double least_overlap = 0.7;
-    add(std::vector(bases.count(), chains), random);
-    std::vector counts(bases.count(), std::vector<double>(bases.count()));
-    for (const ChainEnd& end : ends) {
-        ++counts[end.leg][end.region];
+// Each estimate is the weight that its way would have had forward, with the legs taken by their shares of Z.
+Numbers Legs::anneal_back(const Batch& starts, Random& random) {
+    const int count = starts.rows();
+    turn_ = 0;
+    turns_ = 1;
+    Flock flock{Batch(rbm_, count)};
+    flock.chains.copy_rows(0, starts, 0, count);
+    flock.log_weights = table_at(static_cast<int>(stages_.size()) - 1, starts).front();
+    pass_stages(flock, false, random);
+    const Table table = table_at(0, flock.chains);
+    const std::vector<int> regions = bases_.regions_of(flock.chains);
+    const Pooled found(ends, bases_.count());
+    Numbers log_chances(parts());
+    std::ranges::transform(used_, log_chances.begin(), [&](int base) {
+        return std::max(found.legs[base].log_share, std::log(least_share * least_share));
+    });
+    for (int chain = 0; chain < count; ++chain) {
+        const Numbers claims = claims_on(table, chain, regions[chain]);
+        const int leg = flock.origins.emplace_back(draw_one(claims, random));
+        flock.log_weights[chain] += claims[leg] - table[leg][chain] - log_chances[leg] + log_sum_exp(log_chances);
     }
-    // The chance that two chains of these legs end in one region.
-    const auto overlap = [&](int one, int other) {
-        const double pairs = std::inner_product(counts[one].begin(), counts[one].end(), counts[other].begin(), 0.0);
-        return one == other ? (pairs - chains) / chains / (chains - 1) : pairs / chains / chains;
-    };
-    joined = evenly_spaced(0, bases.count());
-    for (int one = 0; one < bases.count(); ++one) {
-        for (int other = 0; other < one; ++other) {
-            if (bases.has_region(other) &&
-                overlap(one, other) > least_overlap * std::max(overlap(one, one), overlap(other, other))) {
-                const int former = joined[one];
-                const int kept = joined[other];
-                std::ranges::replace(joined, former, kept);
-            }
+    double before = 0;
+    flock.by_label(rbm_, flock.origins, parts(), [&](int part, Batch& own, const std::vector<int>& members) {
+        Path way = way_of(part);
+        way.progress = [&](int done) { show(path_.steps - way.stop + (before + 1.0 * done * own.rows()) / count); };
+        auto chain = members.begin();
+        for (const double estimate : harmonium::anneal_back(rbm_, way, own, random)) {
+            flock.log_weights[*chain++] += estimate;
         }
-    }
-    for (ChainEnd& end : ends) {
-        end.region = joined[end.region];
-    }
-    return {ends, bases.count()};
+        before += 1.0 * way.stop * own.rows();
+    });
+    return flock.log_weights;
 }
 
 } // namespace harmonium

@@ -72,10 +72,10 @@ class WeightedChains {
     }
 
     /// A step between the true model and the one with rounded weights, whose inputs a pass with a tolerance gives.
-    void step_to(float tolerance) {
-        rbm_.free_energy(chains_, adding(1));
+    void step_to(float tolerance, float beta) {
+        rbm_.free_energy(chains_, adding(1), beta);
         in_pass(rbm_.backend(), rbm_.fixed_pass(tolerance), [&] { rbm_.update_inputs(chains_); });
-        rbm_.free_energy(chains_, adding(-1));
+        rbm_.free_energy(chains_, adding(-1), beta);
     }
 
     std::vector<double> log_weights() const { return log_weights_.to_host(); }
@@ -127,26 +127,24 @@ Rbm with_base(const Rbm& rbm, const Path& path) {
 // estimate unbiased.
 std::vector<double> follow(const Rbm& model, const Path& path, Batch& chains, bool to_model, Random& random) {
     Backend& backend = model.backend();
-    const float tolerance = model.is_discrete() ? Pass::for_proposals : 0;
+    const float tolerance = rounded_pass(model).tolerance;
+    const int steps = path.stop > 0 ? path.stop : path.steps;
     WeightedChains weighted(model, chains);
     if (tolerance > 0 && to_model) {
         in_pass(backend, model.fixed_pass(tolerance), [&] { model.update_inputs(chains); });
     } else if (tolerance > 0) {
-        weighted.step_to(tolerance);
+        weighted.step_to(tolerance, path.beta_after(steps));
     }
 
     // Runs are long enough to be one pass, and short enough to show progress.
     const double work =
         static_cast<double>(chains.rows()) * static_cast<double>(model.parameters.weights.view().size());
     const int run = static_cast<int>(std::clamp(4e9 / std::max(work, 1.0), 1.0, 50.0));
-    const auto beta_after = [&](int done) {
-        const int step = to_model ? done : path.steps - done;
-        return step == 0 ? 0 : static_cast<float>(path.schedule(static_cast<double>(step) / path.steps));
-    };
+    const auto beta_after = [&](int done) { return path.beta_after(to_model ? done : steps - done); };
     in_pass(backend, model.fixed_pass(tolerance), [&] {
-        for (int done = 0; done < path.steps;) {
+        for (int done = 0; done < steps;) {
             in_pass(backend, {.deferred = model.takes_passes(), .repeated = true}, [&] {
-                for (const int end = done + std::min(run, path.steps - done); done < end; ++done) {
+                for (const int end = done + std::min(run, steps - done); done < end; ++done) {
                     weighted.step(beta_after(done), beta_after(done + 1), random);
                 }
             });
@@ -156,7 +154,7 @@ std::vector<double> follow(const Rbm& model, const Path& path, Batch& chains, bo
         }
     });
     if (tolerance > 0 && to_model) {
-        weighted.step_to(0);
+        weighted.step_to(0, path.beta_after(steps));
     }
     std::vector<double> estimates = weighted.log_weights();
     const double base_log_z = model.base_log_z();

@@ -3,173 +3,93 @@
 #include <harmonium/compute/math.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/pooling.hpp>
+#include <numeric>
 
 namespace harmonium {
 namespace {
 
-using Numbers = std::vector<double>;
+/// Beyond it, a leg needs longer chains and not more.
+constexpr double widest_scatter = 4;
 
-double squared_deviations(const Numbers& values) {
-    const double mean = values.empty() ? 0 : mean_of(values);
-    double sum = 0;
-    for (const double value : values) {
-        sum += math::square(value - mean);
-    }
-    return sum;
-}
-
-/// Some of the chains, by leg and region.
-class Tally {
-  public:
-    /// Without those whose fold is `left_out`.
-    Tally(std::span<const ChainEnd> chains, const std::vector<int>& folds, int bases, int left_out)
-        : cells_(bases, std::vector<Numbers>(bases)), sizes_(bases), variances_(bases) {
-        for (std::size_t index = 0; index < chains.size(); ++index) {
-            const ChainEnd& chain = chains[index];
-            sizes_[chain.leg] += folds[index] != left_out ? 1 : 0;
-            if (folds[index] != left_out && std::isfinite(chain.log_weight)) {
-                cells_[chain.leg][chain.region].push_back(chain.log_weight);
-            }
-        }
-        for (int leg = 0; leg < bases; ++leg) {
-            double squares = 0;
-            double freedom = 0;
-            for (const Numbers& cell : cells_[leg]) {
-                squares += squared_deviations(cell);
-                freedom += std::max(static_cast<double>(cell.size()) - 1, 0.0);
-            }
-            variances_[leg] = freedom > 0 ? squares / freedom : 1;
-        }
-    }
-
-    /// Of a cell's log-weights. A cell of few chains leans on the rest of its leg.
-    double variance(int leg, int region) const {
-        constexpr double leaning = 2;
-        const Numbers& cell = cells_[leg][region];
-        return (squared_deviations(cell) + leaning * variances_[leg]) /
-               (std::max(static_cast<double>(cell.size()) - 1, 0.0) + leaning);
-    }
-
-    /// Empty if no chain has ended in the region.
-    Numbers shares_in(int region) const {
-        // An annealed mass tends to be low, so a leg that lies clearly under another has missed something.
-        constexpr double clear_gap = 0.2;
-        double least_mass = -HUGE_VAL;
-        for (int leg = 0; leg < std::ssize(sizes_); ++leg) {
-            least_mass = std::max(least_mass, log_mass(leg, region, -2));
-        }
-        // A log-normal weight has the relative variance exp(σ²) - 1.
-        Numbers merits(sizes_.size(), -HUGE_VAL);
-        for (int leg = 0; leg < std::ssize(sizes_); ++leg) {
-            if (log_mass(leg, region, 2) + clear_gap > least_mass) {
-                merits[leg] = std::log(static_cast<double>(cells_[leg][region].size())) - variance(leg, region);
-            }
-        }
-        const double log_total = log_sum_exp(merits);
-        std::ranges::transform(merits, merits.begin(), [&](double merit) { return std::exp(merit - log_total); });
-        return std::isfinite(log_total) ? merits : Numbers();
-    }
-
-  private:
-    /// A leg's estimate for a region, plus so many standard errors.
-    double log_mass(int leg, int region, double errors) const {
-        const Numbers& cell = cells_[leg][region];
-        const auto count = static_cast<double>(cell.size());
-        if (cell.empty() || (errors < 0 && count < 4)) {
-            return -HUGE_VAL;
-        }
-        const double relative = std::exp(std::min(variance(leg, region), 50.0)) - count / sizes_[leg];
-        return log_sum_exp(cell) - std::log(sizes_[leg]) + errors * std::sqrt(std::max(relative, 0.0) / count);
-    }
-
-    std::vector<std::vector<Numbers>> cells_;
-    std::vector<int> sizes_;
-    Numbers variances_;
-};
+/// Of a log-normal weight.
+double relative_variance(double scatter) { return std::expm1(std::min(scatter, widest_scatter)); }
 
 } // namespace
 
-Pooled::Pooled(std::span<const ChainEnd> chains, int bases) : log_weights(chains.size()), leg_shares(bases) {
-    std::vector<int> sizes(bases);
-    std::vector<int> fold_of;
-    fold_of.reserve(chains.size());
+Pooled::Pooled(std::span<const ChainEnd> chains, int bases) {
+    std::vector<std::vector<double>> by_leg(bases);
     for (const ChainEnd& chain : chains) {
-        fold_of.push_back(sizes[chain.leg]++ % folds);
+        by_leg[chain.leg].push_back(chain.log_weight);
     }
-    for (int fold = 0; fold < folds; ++fold) {
-        const Tally others(chains, fold_of, bases, fold);
-        std::vector<Numbers> shares(bases);
-        for (int region = 0; region < bases; ++region) {
-            shares[region] = others.shares_in(region);
-        }
-        for (std::size_t index = 0; index < chains.size(); ++index) {
-            const auto& [leg, region, log_weight] = chains[index];
-            if (fold_of[index] == fold) {
-                const double each =
-                    shares[region].empty() ? 1 / static_cast<double>(chains.size()) : shares[region][leg] / sizes[leg];
-                log_weights[index] = log_weight + std::log(each);
-            }
-        }
+    for (const ChainEnd& chain : chains) {
+        log_weights.push_back(chain.log_weight - std::log(static_cast<double>(by_leg[chain.leg].size())));
     }
     log_z = log_sum_exp(log_weights);
 
-    std::vector<Numbers> strata(static_cast<std::size_t>(bases) * folds);
-    std::vector<Numbers> by_region(bases, Numbers{-HUGE_VAL});
-    for (std::size_t index = 0; index < chains.size(); ++index) {
-        strata[chains[index].leg * folds + fold_of[index]].push_back(std::exp(log_weights[index] - log_z));
-        leg_shares[chains[index].leg] += std::exp(log_weights[index] - log_z);
-        by_region[chains[index].region].push_back(log_weights[index]);
-    }
     double variance = 0;
-    for (const Numbers& stratum : strata) {
-        const auto count = static_cast<double>(stratum.size());
-        variance += count > 1 ? squared_deviations(stratum) * count / (count - 1) : 0;
+    for (std::vector<double>& own : by_leg) {
+        Leg& leg = legs.emplace_back(Leg{static_cast<int>(own.size()), -HUGE_VAL});
+        std::erase(own, -HUGE_VAL);
+        if (own.empty()) {
+            continue;
+        }
+        leg.log_share = log_sum_exp(own) - std::log(leg.chains) - log_z;
+        std::ranges::sort(own);
+        leg.median = std::midpoint(own[own.size() / 2], own[(own.size() - 1) / 2]);
+        const double share = std::exp(leg.log_share);
+        double squares = 0;
+        for (const double log_weight : own) {
+            leg.scatter += 2 * math::square(std::max(log_weight - leg.median, 0.0)) / static_cast<double>(own.size());
+            squares += std::exp(2 * (log_weight - log_z)) / leg.chains;
+        }
+        // A few chains seldom show the tail that their scatter implies.
+        variance += std::max(squares - share * share, share * share * relative_variance(leg.scatter)) /
+                    std::max(leg.chains - 1, 1);
     }
     error = std::sqrt(variance);
+}
 
-    const Tally all(chains, fold_of, bases, -1);
-    for (int region = 0; region < bases; ++region) {
-        Region& own = regions.emplace_back(Region{log_sum_exp(by_region[region]), 0, all.shares_in(region)});
-        own.shares.resize(bases);
-        for (int leg = 0; leg < bases; ++leg) {
-            own.scatter += own.shares[leg] * all.variance(leg, region);
+double Pooled::Leg::log_promise() const {
+    return std::min(log_share + std::max(scatter / 2 + 2 * std::sqrt(scatter) - std::log(chains / 16.0 + 1), 0.0), 0.0);
+}
+
+bool Pooled::scatters(double slack) const {
+    double mean = 0;
+    for (const Leg& leg : legs) {
+        mean += std::exp(leg.log_share) * leg.scatter;
+        if (leg.log_promise() > std::log(0.01) && leg.scatter > slack * (widest_scatter - leg.log_share / 2)) {
+            return true;
         }
     }
+    return mean > slack;
 }
 
-double Pooled::log_promise(int region) const {
-    const Region& own = regions[region];
-    return std::min(own.log_mass + own.scatter / 2 + 2 * std::sqrt(own.scatter) - log_z, 0.0);
-}
-
-bool Pooled::scatters(int region, double log_promise, double slack) const {
-    return log_promise > std::log(0.01) && regions[region].scatter > slack * (1 - log_promise / 2);
-}
-
-bool Pooled::serves(int leg, int region) const {
-    constexpr double least_share = 0.2;
-    const Numbers& shares = regions[region].shares;
-    return shares[leg] > 0 && (shares[leg] >= std::min(least_share, std::ranges::max(shares)) || leg == region);
-}
-
-std::vector<int> Pooled::useful_legs() const {
-    std::vector<int> legs;
-    for (int leg = 0; leg < std::ssize(leg_shares); ++leg) {
-        for (int region = 0; region < std::ssize(regions); ++region) {
-            if (log_promise(region) > std::log(1e-4) && serves(leg, region)) {
-                legs.push_back(leg);
-                break;
-            }
-        }
-    }
-    return legs;
+std::vector<double> Pooled::next_shares() const {
+    std::vector<double> shares(legs.size());
+    std::ranges::transform(legs, shares.begin(), [](const Leg& leg) {
+        const double merit = std::exp(leg.log_share - std::min(leg.scatter, 2 * widest_scatter) / 2);
+        return leg.log_promise() > std::log(3e-4) ? std::max(merit, 1e-12) : 0;
+    });
+    const double total = std::reduce(shares.begin(), shares.end());
+    std::ranges::for_each(shares, [total](double& share) { share /= total; });
+    return shares;
 }
 
 std::vector<int> Pooled::share_out(double count) const {
-    std::vector<int> sizes(leg_shares.size());
-    std::ranges::transform(leg_shares, sizes.begin(), [&](double share) {
-        return folds * static_cast<int>(std::max(count, 0.0) * share / folds);
-    });
+    std::vector<double> needs;
+    double all = std::max(count, 0.0);
+    for (const Leg& leg : legs) {
+        needs.push_back(std::exp(leg.log_share) * std::sqrt(1 + relative_variance(leg.scatter)));
+        all += leg.chains;
+    }
+    double total = std::reduce(needs.begin(), needs.end());
+    for (std::size_t leg = 0; leg < legs.size(); ++leg) {
+        needs[leg] = std::max(all * needs[leg] / total - legs[leg].chains, 0.0);
+    }
+    total = std::max(std::reduce(needs.begin(), needs.end()), 1.0);
+    std::vector<int> sizes(legs.size());
+    std::ranges::transform(needs, sizes.begin(),
+                           [&](double need) { return static_cast<int>(std::max(count, 0.0) * need / total); });
     return sizes;
 }
 

@@ -154,13 +154,14 @@ const std::vector<Rows>& ModeStarts::sets() {
 }
 
 RowPosterior::RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,
-                           ModeStarts* starts)
+                           ModeStarts* starts, std::span<const int> ruled_out)
     : units_(std::move(free)), machine_(rbm.backend(), layer_of(rbm.visible(), units_), hidden_layer_of(rbm)) {
     // A draw costs as much as listing eight states, and one in 2.5 is effective.
     constexpr double states_for_a_sample = 20;
     Batch whole(rbm, 1);
     whole.copy_rows(0, batch, row, 1);
     clamp(rbm, whole);
+    rule_out(ruled_out);
     const double states = fewer_states(machine_);
     const double cheap = std::max(effort.most_states, states_for_a_sample / math::square(effort.precision));
     if (states <= std::min(cheap, most_listed) ||
@@ -198,6 +199,15 @@ void RowPosterior::clamp(const Rbm& rbm, const Batch& whole) {
     rbm.free_energy(whole, {.out = offset, .scale = -1});
     machine_.free_energy(own, {.out = offset, .add = true});
     offset_ = offset.to_host().front();
+}
+
+void RowPosterior::rule_out(std::span<const int> units) {
+    constexpr float never = -100;
+    for (const int unit : units) {
+        const auto own = static_cast<int>(std::ranges::lower_bound(units_, unit) - units_.begin());
+        fill(machine_.backend(), machine_.parameters.visible.view().row(0).col_range(own, 1), never);
+        fill(machine_.backend(), machine_.base.visible.view().row(0).col_range(own, 1), never);
+    }
 }
 
 void RowPosterior::list_all() {
@@ -398,7 +408,10 @@ void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
                 fill(rbm.backend(), batch.visible.view().col_range(labels->first + held, 1), 1);
                 rbm.update_inputs(batch);
             }
-            const RowPosterior posterior(rbm, batch, 0, units, effort, &starts);
+            const std::vector<std::vector<int>>& ruled_out = rows.split().ruled_out;
+            const RowPosterior posterior(rbm, batch, 0, units, effort, &starts,
+                                         ruled_out.empty() ? std::span<const int>()
+                                                           : ruled_out[rows.order()[position]]);
             is_settled = is_settled && posterior.is_settled();
             visit(position, posterior);
         }

@@ -233,49 +233,34 @@ WeightedStates anneal_briefly(const Rbm& machine, const std::vector<Rows>& clust
     constexpr int chains_in_leg = 16;
     constexpr int growth = 4;
     const Bases bases(machine, clusters, random);
-    std::vector<int> sizes(bases.count(), chains_in_leg);
+    std::vector shares(bases.count(), 1.0 / bases.count());
     double sweeps_left = effort.most_sweeps;
-    const auto scatters = [&](const Pooled& found, double slack) {
-        return std::ranges::any_of(evenly_spaced(0, bases.count()), [&](int region) {
-            return found.scatters(region, found.log_promise(region), slack);
-        });
-    };
     const auto lack_of = [&](const Pooled& found) {
         return std::max(math::square(found.error), 1 / effective_count(found.log_weights)) /
                math::square(effort.precision);
     };
-    std::vector<int> joined;
     for (int steps = 8;; steps *= growth) {
-        const Path path{steps};
-        Legs legs{machine, bases, path, joined};
+        Legs legs(machine, bases, {steps}, shares);
         const auto add = [&](const std::vector<int>& more) {
             sweeps_left -= steps * std::reduce(more.begin(), more.end(), 0.0);
             return legs.add(more, random);
         };
-        Pooled found = joined.empty() ? legs.survey(chains_in_leg, random) : add(sizes);
-        sweeps_left -= joined.empty() ? steps * chains_in_leg * bases.count() : 0;
-        joined = legs.joined;
-        std::ranges::fill(sizes, 0);
-        const std::vector<int> useful = found.useful_legs();
-        for (const int leg : useful) {
-            sizes[leg] = chains_in_leg;
-        }
-        const auto can_grow = [&] {
-            return static_cast<double>(useful.size()) * chains_in_leg * growth * steps <= sweeps_left;
-        };
-        while (lack_of(found) > 1 && !(scatters(found, 1) && can_grow())) {
+        Pooled found = add(legs.each(chains_in_leg));
+        const double next_sweeps = static_cast<double>(legs.ends.size()) * growth * steps;
+        const auto wants_longer = [&] { return found.scatters(1) && next_sweeps <= sweeps_left; };
+        while (lack_of(found) > 1 && !wants_longer()) {
             const double wanted =
                 static_cast<double>(legs.ends.size()) * std::clamp(1.2 * lack_of(found) - 1, 0.5, 7.0);
-            const std::vector<int> more = found.share_out(
-                std::min(wanted + Pooled::folds * static_cast<double>(useful.size()), sweeps_left / steps));
+            const std::vector<int> more = found.share_out(std::min(wanted + bases.count(), sweeps_left / steps));
             if (std::ranges::max(more) == 0) {
                 break;
             }
             found = add(more);
         }
-        if (!scatters(found, 1) || !can_grow()) {
-            return {batch_of(machine, legs.states), found.log_weights, lack_of(found) <= 1 && !scatters(found, 2)};
+        if (!wants_longer()) {
+            return {batch_of(machine, legs.states), found.log_weights, lack_of(found) <= 1 && !found.scatters(2)};
         }
+        shares = found.next_shares();
     }
 }
 

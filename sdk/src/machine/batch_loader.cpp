@@ -45,14 +45,21 @@ struct GatherClasses {
     HM_FN void operator()(int row, int col) const { out(row, col) = classes[order[row]] == col ? 1.0F : 0.0F; }
 };
 
+/// Into zeros. A gap takes all the variable's units.
 struct ExpandIndices {
     Matrix out;
     ConstMatrix indices;
     int block;
-    HM_FN void operator()(int row, int col) const {
-        const float index = indices(row, col / block);
-        // 0 * NaN keeps a gap.
-        out(row, col) = math::select(index == static_cast<float>(col % block), 1, 0 * index);
+    HM_FN void operator()(int row, int variable) const {
+        const float index = indices(row, variable);
+        float* units = &out(row, variable * block);
+        if (index >= 0 && index < static_cast<float>(block)) {
+            units[static_cast<int>(index)] = 1;
+            return;
+        }
+        for (int unit = 0; unit < block; ++unit) {
+            units[unit] = 0 * index;
+        }
     }
 };
 
@@ -166,6 +173,9 @@ Split Split::select(std::span<const int> indices) const {
         }
         if (!weights.empty()) {
             result.weights.push_back(weights[index]);
+        }
+        if (!ruled_out.empty()) {
+            result.ruled_out.push_back(ruled_out[index]);
         }
     }
     return result;
@@ -309,7 +319,8 @@ void BatchLoader::load_data(const Rbm& rbm, int first, Batch& batch) {
         const Matrix out = group.part(batch.visible.view());
         const ConstMatrix own = columns_.view().col_range(column, group.columns());
         if (group.indexed) {
-            for_each(backend, extent_of(out), ExpandIndices{out, own, group.unit->block(group.size)});
+            fill(backend, out, 0);
+            for_each(backend, extent_of(own), ExpandIndices{out, own, group.unit->block(group.size)});
         } else {
             copy(backend, out, own);
         }

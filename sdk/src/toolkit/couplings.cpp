@@ -43,6 +43,7 @@ void remove_mean_row(Matrix block) {
 Couplings::Couplings(int width) : columns(width) {
     require_memory(4.0 * sizeof(float) * width * width, text("the couplings of ", width, " columns"));
     strengths.resize(static_cast<std::size_t>(width) * width);
+    values.resize(strengths.size());
 }
 
 void Couplings::correct_average_product() {
@@ -70,6 +71,7 @@ Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
     std::vector<float> values = rbm.parameters.weights.to_host();
     const Matrix weights = view_of(values, rbm.visible().size(), rbm.hidden().size());
     std::vector<int> column_of;
+    std::vector<float> to_values;
     for (const Group& group : rbm.visible().groups()) {
         const Support support = group.unit->support();
         const int block = group.unit->block(group.size);
@@ -84,6 +86,7 @@ Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
             for (int j = 0; j < weights.cols; ++j) {
                 weights(unit, j) *= static_cast<float>(spread / scales[unit] * std::sqrt(variances[j]));
             }
+            to_values.push_back(support.one_hot ? 0 : static_cast<float>(1 / spread));
             column_of.push_back(column_of.empty() ? 0 : column_of.back() + (begins || !group.indexed ? 1 : 0));
         }
     }
@@ -98,7 +101,11 @@ Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
                  {.left = factors.view().row_range(first, products.rows()), .right = factors, .transpose_right = true});
         const std::vector<float> block = products.to_host();
         for (std::size_t at = 0; at < block.size(); ++at) {
-            couplings(column_of[first + at / units], column_of[at % units]) += math::square(block[at]);
+            const std::size_t unit = first + at / units;
+            const std::size_t pair =
+                static_cast<std::size_t>(column_of[unit]) * couplings.columns + column_of[at % units];
+            couplings.strengths[pair] += math::square(block[at]);
+            couplings.values[pair] = block[at] * to_values[unit] * to_values[at % units];
         }
     }
     for (int i = 0; i < couplings.columns; ++i) {

@@ -6,6 +6,7 @@
 #include <harmonium/compute/detail/cpu_targets.hpp>
 #include <harmonium/toolkit/reweighting.hpp>
 #include <limits>
+#include <numeric>
 #include <thread>
 #include <unordered_map>
 
@@ -65,6 +66,34 @@ template <class State> struct Table {
     }
 };
 
+/// What is wanted of the pairs that match in `needed` columns.
+struct Question {
+    int needed;
+    /// Each row's group, and not the count of its neighbours.
+    bool links;
+};
+
+/// Disjoint sets of rows, each under its first.
+class Links {
+  public:
+    explicit Links(int count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
+
+    int first_of(int row) {
+        while (parents_[row] != row) {
+            row = parents_[row] = parents_[parents_[row]];
+        }
+        return row;
+    }
+
+    void link(int one, int other) {
+        const auto [first, second] = std::minmax({first_of(one), first_of(other)});
+        parents_[second] = first;
+    }
+
+  private:
+    std::vector<int> parents_;
+};
+
 /// One thread's share of the pairs. Counts are whole numbers, so they add up alike however the pairs are shared.
 template <class State, int Lanes> class Counter {
     using Mask = MaskOf<Lanes>;
@@ -72,16 +101,18 @@ template <class State, int Lanes> class Counter {
     using Digits = std::array<Mask, 33>;
 
   public:
-    Counter(const Table<State>& table, int needed)
-        : states_(table.states), offsets_(table.offsets.data()), masks_(table.masks), places_(table.offsets.back()),
-          counts_(states_.rows), top_(std::max<int>(std::bit_width(table.offsets.size()), low_digits)) {
+    Counter(const Table<State>& table, Question question)
+        : links(question.links ? table.states.rows : 0), is_linking_(question.links), states_(table.states),
+          offsets_(table.offsets.data()), masks_(table.masks), places_(table.offsets.back()), counts_(states_.rows),
+          top_(std::max<int>(std::bit_width(table.offsets.size()), low_digits)) {
         // Counting from here, the top digit turns to 1 with the last match that is needed.
-        const std::uint64_t start = (1UL << top_) - needed;
+        const std::uint64_t start = (1UL << top_) - question.needed;
         for (int digit = 0; digit <= top_; ++digit) {
             start_[digit].bits -= start >> digit & 1U;
         }
     }
 
+    Links links;
     const std::vector<int>& counts() const { return counts_; }
 
     /// Counts the pairs whose later row is in the panel that begins at `first`.
@@ -96,6 +127,9 @@ template <class State, int Lanes> class Counter {
             int found = 0;
             for (int word = 0; word < Lanes / word_bits; ++word) {
                 found += std::popcount(near.bits[word]);
+                for (std::uint64_t left = is_linking_ ? near.bits[word] : 0; left != 0; left &= left - 1) {
+                    links.link(row, first + word * word_bits + std::countr_zero(left));
+                }
             }
             counts_[row] += found;
             if (found > 0 && row < first) {
@@ -155,6 +189,7 @@ template <class State, int Lanes> class Counter {
         }
     }
 
+    bool is_linking_;
     Digits start_;
     View<const State> states_;
     const std::size_t* offsets_;
@@ -177,7 +212,7 @@ template <class State> HARMONIUM_AVX512 void count_avx512(Counter<State, 512>& c
 }
 
 template <class State, int Lanes>
-std::vector<int> count_neighbours(Host& host, const Table<State>& table, int needed,
+std::vector<int> count_neighbours(Host& host, const Table<State>& table, Question question,
                                   void (*count_panel)(Counter<State, Lanes>&, int)) {
     const int count = table.states.rows;
     const int panels = (count - 1) / Lanes + 1;
@@ -189,7 +224,7 @@ std::vector<int> count_neighbours(Host& host, const Table<State>& table, int nee
     std::vector<Counter<State, Lanes>> counters;
     counters.reserve(threads);
     while (std::ssize(counters) < threads) {
-        counters.emplace_back(table, needed);
+        counters.emplace_back(table, question);
     }
     std::atomic<int> next = 0;
     std::vector<std::jthread> helpers;
@@ -208,15 +243,22 @@ std::vector<int> count_neighbours(Host& host, const Table<State>& table, int nee
     helpers.clear();
     host.progress("reweighting", panels, panels);
     std::vector<int> totals(count);
-    for (const Counter<State, Lanes>& counter : counters) {
+    Links& all = counters.front().links;
+    for (Counter<State, Lanes>& counter : counters) {
         std::ranges::transform(totals, counter.counts(), totals.begin(), std::plus());
+        for (int row = 0; question.links && row < count; ++row) {
+            all.link(row, counter.links.first_of(row));
+        }
+    }
+    for (int row = 0; question.links && row < count; ++row) {
+        totals[row] = all.first_of(row);
     }
     return totals;
 }
 
 /// `state_of(col, value)` numbers the states of each column from 0.
 template <class State, class Numbering>
-std::vector<int> count_by_state(Host& host, const Rows& rows, int needed, Numbering state_of) {
+std::vector<int> count_by_state(Host& host, const Rows& rows, Question question, Numbering state_of) {
     std::vector<State> storage(static_cast<std::size_t>(rows.count()) * rows.width());
     const View<State> states = view_of(storage, rows.count(), rows.width());
     rows.for_each_block([&](int first, ConstMatrix block) {
@@ -229,11 +271,11 @@ std::vector<int> count_by_state(Host& host, const Rows& rows, int needed, Number
     const Table<State> table(states);
     switch (best_cpu_variant()) {
     case CpuVariant::avx512:
-        return count_neighbours(host, table, needed, count_avx512<State>);
+        return count_neighbours(host, table, question, count_avx512<State>);
     case CpuVariant::avx2:
-        return count_neighbours(host, table, needed, count_avx2<State>);
+        return count_neighbours(host, table, question, count_avx2<State>);
     default:
-        return count_neighbours(host, table, needed, count_baseline<State>);
+        return count_neighbours(host, table, question, count_baseline<State>);
     }
 }
 
@@ -249,17 +291,24 @@ bool all_whole_up_to(const Rows& rows, float most) {
     return fits;
 }
 
-std::vector<int> count_near_rows(Host& host, const Rows& rows, int needed) {
+std::vector<int> count_near_rows(Host& host, const Rows& rows, double identity, bool links) {
+    // 0.56 * 25 is a little over 14 in floating point.
+    const Question question{std::min(static_cast<int>(std::ceil(identity * rows.width() * (1 - 1e-12))), rows.width()),
+                            links};
+    if (question.needed <= 0 || rows.count() == 0) {
+        std::vector<int> alike(rows.count(), links ? 0 : rows.count());
+        return alike;
+    }
     const double cells = static_cast<double>(rows.count()) * rows.width();
     const std::string task = text("reweighting ", rows.count(), " rows of ", rows.width(), " values");
     if (const float shift = rows.has_gaps() ? 1 : 0; all_whole_up_to(rows, 255 - shift)) {
         require_memory(cells, task);
         return count_by_state<std::uint8_t>(
-            host, rows, needed, [&](int /*col*/, float value) { return std::isnan(value) ? 0 : value + shift; });
+            host, rows, question, [&](int /*col*/, float value) { return std::isnan(value) ? 0 : value + shift; });
     }
     require_memory(cells * sizeof(std::uint32_t), task);
     std::vector<std::unordered_map<std::uint32_t, std::size_t>> seen(rows.width());
-    return count_by_state<std::uint32_t>(host, rows, needed, [&](int col, float value) {
+    return count_by_state<std::uint32_t>(host, rows, question, [&](int col, float value) {
         // Adding 0 turns -0 into 0.
         const auto bits = std::bit_cast<std::uint32_t>(std::isnan(value) ? NAN : value + 0.0F);
         return seen[col].try_emplace(bits, seen[col].size()).first->second;
@@ -269,13 +318,14 @@ std::vector<int> count_near_rows(Host& host, const Rows& rows, int needed) {
 } // namespace
 
 std::vector<float> neighbour_weights(Host& host, const Rows& rows, double identity) {
-    // 0.56 * 25 is a little over 14 in floating point.
-    const int needed = std::min(static_cast<int>(std::ceil(identity * rows.width() * (1 - 1e-12))), rows.width());
-    const std::vector<int> counts =
-        needed > 0 && rows.count() > 0 ? count_near_rows(host, rows, needed) : std::vector(rows.count(), rows.count());
+    const std::vector<int> counts = count_near_rows(host, rows, identity, false);
     std::vector<float> weights(counts.size());
     std::ranges::transform(counts, weights.begin(), [](int count) { return static_cast<float>(1.0 / count); });
     return weights;
+}
+
+std::vector<int> neighbour_groups(Host& host, const Rows& rows, double identity) {
+    return count_near_rows(host, rows, identity, true);
 }
 
 } // namespace harmonium

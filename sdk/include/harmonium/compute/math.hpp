@@ -32,6 +32,7 @@ HM_FN float from_bits(std::int32_t bits) {
 HM_FN float value(float x) { return x; }
 HM_FN float select(bool condition, float yes, float no) { return condition ? yes : no; }
 HM_FN float abs(float x) { return __builtin_fabsf(x); }
+HM_FN float sign(float x) { return select(x > 0, 1, 0) - select(x < 0, 1, 0); }
 HM_FN float sqrt(float x) { return __builtin_sqrtf(x); }
 /// `min` and `max` pass on a NaN in their first argument.
 HM_FN float min(float x, float bound) { return x > bound ? bound : x; }

@@ -17,7 +17,8 @@ enum class Kind : std::uint8_t {
     executor,
     inference,
     penalty,
-    schedule
+    schedule,
+    tuner
 };
 
 } // namespace harmonium

@@ -36,7 +36,6 @@ class Annealing {
 
   private:
     Path path_to(const Rbm& rbm) const;
-    Result from_clusters(const Target& target, int chains, Random& random) const;
 
     Path path_;
     std::string base_;

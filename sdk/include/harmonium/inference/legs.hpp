@@ -6,22 +6,68 @@
 
 namespace harmonium {
 
-/// Chains that have annealed from some bases along paths of one length, with their last states.
-struct Legs {
-    const Rbm& rbm;
-    const Bases& bases;
-    /// Its `progress` is told the steps that are done as a mean over the chains of one `add`.
-    Path path;
-    /// For each region, the one that it has been joined to; or none.
-    std::vector<int> joined{};
-    std::vector<ChainEnd> ends{};
-    Rows states{rbm.visible().size()};
+/// Annealing from several bases at once.
+///
+/// While β is low, a base holds its leg of chains inside one cluster. Toward the model each would have to spread over
+/// all that sweeps can reach, and the few chains that do so early would take all the weight. So from there on the
+/// chains follow the *mixture* of all bases' paths, in stages. At each they are weighed by the mixture's density, draw
+/// a base by its share of that, and sweep under it. The mixture changes little, since it covers all clusters
+/// throughout. Legs in far modes then add up, and legs in one mode average, with no need to know which are which.
+class Legs {
+  public:
+    /// `shares` are the bases' in the mixtures; a base with 0 takes no part. The path's `progress` is told the steps
+    /// that are done, as a mean over the chains of one call.
+    Legs(const Rbm& rbm, const Bases& bases, Path path, const std::vector<double>& shares);
 
-    /// Anneals so many more chains from each base, and pools all that there are. Throws if none has stayed finite.
+    /// `chains` for each base that takes part.
+    std::vector<int> each(int chains) const;
+    /// In multiply-adds.
+    double cost_of_chain() const;
+
+    /// Anneals so many more chains from each base, and pools all that there are. The first chains also normalise the
+    /// mixtures' parts, so every base that takes part needs some. Throws if no chain has stayed finite.
     Pooled add(const std::vector<int>& sizes, Random& random);
-    /// Anneals the first chains, as many from each base. Legs whose chains end alike are in one mode, and the borders
-    /// between their regions would only add noise to an estimate from few chains. So it joins those regions.
-    Pooled survey(int chains, Random& random);
+    /// As the function `anneal_back`, after `add`.
+    std::vector<double> anneal_back(const Batch& starts, Random& random);
+
+    std::vector<ChainEnd> ends;
+    Rows states;
+
+  private:
+    /// A number for each part of the mixture and each chain.
+    using Table = std::vector<std::vector<double>>;
+    struct Flock;
+
+    void anneal_together(const std::vector<int>& sizes, Random& random);
+    void fit_start(const Flock& flock, const Table& table, const std::vector<int>& regions);
+    void fit_stage(const Flock& flock, const Table& table);
+    void weigh(Flock& flock, int stage, double sign);
+    void move(Flock& flock, int stage, Random& random) const;
+    void pass_stages(Flock& flock, bool to_model, Random& random);
+    void show(double done) const;
+
+    int parts() const { return static_cast<int>(used_.size()); }
+    Path way_of(int part) const;
+    InverseTemperature beta_at(int stage, int part) const;
+    Table table_at(int stage, const Batch& chains) const;
+    std::vector<double> terms_of(const Table& table, int stage, int chain) const;
+    std::vector<double> claims_on(const Table& table, int chain, int region) const;
+
+    const Rbm& rbm_;
+    const Bases& bases_;
+    Path path_;
+    /// The base of each part.
+    std::vector<int> used_;
+    std::vector<double> log_shares_;
+    /// The steps that are done at each stage. The legs join at the first, and the last is the model.
+    std::vector<int> stages_;
+    /// For each stage, the logarithm of each part's share over its Z.
+    std::vector<std::vector<double>> log_factors_;
+    /// For each part, the regions that its first chains had come to when the legs joined.
+    std::vector<std::vector<bool>> has_come_;
+    /// Chains that are too many for one batch anneal in turns.
+    int turn_ = 0;
+    int turns_ = 1;
 };
 
 } // namespace harmonium

@@ -19,20 +19,26 @@ struct Path {
     const Base* base = nullptr;
     /// It is told the steps that are done, every few, and may throw.
     std::function<void(int done)> progress{};
+    /// The step after which `anneal` stops short of the model, and from which `anneal_back` starts; 0 for the last.
+    int stop = 0;
+
+    float beta_after(int done) const {
+        return done == 0 ? 0 : static_cast<float>(schedule(static_cast<double>(done) / steps));
+    }
 
     /// Takes chains that are no batch of one machine along it. Each call of `step` weighs and moves them.
     void follow(const std::function<void(float from, float to)>& step) const {
-        float from = 0;
         for (int done = 1; done <= steps; ++done) {
-            const auto to = static_cast<float>(schedule(static_cast<double>(done) / steps));
-            step(from, to);
-            from = to;
+            step(beta_after(done - 1), beta_after(done));
             if (progress) {
                 progress(done);
             }
         }
     }
 };
+
+/// A pass for chains that are weighed against the true model in the end, so that a discrete one may be rounded.
+inline Pass rounded_pass(const Rbm& rbm) { return rbm.fixed_pass(rbm.is_discrete() ? Pass::for_proposals : 0); }
 
 /// Annealed importance sampling (Neal 2001). The batch's rows start as draws from the base, and end as samples of the
 /// model, with their `inputs`. A step from β to β' adds F_β(x) - F_β'(x) to a chain's log-weight, and then sweeps at

@@ -8,18 +8,12 @@ namespace harmonium {
 /// The end of one annealed chain. The chains from one base are a leg.
 struct ChainEnd {
     int leg;
-    int region;
-    /// Its exponential is an unbiased estimate of Z.
+    /// Its exponential estimates the leg's part of Z. The parts of all legs add up to Z.
     double log_weight;
 };
 
-/// Every leg estimates the mass of every region, from its chains that end there. This averages the legs, region by
-/// region, by how many of their chains do and how little those scatter. Each quarter of the chains takes these shares
-/// from the other three, so the estimate of Z stays unbiased.
+/// What the legs' chains say together.
 struct Pooled {
-    static constexpr int folds = 4;
-
-    /// Each leg has a multiple of `folds` chains, and at least twice that many, or none.
     Pooled(std::span<const ChainEnd> chains, int bases);
 
     /// Their exponentials sum to the estimate of Z.
@@ -27,27 +21,25 @@ struct Pooled {
     double log_z;
     double error;
 
-    struct Region {
-        double log_mass;
-        /// The variance of the log-weights, in the legs that count there.
-        double scatter;
-        /// How much each leg counts there. They sum to 1, or to 0 if no chain has come.
-        std::vector<double> shares;
-    };
-    std::vector<Region> regions;
-    /// Each leg's share of the weight.
-    std::vector<double> leg_shares;
+    struct Leg {
+        int chains = 0;
+        /// Of Z.
+        double log_share;
+        double median = 0;
+        /// The variance of the log-weights, as their upper half shows it. Chains that fall behind do no harm.
+        double scatter = 0;
 
-    /// The logarithm of the share of Z that a region may yet turn out to have.
-    double log_promise(int region) const;
-    /// Whether the log-weights in a region that has this promise scatter by more than about √slack. A light region
-    /// counts for less in the error, and one that cannot reach 1% for nothing.
-    bool scatters(int region, double log_promise, double slack) const;
-    /// Whether a leg is worth its work for the sake of a region.
-    bool serves(int leg, int region) const;
-    /// The legs that serve a region that may matter.
-    std::vector<int> useful_legs() const;
-    /// About `count` further chains, for each leg by its share of the weight.
+        /// The logarithm of the share that it may yet turn out to have.
+        double log_promise() const;
+    };
+    std::vector<Leg> legs;
+
+    /// Whether the log-weights scatter by more than about √slack, or by twice that in a leg that may reach 1% of Z.
+    bool scatters(double slack) const;
+    /// Each base's share in the mixtures of a further run: more where it has brought weight, and less where that
+    /// scatters. It is 0 for one that cannot matter.
+    std::vector<double> next_shares() const;
+    /// About `count` further chains, for each leg by what it adds to the error.
     std::vector<int> share_out(double count) const;
 };
 

@@ -20,6 +20,8 @@ struct Precision {
     double most_work = HUGE_VAL;
     /// Whether each mode among the hints must be weighed, however light it is.
     bool every_mode = false;
+    /// The standard error of log Z that is wanted; 0 leaves that to the plugin's option.
+    double error = 0;
 };
 
 /// The cost of one sweep of one chain, in multiply-adds. A unit's own draw costs as much as a few dozen.

@@ -21,6 +21,8 @@ struct Split {
     /// False for a model that has not learned p(x). Its p(y | x) is then averaged over draws for the gaps, from the
     /// columns' own distributions.
     bool sums_gaps_out = true;
+    /// For each row, the rising visible units that its missing one-hot variables are known not to be; or empty.
+    std::vector<std::vector<int>> ruled_out{};
 
     /// The rows with these indices, with their classes and weights.
     Split select(std::span<const int> indices) const;

@@ -31,9 +31,9 @@ class ModeStarts {
 class RowPosterior {
   public:
     /// `free` lists visible units in rising order, with whole one-hot variables. The batch's `inputs` are up to date.
-    /// Rows of one machine can share their `starts`.
+    /// Rows of one machine can share their `starts`. Free one-hot units that are `ruled_out` stay off.
     RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,
-                 ModeStarts* starts = nullptr);
+                 ModeStarts* starts = nullptr, std::span<const int> ruled_out = {});
 
     bool is_exact() const { return is_exact_; }
     /// Whether it is exact, or as precise as the effort asks.
@@ -55,6 +55,7 @@ class RowPosterior {
     using Visitor = std::function<void(Batch& states, std::span<const double> probabilities)>;
 
     void clamp(const Rbm& rbm, const Batch& whole);
+    void rule_out(std::span<const int> units);
     void list_all();
     void adopt(Batch states, std::vector<double> log_weights, double log_z);
     void adopt_draws(Batch states, std::vector<double> log_weights, double log_z, Random& random);

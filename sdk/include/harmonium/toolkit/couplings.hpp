@@ -10,6 +10,8 @@ namespace harmonium {
 struct Couplings {
     int columns = 0;
     std::vector<float> strengths{};
+    /// In the same order: J_ij of the term J_ij x_i x_j in log p, where both columns have a single unit; otherwise 0.
+    std::vector<float> values{};
 
     explicit Couplings(int width);
     float& operator()(int i, int j) { return strengths[static_cast<std::size_t>(i) * columns + j]; }

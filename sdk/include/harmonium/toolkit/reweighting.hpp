@@ -10,4 +10,7 @@ namespace harmonium {
 /// columns. NaN equals NaN. It compares all pairs, on the host's threads and in linear memory.
 std::vector<float> neighbour_weights(Host& host, const Rows& rows, double identity);
 
+/// For each row, the first one to which a chain of such neighbours links it.
+std::vector<int> neighbour_groups(Host& host, const Rows& rows, double identity);
+
 } // namespace harmonium

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/data/named_dataset.hpp"
+
+/// The option `split_by`: rows that are related stay in one split, so that held-out ones are new to the model.
+namespace harmonium {
+
+/// A column of groups may hold words.
+void expect_group_column(ReadRequest& request, const Options& options);
+
+/// Takes that column out of the rows, and makes their `groups` of it.
+void take_group_column(NamedDataset& named, const Options& options);
+
+/// Each row's group, from 0; or nothing, if rows are split singly.
+std::vector<int> groups_to_keep(Host& host, const NamedDataset& named, const Options& options);
+
+} // namespace harmonium

@@ -1,0 +1,1 @@
+harmonium_add_plugin(tuner halving HOST halving.cpp recipe.cpp)

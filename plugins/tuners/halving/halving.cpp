@@ -1,0 +1,187 @@
+#include "recipe.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+namespace harmonium::halving {
+namespace {
+
+/// In multiply-adds: about two seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
+/// It grows with the size, then with its root, and then slowly.
+double budget_for(const Task& task) {
+    const double size = std::clamp(task.rows * std::sqrt(1.0 * task.units * task.columns), 5e3, 2e8) / 2e6;
+    return 1.9e13 * std::min({4 * size, std::sqrt(size), std::pow(size, 0.2)});
+}
+
+/// Successive halving (Jamieson, Talwalkar 2016), with a local search in each round.
+class Search {
+  public:
+    Search(Trials& trials, double budget) : trials_(trials), task_(trials.task()), budget_(budget) {}
+
+    void run() {
+        begin();
+        // The share of the budget at which a round ends, and how many recipes then go on.
+        for (const auto& [share, kept] : {std::pair{0.2, 3}, {0.45, 2}, {0.7, 1}, {1.0, 1}, {1.0, 1}, {1.0, 0}}) {
+            improve(share);
+            lengthen(kept);
+        }
+    }
+
+  private:
+    struct Entry {
+        /// The first recipe that it descends from.
+        int family;
+        Recipe recipe;
+        /// The work that it was allowed.
+        double work;
+        Trial trial;
+    };
+
+    static constexpr double growth = 3;
+    /// A trial's work over that of its training.
+    static constexpr double judged = 1.3;
+    static constexpr double fewest_updates = 300;
+
+    /// Whether the validation rows show less than this share of the training rows' gain.
+    static bool overfits(const Trial& trial, double share) { return trial.gain < share * trial.training_gain; }
+
+    void begin() {
+        const std::vector<Recipe> recipes = first_recipes(task_);
+        const double epoch = cost_of_epoch(settings_of(recipes.front(), trials_), trials_);
+        const double work = std::clamp(epoch * fewest_epochs(), budget_ / 150, budget_ / 30);
+        for (int family = 0; family < std::ssize(recipes); ++family) {
+            // A dear method may take longer, as it must to show anything; or it is left out.
+            const double needed = cost_of_epoch(settings_of(recipes[family], trials_), trials_) * fewest_epochs() / 2;
+            if (family == 0 || needed < growth * work) {
+                attempt(family, recipes[family], family == 0 ? work : std::max(work, needed));
+            }
+        }
+        if (std::isinf(leader().trial.gain)) {
+            attempt(0, moved(moved(recipes.front(), Move::slower, task_), Move::slower, task_), work);
+        }
+        using enum Move;
+        moves_ = overfits(leader().trial, 0.9)
+                     ? std::deque{sparser, more_decay, slower, smaller, larger, faster, more_factors, denser}
+                     : std::deque{faster, larger, more_factors, denser, less_decay, more_sweeps, slower, sparser};
+        for (int move = 0; move <= static_cast<int>(fewer_factors); ++move) {
+            moves_.insert(moves_.end(), std::ranges::count(moves_, Move(move)) == 0 ? 1 : 0, Move(move));
+        }
+        if (!trials_.given("model.hidden.units") && !trials_.given("train.epochs")) {
+            for (const Recipe& recipe : closed_recipes(task_)) {
+                trials_.run(settings_of(recipe, trials_), 0, wanted_error(), work);
+            }
+        }
+    }
+
+    /// Changes one setting of the best recipe at a time. A move that gains is made again, and any other waits its turn.
+    void improve(double share) {
+        for (std::size_t idle = 0; idle < moves_.size() && std::isfinite(leader().trial.gain);) {
+            const Entry best = leader();
+            if (spent() + best.work / 2 > share * budget_) {
+                return;
+            }
+            const Move move = moves_.front();
+            const double gain =
+                attempt(best.family, moved(best.recipe, move, task_), (move == Move::larger ? 1.5 : 1) * best.work);
+            idle = gain > best.trial.gain ? 0 : idle + 1;
+            const bool pays = gain > best.trial.gain + std::abs(best.trial.gain) / 1000;
+            const Move waiting = pays ? Move(static_cast<int>(move) ^ 1) : move;
+            std::erase(moves_, waiting);
+            moves_.push_back(waiting);
+        }
+        // Small tables can be learned by heart in less than a first trial.
+        for (double before = -HUGE_VAL;
+             leader().trial.gain > before && overfits(leader().trial, 0.5) && spent() < share * budget_;) {
+            const Entry best = leader();
+            before = best.trial.gain;
+            attempt(best.family, best.recipe, best.work / growth);
+        }
+    }
+
+    /// The best recipes of the best few families train on, for three times as long or for all that is left.
+    void lengthen(int kept) {
+        std::vector<Entry> ranked = entries_;
+        std::ranges::stable_sort(ranked, std::greater(), [](const Entry& entry) { return entry.trial.gain; });
+        const double least = ranked.front().trial.gain - std::abs(ranked.front().trial.gain) / 5;
+        std::set<int> families;
+        std::erase_if(ranked, [&](const Entry& entry) {
+            return entry.trial.gain < least || !families.insert(entry.family).second;
+        });
+        ranked.resize(std::min<std::size_t>(ranked.size(), kept));
+        for (const Entry& entry : ranked) {
+            const double work = std::min((kept == 1 ? 1.5 : 1) * growth * entry.work, (budget_ - spent()) / judged);
+            if (std::isfinite(entry.trial.gain) && work > 1.5 * entry.work) {
+                attempt(entry.family, entry.recipe, work);
+            }
+        }
+    }
+
+    /// Gives the gain, or -infinity for a trial that has been made before.
+    double attempt(int family, const Recipe& recipe, double work) {
+        const Settings settings = settings_of(recipe, trials_);
+        const double epoch = cost_of_epoch(settings, trials_);
+        const std::optional<std::string> given = trials_.given("train.epochs");
+        const int epochs = given ? static_cast<int>(std::atof(given->c_str()))
+                                 : static_cast<int>(std::clamp(std::round(work / epoch), 1.0, 1e6));
+        const bool is_known = std::ranges::any_of(entries_, [&](const Entry& entry) {
+            return entry.trial.settings == settings && entry.trial.epochs == epochs;
+        });
+        const double cost = epoch * epochs;
+        if (is_known || (!entries_.empty() && cost > (given ? budget_ - spent() : 3 * work))) {
+            return -HUGE_VAL;
+        }
+        // Even a short inference must first find the clusters.
+        spent_ += judged * std::max(cost, work / 3) + 1.5e8 * task_.units;
+        entries_.push_back(
+            {family, recipe, work, trials_.run(settings, epochs, wanted_error(), std::max(cost, work) / 3)});
+        return entries_.back().trial.gain;
+    }
+
+    double fewest_epochs() const { return fewest_updates / std::ceil(task_.rows / 100.0); }
+
+    const Entry& leader() const {
+        return *std::ranges::max_element(entries_, {}, [](const Entry& entry) { return entry.trial.gain; });
+    }
+
+    /// Recipes that are worth comparing differ by a few thousandths of what they gain.
+    double wanted_error() const { return entries_.empty() ? 0.3 : std::clamp(leader().trial.gain / 250, 0.02, 0.4); }
+
+    double spent() const { return std::max(spent_, trials_.time_spent() * budget_); }
+
+    Trials& trials_;
+    const Task& task_;
+    double budget_;
+    double spent_ = 0;
+    std::vector<Entry> entries_;
+    std::deque<Move> moves_;
+};
+
+class Halving final : public Tuner {
+  public:
+    static constexpr auto name = "halving";
+    static constexpr auto summary = "Short trials of a few recipes, of which the best are varied and trained on";
+    static constexpr std::array options{
+        Option::real("effort", 1, "multiplies the work, which otherwise follows the size of the table")
+            .above(0)
+            .at_most(1e4),
+    };
+
+    explicit Halving(const Context& context) : effort_(context.options.real("effort")) {}
+
+    void search(Trials& trials) override {
+        // What a slow core does in a second.
+        constexpr double speed = 1e11;
+        const std::optional<std::string> seconds = trials.given("train.seconds");
+        const double budget = effort_ * budget_for(trials.task());
+        Search(trials, seconds ? std::min(budget, speed * std::atof(seconds->c_str())) : budget).run();
+    }
+
+  private:
+    double effort_;
+};
+
+} // namespace
+} // namespace harmonium::halving
+
+HARMONIUM_PLUGIN(harmonium::halving::Halving)

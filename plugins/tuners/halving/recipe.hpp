@@ -1,0 +1,52 @@
+#pragma once
+
+#include <harmonium/tuner.hpp>
+#include <vector>
+
+namespace harmonium::halving {
+
+/// A way to train, of any length.
+struct Recipe {
+    enum class Method : std::uint8_t { chains, natural, tempering, pseudo_likelihood };
+
+    Method method = Method::chains;
+    int hidden = 0;
+    int factors = 0;
+    int sweeps = 1;
+    double rate = 0;
+    /// The penalties are priors, so these are divided by the number of rows.
+    double decay = 0;
+    double l1b = 0;
+};
+
+/// The recipes that a search begins with.
+std::vector<Recipe> first_recipes(const Task& task);
+
+/// Recipes that are fitted without any epoch.
+std::vector<Recipe> closed_recipes(const Task& task);
+
+/// A change of one setting. Each is followed by its opposite.
+enum class Move : std::uint8_t {
+    larger,
+    smaller,
+    faster,
+    slower,
+    sparser,
+    denser,
+    more_decay,
+    less_decay,
+    more_sweeps,
+    fewer_sweeps,
+    more_factors,
+    fewer_factors
+};
+
+Recipe moved(Recipe recipe, Move move, const Task& task);
+
+/// As far as the user has left them open.
+Settings settings_of(const Recipe& recipe, const Trials& trials);
+
+/// In the multiply-adds of `sweep_cost`, with the user's own settings.
+double cost_of_epoch(const Settings& settings, const Trials& trials);
+
+} // namespace harmonium::halving

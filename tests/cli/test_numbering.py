@@ -1,0 +1,59 @@
+"""Answers about an alignment in its users' terms, and signed couplings."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import all_states, random_tensors, run, write, write_model
+
+QUICK = "--set tuner=none --set model.hidden.units=4 --set train.epochs=150 --set train.optimizer.rate=0.3"
+
+
+def table(command):
+    run(f"{command} --out t.csv --force")
+    return list(csv.DictReader(Path("t.csv").read_text().splitlines()))
+
+
+@pytest.fixture
+def family():
+    """Sites 2 and 5 of six hold opposite charges. Columns 1, 2 and 6 are insertions."""
+    random = np.random.default_rng(0)
+    lines = [">TARGET/101-109 a kinase", "cvAK-sXEL", ">=other", ".mVKL.AEA"]
+    for number in range(300):
+        a, b, c, d = random.choice(list("AVLG"), 4)
+        plus, minus = random.permutation(["K", "E"])
+        lines += [f">s{number}", f"..{a}{plus}{b}.{c}{minus}{d}"]
+    write("x.a2m", "\n".join(lines))
+    run(f"train --data x.a2m --out a {QUICK}")
+
+
+def test_a_pair_has_its_columns_in_the_file_and_its_residues_in_the_first_sequence(family):
+    pairs = table("couplings a --data x.a2m")
+    del pairs[0]["score"]
+    assert pairs[0] == {"i": "2", "j": "5", "column_i": "4", "column_j": "8", "residue_i": "104", "residue_j": "107"}
+    assert {pair["residue_i"] for pair in pairs if pair["i"] == "3"} == {""}
+
+
+def test_each_sequence_has_its_name_and_its_own_numbers(family):
+    names = [line["name"] for line in table("score a --data x.a2m")]
+    assert len(names) == 302 and names[0].startswith("TARGET/101-109") and names[1:3] == ["'=other", "s0"]
+    lines = table("mutations a --data x.a2m --set data.only=1-2")
+    mutants = {(line["row"], line["column"]): line["mutant"] for line in lines if line["value"] == "G"}
+    assert [mutants["1", site] for site in "123456"] == ["A103G", "K104G", "", "", "E107G", "L108G"]
+    assert [mutants["2", site] for site in "123456"] == ["V2G", "K3G", "L4G", "A5G", "E6G", "A7G"]
+    assert lines[-1]["name"] == "'=other"
+
+
+def test_two_valued_columns_have_a_signed_coupling():
+    """With small weights, it is the mixed second difference of log p."""
+    tensors = random_tensors(4, 3, 0.2)
+    write_model("m.safetensors", tensors)
+    np.save("all.npy", all_states(4))
+    run("score m.safetensors --data all.npy --out scores.npy")
+    log_p = np.load("scores.npy")[:, 1].reshape(2, 2, 2, 2)
+    pairs = table("couplings m.safetensors --data all.npy")
+    for pair in pairs:
+        difference = np.diff(np.diff(log_p, axis=int(pair["i"]) - 1), axis=int(pair["j"]) - 1).mean()
+        assert float(pair["value"]) == pytest.approx(difference, abs=3e-4)
+    assert {float(pair["value"]) > 0 for pair in pairs} == {False, True}
