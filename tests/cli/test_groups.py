@@ -31,6 +31,18 @@ def test_a_column_keeps_its_groups_together_and_is_not_modelled(name_of):
     run("sample a --count 2 --out s.csv")
     assert Path("s.csv").read_text().startswith("b0,")
     assert result("train a/config.info --out b")["about"]["rows"] == "300 train, 100 test"
+    further = "--set model.from=a --set train.epochs=0 --set data.split_by=patient --set data.test_fraction=0.25"
+    verdict = result(f"train --data x.csv {further} --out c")["verdict"]
+    assert verdict["value"] < verdict["independent"]
+
+
+def test_the_test_rows_do_not_depend_on_the_validation_rows():
+    write_visits("p{}".format)
+    flags = "--data x.csv --set data.split_by=patient --set data.test_fraction=0.25 --set tuner=none"
+    run(f"train {flags} --set train.epochs=5 --set model.hidden.units=3 --out a")
+    command = f"train {flags} --set model.from=a --set train.epochs=0"
+    values = [result(f"{command} --set data.validation_fraction={share} --out {share}") for share in (0, 0.2)]
+    assert values[0]["verdict"]["value"] == pytest.approx(values[1]["verdict"]["value"], abs=1e-4)
 
 
 def test_folds_hold_whole_groups():

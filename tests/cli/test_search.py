@@ -1,6 +1,5 @@
 """The search of a run without a config."""
 
-import json
 import signal
 import subprocess
 import time
@@ -54,8 +53,10 @@ def test_seconds_bound_the_search_and_are_no_part_of_its_config(pairs):
     assert " seconds " not in Path("a/config.info").read_text()
 
 
-def test_an_interruption_leaves_the_best_trial(pairs):
-    command = [PROGRAM, *"train --data x.npy --out a --set tuner.effort=30".split()]
+@pytest.mark.parametrize("flags", ["", "--set data.validation_fraction=0"])
+def test_an_interruption_leaves_the_best_trial(pairs, flags):
+    words = f"train --data x.npy --out a --set tuner.effort=30 {flags}"
+    command = [PROGRAM, *words.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         tried = (line for line in process.stderr if "tried" in line)
         values = [float(next(tried).split(": ")[-1].split()[0]) for _ in range(3)]
@@ -65,8 +66,8 @@ def test_an_interruption_leaves_the_best_trial(pairs):
     assert process.returncode != 0 and "chosen after" in said and time.monotonic() - started < 60
     found = result("evaluate a --data x.npy --with likelihood")["likelihood"]
     assert found["value"] > max(values) - 0.3
-    run("train --out a --resume")
-    assert json.loads(Path("a/summary.json").read_text())["verdict"]["value"] > max(values) - 0.3
+    summary = result(f"{words} --resume")
+    assert summary["verdict"]["value"] > max(values) - 0.3 and len(summary["trials"]) >= 3
 
 
 def test_a_wrong_tuner_is_refused_and_a_config_file_has_none(pairs):

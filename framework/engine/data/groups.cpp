@@ -3,6 +3,7 @@
 #include "engine/data/row_weights.hpp"
 #include "host/config/node.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <harmonium/toolkit/reweighting.hpp>
 #include <harmonium/toolkit/text_file.hpp>
@@ -20,10 +21,16 @@ bool names_column(const Options& options) {
 } // namespace
 
 void expect_group_column(ReadRequest& request, const Options& options) {
-    if (names_column(options) && request.width == 0) {
-        request.takes_words = true;
-        request.word_columns += text(request.word_columns.empty() ? "" : ", ", options.text(split_key));
+    if (!names_column(options) || request.split != "train") {
+        return;
     }
+    // The reader would pass over it as one that a saved model has left out.
+    const auto is_it = [&](const Columns::Other& other) {
+        return other.name == options.text(split_key) || text(other.number) == options.text(split_key);
+    };
+    std::erase_if(request.columns.others, is_it);
+    request.takes_words = true;
+    request.word_columns += text(request.word_columns.empty() ? "" : ", ", options.text(split_key));
 }
 
 void take_group_column(NamedDataset& named, const Options& options) {

@@ -114,36 +114,41 @@ std::vector<std::string_view> deal_rows(const DataPlan& plan, const Dataset& who
     return split_of;
 }
 
-/// Deals whole groups, each to the first part that it brings nearer to its size. It gives nothing if they are so large
-/// that a part stays under half of that.
+/// Deals whole groups. It gives nothing if they are so large that a split or a fold stays under half of its size.
 std::vector<std::string_view> deal_groups(const Options& options, const std::vector<int>& groups, Random random) {
     const auto count = static_cast<double>(groups.size());
-    // Each part's split, with the rows that it still lacks.
-    std::vector<std::pair<std::string_view, double>> parts;
-    if (options.has("folds")) {
-        for (const std::string_view split : deal(options, options.integer("folds"))) {
-            parts.emplace_back(split, count / options.integer("folds"));
-        }
-    } else {
-        parts = {{"test", count * options.real("test_fraction")},
-                 {"validation", count * options.real("validation_fraction")}};
-    }
-    const auto wanted = parts;
     std::vector<int> sizes(std::ranges::max(groups) + 1);
     std::ranges::for_each(groups, [&](int group) { ++sizes[group]; });
+    const std::vector<int> order = random.permutation(static_cast<int>(sizes.size()));
     std::vector<std::string_view> of_group(sizes.size(), "train");
-    for (const int group : random.permutation(static_cast<int>(sizes.size()))) {
-        auto& [split, lack] = *std::ranges::max_element(parts, {}, &decltype(parts)::value_type::second);
-        if (options.has("folds") || 2 * lack > sizes[group]) {
-            of_group[group] = split;
-            lack -= sizes[group];
+    bool is_filled = true;
+    if (options.has("folds")) {
+        const std::vector<std::string_view> of_fold = deal(options, options.integer("folds"));
+        std::vector<int> filled(of_fold.size());
+        for (const int group : order) {
+            const auto emptiest = std::ranges::min_element(filled);
+            of_group[group] = of_fold[emptiest - filled.begin()];
+            *emptiest += sizes[group];
         }
+        is_filled = 2.0 * std::ranges::min(filled) * options.integer("folds") >= count;
     }
-    std::vector<std::string_view> split_of(groups.size());
-    std::ranges::transform(groups, split_of.begin(), [&](int group) { return of_group[group]; });
-    const bool is_filled =
-        std::ranges::equal(parts, wanted, [](auto left, auto all) { return 2 * left.second <= all.second; });
-    return is_filled ? split_of : std::vector<std::string_view>();
+    // The test rows come first, so that they do not depend on whether there are validation rows.
+    for (const std::string_view split : {"test", "validation"}) {
+        const double wanted = count * options.real(text(split, "_fraction"));
+        double lack = wanted;
+        for (const int group : order) {
+            if (of_group[group] == "train" && 2 * lack > sizes[group]) {
+                of_group[group] = split;
+                lack -= sizes[group];
+            }
+        }
+        is_filled = is_filled && 2 * lack <= wanted;
+    }
+    std::vector<std::string_view> split_of(is_filled ? groups.size() : 0);
+    for (std::size_t row = 0; row < split_of.size(); ++row) {
+        split_of[row] = of_group[groups[row]];
+    }
+    return split_of;
 }
 
 void set_aside(Session& session, const DataPlan& plan, std::vector<NamedDataset>& datasets, std::uint64_t seed) {

@@ -266,7 +266,7 @@ Parts parts_for(const Stack& model, std::size_t index, const Parts& below, std::
 
 Setup prepare_run(Session& session, const Node& config, const GivenRows& given) {
     if (const Node* tuner = config.find("tuner")) {
-        session.notice(text(tuner->path, " does not apply, since only a run without a config file is searched for"));
+        session.notice(text(tuner->path, " does not apply, since this run has its config already"));
     }
     Plan plan = Plan::read(session, config, given);
     std::optional<Stack> start = load_start(session, plan);
@@ -309,11 +309,11 @@ void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datase
         settle_numbers(session, plan.types, datasets.front().data,
                        plan.preprocess.empty() && will_know_rows(session, plan, true));
     }
-    tell_types(session, plan.types, datasets.front().data);
     if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
         columns && columns->finds_exclusive_bits) {
         join_exclusive_bits(session, plan.types, datasets.front().data);
     }
+    tell_types(session, plan.types, datasets.front().data);
 }
 
 std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns) {

@@ -95,9 +95,7 @@ Summary summary_of(const Json& json) {
     if (json.contains("verdict")) {
         summary.verdict = Verdict::from_json(json.at("verdict"));
     }
-    for (const Json& trial : json.value("trials", Json::array())) {
-        summary.trials.push_back(TrialRecord::from_json(trial));
-    }
+    nlohmann::json(json.value("trials", Json::array())).get_to(summary.trials);
     return summary;
 }
 
@@ -179,8 +177,8 @@ std::string Summary::json() const {
     if (!classes.empty()) {
         json["classes"] = classes;
     }
-    for (const TrialRecord& trial : trials) {
-        json["trials"].push_back(trial.json());
+    if (!trials.empty()) {
+        json["trials"] = trials;
     }
     return json_text(json) + '\n';
 }

@@ -20,8 +20,9 @@ struct TrialRecord {
     bool is_chosen = false;
 
     std::string outcome() const;
-    Json json() const;
-    static TrialRecord from_json(const Json& json);
 };
+
+void to_json(Json& json, const TrialRecord& trial);
+void from_json(const nlohmann::json& json, TrialRecord& trial);
 
 } // namespace harmonium

@@ -45,12 +45,13 @@ class Gaps {
         }
         const Split& split = inquiry_.rows.part().split;
         auto given = classes.begin();
-        const Split labelled{split.origin, split.rows.mapped(split.rows.width() + 1, [&](ConstMatrix in, Matrix out) {
-                                 for (int row = 0; row < in.rows; ++row, ++given) {
-                                     std::copy_n(in.row(row).data, in.cols, out.row(row).data);
-                                     out(row, in.cols) = *given < 0 ? NAN : static_cast<float>(*given);
-                                 }
-                             })};
+        Split labelled{split.origin, split.rows.mapped(split.rows.width() + 1, [&](ConstMatrix in, Matrix out) {
+                           for (int row = 0; row < in.rows; ++row, ++given) {
+                               std::copy_n(in.row(row).data, in.cols, out.row(row).data);
+                               out(row, in.cols) = *given < 0 ? NAN : static_cast<float>(*given);
+                           }
+                       })};
+        labelled.ruled_out = split.ruled_out;
         BatchLoader loader(inquiry_.session.backend(), labelled);
         loader.gap_effort = inquiry_.gap_effort();
         for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);

@@ -49,13 +49,16 @@ std::vector<Mutation> mutations_of(const std::vector<Group>& groups) {
 }
 
 /// For any model and row: by the weights of all mutants.
-std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector<float>& row, int label,
+std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector<float>& row, int position,
                                        const std::vector<Mutation>& mutations) {
     Split mutants{"the mutants", Rows(view_of(row))};
     for (const Mutation& mutation : mutations) {
         std::vector<float> mutant = row;
         mutation.apply(view_of(mutant));
         mutants.rows.append(view_of(mutant));
+    }
+    if (const auto& ruled_out = inquiry.rows.part().split.ruled_out; !ruled_out.empty()) {
+        mutants.ruled_out.assign(mutants.rows.count(), ruled_out[position]);
     }
     BatchLoader loader(inquiry.session.backend(), mutants);
     // A change is a difference of two sums, which is small beside their errors.
@@ -64,7 +67,8 @@ std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector
     loader.gap_effort.most_sweeps /= 5;
     loader.gap_effort.infer = nullptr;
     std::vector<double> weights = log_weights(inquiry.session, inquiry.stage(), loader);
-    inquiry.add_given_labels(weights, loader, std::vector(weights.size(), label));
+    const std::vector<int>& classes = inquiry.rows.given_classes();
+    inquiry.add_given_labels(weights, loader, std::vector(weights.size(), classes.empty() ? -1 : classes[position]));
     std::vector<double> changes;
     std::transform(weights.begin() + 1, weights.end(), std::back_inserter(changes),
                    [&](double weight) { return weight - weights.front(); });
@@ -180,8 +184,7 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
                 return row[mutation.column] == mutation.value ? 0 : found[mutation.unit];
             });
         } else {
-            const std::vector<int>& classes = inquiry.rows.given_classes();
-            changes = changes_by_weights(inquiry, row, classes.empty() ? -1 : classes[position], mutations);
+            changes = changes_by_weights(inquiry, row, position, mutations);
         }
         add_changes_within_bins(inquiry, position, mutations, changes);
         write_changes(inquiry, position, row, mutations, changes, write);

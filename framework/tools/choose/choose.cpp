@@ -89,6 +89,12 @@ std::optional<Choice> tuner_of(Session& session, const Node& settings) {
     return node.value == "none" ? std::nullopt : std::optional(session.choose(Kind::tuner, node, defaults::tuner));
 }
 
+/// Whether both are sure to map rows alike, though they were fitted on other rows.
+bool has_same_space(const Pipeline& one, const Pipeline& other) {
+    const auto coding = [](const Pipeline& pipeline) { return pipeline.codebook ? pipeline.codebook->json() : Json(); };
+    return one.steps().empty() && other.steps().empty() && coding(one) == coding(other);
+}
+
 /// Settles the rows, chooses their coding if that is open, and prepares the run. `config` gets the choices.
 Setup prepare_coded(Session& session, Node& config, Plan plan, std::vector<NamedDataset> datasets) {
     const bool codes = leaves_coding_open(plan, config);
@@ -139,7 +145,8 @@ std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings,
          !(plan.preprocess.empty() ? wants_own_types(datasets) : has_discrete_columns(datasets.front().data)))) {
         plan.layers.front().columns.reset();
     }
-    if (codes && is_plain(plan) && plan.preprocess.empty() && !has_former_rules(plan.data.source_of("train").options) &&
+    if (codes && !takes_means && is_plain(plan) && plan.preprocess.empty() &&
+        !has_former_rules(plan.data.source_of("train").options) &&
         !find_exclusive_bits(datasets.front().data).empty()) {
         plan.layers.front().columns = {.finds_exclusive_bits = true};
     }
@@ -154,11 +161,15 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
     }
     const std::optional<Choice> tuner = tuner_of(session, settings);
     const bool trains_on_all = !plan.data.has("validation") && !settings.at("data.validation_fraction").empty();
-    // Whoever names the size and the length, and wants no rows set aside, has said what to train.
+    // Whoever names the size and the length, and wants no rows set aside, has said what to train. Given
+    // epochs could not be cut short to meet a time limit.
     const Options& train = plan.layers.front().train.options;
-    const bool is_settled = trains_on_all && train.has("epochs") &&
-                            (train.integer("epochs") == 0 || !settings.at("model.hidden.units").empty());
-    const bool searches = tuner && !is_settled && is_plain(plan) && settings.find("layers") == nullptr;
+    const bool is_settled =
+        train.has("epochs") &&
+        (train.has("seconds") ||
+         (trains_on_all && (train.integer("epochs") == 0 || !settings.at("model.hidden.units").empty())));
+    const bool lacks_rows = trains_on_all && plan.layers.front().train.early_stopping;
+    const bool searches = tuner && !is_settled && !lacks_rows && is_plain(plan) && settings.find("layers") == nullptr;
     std::vector<NamedDataset> datasets = read_as_chosen(session, settings, plan);
     const auto search = [&](Setup& setup, const Node& config) {
         if (before_trials) {
@@ -202,18 +213,17 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
         return std::move(*split);
     }
     Node chosen = search(*split, config);
-    if (session.observer().should_stop()) {
-        return std::move(*split);
-    }
-    std::vector<TrialRecord> trials = std::move(split->trials);
-    split.reset();
+    split->parts.clear();
     config = settings;
     Setup whole = prepare_coded(session, config, std::move(plan), std::move(datasets));
     if (const Node coding = config.at("model.visible"); !coding.empty()) {
         chosen.reach("model.visible") = coding;
     }
     replan(session, whole, chosen);
-    whole.trials = std::move(trials);
+    whole.trials = std::move(split->trials);
+    if (has_same_space(split->model.preprocess, whole.model.preprocess)) {
+        whole.best_trial = std::move(split->best_trial);
+    }
     return whole;
 }
 

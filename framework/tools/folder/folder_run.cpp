@@ -18,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
+constexpr auto trials_note = "trials";
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 /// A checkpoint that is not written yet.
@@ -37,6 +39,7 @@ class FolderRun final : public Run {
             saved_ = read_checkpoint(session, folder_ / folder::checkpoint, config_, setup.data_fingerprint);
             restore_preprocessors(session, setup, *saved_);
             State::restoring(saved_->tensors).field(current_layer_entry, resumed_);
+            setup.trials = parsed_note<std::vector<TrialRecord>>(*saved_, trials_note, "[]");
         } else if (existing == Existing::resume && fs::exists(folder_ / folder::model)) {
             throw InputError(folder_.string(),
                              ": there is a model but no checkpoint to resume from; start from the model "
@@ -99,6 +102,9 @@ class FolderRun final : public Run {
 
     Snapshot snapshot(int layer, Trainer& trainer) {
         Snapshot taken{to_archive(model_, layer + 1), trainer.moment()};
+        if (!setup_.trials.empty()) {
+            taken.archive.metadata[trials_note] = json_text(Json(setup_.trials), -1);
+        }
         State state = State::saving(taken.archive.tensors);
         state.field(current_layer_entry, layer);
         training_state(state, trainer);

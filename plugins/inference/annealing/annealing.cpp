@@ -157,7 +157,7 @@ class Settling {
             const double room = std::max(5e8 / legs_->states.width(), 4.0 * wanted_.samples) - count;
             const double more = std::min({count * std::clamp(1.1 * lack - 1, 0.5, 3.0), affordable, room});
             const std::vector<int> sizes = found.share_out(more);
-            if (lack <= 1 || has_heavy_tail(found) || more < chains_in_leg) {
+            if (lack <= 1 || has_heavy_tail(found) || more < chains_in_leg || std::ranges::max(sizes) == 0) {
                 return found;
             }
             found = add_chains(sizes);

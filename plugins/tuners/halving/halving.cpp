@@ -48,13 +48,12 @@ class Search {
 
     void begin() {
         const std::vector<Recipe> recipes = first_recipes(task_);
-        const double epoch = cost_of_epoch(settings_of(recipes.front(), trials_), trials_);
-        const double work = std::clamp(epoch * fewest_epochs(), budget_ / 150, budget_ / 30);
+        const double work = std::clamp(epoch_of(recipes.front()) * fewest_epochs(), budget_ / 150, budget_ / 30);
         for (int family = 0; family < std::ssize(recipes); ++family) {
-            // A dear method may take longer, as it must to show anything; or it is left out.
-            const double needed = cost_of_epoch(settings_of(recipes[family], trials_), trials_) * fewest_epochs() / 2;
-            if (family == 0 || needed < growth * work) {
-                attempt(family, recipes[family], family == 0 ? work : std::max(work, needed));
+            // A dear method may take longer, as it must to show anything. The dearest are otherwise left out.
+            const double needed = epoch_of(recipes[family]) * fewest_epochs() / 2;
+            if (recipes[family].method <= Recipe::Method::natural || needed < growth * work) {
+                attempt(family, recipes[family], std::clamp(needed, work, growth * work));
             }
         }
         if (std::isinf(leader().trial.gain)) {
@@ -82,8 +81,11 @@ class Search {
                 return;
             }
             const Move move = moves_.front();
-            const double gain =
-                attempt(best.family, moved(best.recipe, move, task_), (move == Move::larger ? 1.5 : 1) * best.work);
+            const Recipe next = moved(best.recipe, move, task_);
+            // At equal work a short trial would always favour the smaller model.
+            const double ratio =
+                move == Move::larger || move == Move::smaller ? epoch_of(next) / epoch_of(best.recipe) : 1;
+            const double gain = attempt(best.family, next, std::pow(ratio, 0.8) * best.work);
             idle = gain > best.trial.gain ? 0 : idle + 1;
             const bool pays = gain > best.trial.gain + std::abs(best.trial.gain) / 1000;
             const Move waiting = pays ? Move(static_cast<int>(move) ^ 1) : move;
@@ -138,6 +140,7 @@ class Search {
         return entries_.back().trial.gain;
     }
 
+    double epoch_of(const Recipe& recipe) const { return cost_of_epoch(settings_of(recipe, trials_), trials_); }
     double fewest_epochs() const { return fewest_updates / std::ceil(task_.rows / 100.0); }
 
     const Entry& leader() const {

@@ -7,6 +7,7 @@ namespace harmonium::halving {
 
 /// A way to train, of any length.
 struct Recipe {
+    /// From the cheapest on.
     enum class Method : std::uint8_t { chains, natural, tempering, pseudo_likelihood };
 
     Method method = Method::chains;

@@ -205,8 +205,10 @@ void RowPosterior::rule_out(std::span<const int> units) {
     constexpr float never = -100;
     for (const int unit : units) {
         const auto own = static_cast<int>(std::ranges::lower_bound(units_, unit) - units_.begin());
-        fill(machine_.backend(), machine_.parameters.visible.view().row(0).col_range(own, 1), never);
-        fill(machine_.backend(), machine_.base.visible.view().row(0).col_range(own, 1), never);
+        if (own < std::ssize(units_) && units_[own] == unit) {
+            fill(machine_.backend(), machine_.parameters.visible.view().row(0).col_range(own, 1), never);
+            fill(machine_.backend(), machine_.base.visible.view().row(0).col_range(own, 1), never);
+        }
     }
 }
 
