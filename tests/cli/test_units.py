@@ -76,7 +76,8 @@ def test_log_penalty_clears_the_weights_of_noise_columns_and_spares_the_others()
 
 
 def test_the_verdict_fails_a_model_whose_first_weights_a_penalty_cleared():
-    done = run(f"train {config('bits', 'hidden { units 1 }', 'log_penalty 0.03')} --set verdict=true --out dead")
+    file = config("bits", "hidden { units 1 }  init.weights 0.01", "log_penalty 0.03")
+    done = run(f"train {file} --set verdict=true --out dead")
     assert "warning: no_gain: " in done.stderr and "penalty" in done.stderr
 
 

@@ -2,12 +2,23 @@
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/anchors.hpp>
-#include <harmonium/inference/bases.hpp>
 #include <harmonium/inference/partition.hpp>
 #include <harmonium/inference/path.hpp>
+#include <harmonium/inference/target.hpp>
 
 namespace harmonium {
 namespace {
+
+/// log p of each state under independent visible units with these parameters.
+std::vector<double> independent_log_densities(const Rbm& rbm, ConstMatrix parameters, const Batch& states) {
+    Array<double> sums(rbm.backend(), states.rows());
+    Array<float> zeros(rbm.backend(), rbm.visible().size());
+    fill(rbm.backend(), zeros, 0);
+    rbm.visible().log_weight({parameters}, states.visible, {sums});
+    rbm.visible().log_partition({parameters}, zeros.view().repeated(states.rows()),
+                                {.out = sums, .scale = -1, .add = true});
+    return sums.to_host();
+}
 
 /// The base's hidden units have the moments that the anchor's states give them.
 void use_as_base(Rbm& model, const Array<float>& anchor, Batch& scratch, Random& random) {

@@ -44,16 +44,6 @@ Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     return ends;
 }
 
-std::vector<double> independent_log_densities(const Rbm& rbm, ConstMatrix parameters, const Batch& states) {
-    Array<double> sums(rbm.backend(), states.rows());
-    Array<float> zeros(rbm.backend(), rbm.visible().size());
-    fill(rbm.backend(), zeros, 0);
-    rbm.visible().log_weight({parameters}, states.visible, {sums});
-    rbm.visible().log_partition({parameters}, zeros.view().repeated(states.rows()),
-                                {.out = sums, .scale = -1, .add = true});
-    return sums.to_host();
-}
-
 Bases::Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random) : rbm_(rbm) {
     for (const Rows& cluster : clusters) {
         add(cluster, random);
@@ -61,7 +51,7 @@ Bases::Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random) 
 }
 
 Bases::Bases(const Target& target, int most_clusters, Random& random)
-    : rbm_(target.rbm), first_region_(1), seeds_(rbm_.visible().size()) {
+    : rbm_(target.rbm), seeds_(rbm_.visible().size()) {
     constexpr int many_hints = 200;
     if (target.hints.count() > 0) {
         // One sweep puts every unit on its support, and stays in the mode.
@@ -119,19 +109,6 @@ void Bases::add(const Rows& states, Random& random) {
         return parameters;
     };
     bases_.push_back({matched(rbm_.visible(), visible), matched(rbm_.hidden(), hidden)});
-}
-
-std::vector<int> Bases::regions_of(const Batch& states) const {
-    std::vector<int> regions(states.rows(), first_region_);
-    std::vector<double> highest(states.rows(), -HUGE_VAL);
-    for (int index = first_region_; count() > first_region_ + 1 && index < count(); ++index) {
-        const std::vector<double> densities = independent_log_densities(rbm_, bases_[index].visible, states);
-        for (int row = 0; row < states.rows(); ++row) {
-            regions[row] = densities[row] > highest[row] ? index : regions[row];
-            highest[row] = std::max(highest[row], densities[row]);
-        }
-    }
-    return regions;
 }
 
 } // namespace harmonium

@@ -125,36 +125,65 @@ Numbers Legs::terms_of(const Table& table, int stage, int chain) const {
     return terms;
 }
 
-/// The logarithms of the shares in which the legs answer for a state as they join. Any shares that sum to 1 keep the
-/// estimate unbiased, but a part's mass can lie where its leg never comes, and that is left to the legs that do.
-Numbers Legs::claims_on(const Table& table, int chain, int region) const {
-    const double absent = std::log(0.03);
+/// The logarithms of the shares in which the legs answer for a state as they join.
+Numbers Legs::claims_on(const Table& table, int chain) const {
     Numbers claims = terms_of(table, 0, chain);
-    for (int part = 0; part < parts(); ++part) {
-        claims[part] += has_come_[part][region] ? 0 : absent;
-    }
     const double total = log_sum_exp(claims);
     std::ranges::for_each(claims, [total](double& claim) { claim = or_nothing(claim - total); });
     return claims;
 }
 
 // Every leg gives an estimate of every part's Z. They err on the low side, so the highest is taken.
-void Legs::fit_start(const Flock& flock, const Table& table, const std::vector<int>& regions) {
-    has_come_.assign(parts(), std::vector<bool>(bases_.count()));
+void Legs::fit_start(const Flock& flock) {
+    constexpr int most_cuts = 8;
     Numbers& factors = log_factors_.emplace_back();
+    Numbers own_log_z;
     for (int part = 0; part < parts(); ++part) {
         Table estimates(parts());
         for (int chain = 0; chain < flock.chains.rows(); ++chain) {
             const int leg = flock.origins[chain];
-            estimates[leg].push_back(or_nothing(flock.log_weights[chain] + table[part][chain] - table[leg][chain]));
-            has_come_[leg][regions[chain]] = true;
+            estimates[leg].push_back(
+                or_nothing(flock.log_weights[chain] + flock.table[part][chain] - flock.table[leg][chain]));
         }
-        double log_z = -HUGE_VAL;
-        for (const Numbers& own : estimates) {
-            log_z = std::max(log_z, or_nothing(log_sum_exp(own) - std::log(static_cast<double>(own.size()))));
-        }
-        factors.push_back(or_nothing(log_shares_[part] - log_z));
+        Numbers log_z(parts());
+        std::ranges::transform(estimates, log_z.begin(), [](const Numbers& own) {
+            return or_nothing(log_sum_exp(own) - std::log(static_cast<double>(own.size())));
+        });
+        factors.push_back(or_nothing(log_shares_[part] - std::ranges::max(log_z)));
+        own_log_z.push_back(log_z[part]);
     }
+    for (int cuts = 0; cuts < most_cuts && cut_unvisited_claims(flock, own_log_z); ++cuts) {
+    }
+}
+
+// A part can have mass in a mode to which its own leg never comes, and the estimate would lack what it claims there.
+// That shows as a claim on most of another leg's chains which its own chains do not return.
+bool Legs::cut_unvisited_claims(const Flock& flock, const Numbers& own_log_z) {
+    constexpr double least_claim = 0.002;
+    constexpr double imbalance = 4;
+    std::vector claims(parts(), Table(parts()));
+    for (int chain = 0; chain < flock.chains.rows(); ++chain) {
+        const int leg = flock.origins[chain];
+        const Numbers on_chain = claims_on(flock.table, chain);
+        for (int part = 0; part < parts(); ++part) {
+            claims[leg][part].push_back(std::exp(on_chain[part] + log_factors_.front()[leg] + own_log_z[leg]));
+        }
+    }
+    bool has_cut = false;
+    for (int part = 0; part < parts(); ++part) {
+        double unreturned = 0;
+        for (int leg = 0; leg < parts(); ++leg) {
+            Numbers& on_leg = claims[leg][part];
+            const auto median = on_leg.begin() + (std::ssize(on_leg) - 1) / 2;
+            std::ranges::nth_element(on_leg, median);
+            unreturned += std::max(*median - imbalance * mean_of(claims[part][leg]), 0.0);
+        }
+        if (unreturned > least_claim) {
+            log_factors_.front()[part] -= 1;
+            has_cut = true;
+        }
+    }
+    return has_cut;
 }
 
 // Each part's factor follows the ratio of its Z to that of the stage before, on the same chains. Were it fitted anew
@@ -244,14 +273,13 @@ void Legs::anneal_together(const std::vector<int>& sizes, Random& random) {
         }
     }
     const Table table = flock.table = table_at(0, flock.chains);
-    const std::vector<int> regions = bases_.regions_of(flock.chains);
     if (log_factors_.empty()) {
-        fit_start(flock, table, regions);
+        fit_start(flock);
     }
     for (int chain = 0; chain < count; ++chain) {
         const int leg = flock.origins[chain];
         flock.log_weights[chain] =
-            or_nothing(flock.log_weights[chain] + claims_on(table, chain, regions[chain])[leg] - table[leg][chain]);
+            or_nothing(flock.log_weights[chain] + claims_on(table, chain)[leg] - table[leg][chain]);
     }
     pass_stages(flock, true, random);
     const Numbers last = table_at(static_cast<int>(stages_.size()) - 1, flock.chains).front();
@@ -289,14 +317,13 @@ Numbers Legs::anneal_back(const Batch& starts, Random& random) {
     flock.log_weights = table_at(static_cast<int>(stages_.size()) - 1, starts).front();
     pass_stages(flock, false, random);
     const Table table = table_at(0, flock.chains);
-    const std::vector<int> regions = bases_.regions_of(flock.chains);
     const Pooled found(ends, bases_.count());
     Numbers log_chances(parts());
     std::ranges::transform(used_, log_chances.begin(), [&](int base) {
         return std::max(found.legs[base].log_share, std::log(least_share * least_share));
     });
     for (int chain = 0; chain < count; ++chain) {
-        const Numbers claims = claims_on(table, chain, regions[chain]);
+        const Numbers claims = claims_on(table, chain);
         const int leg = flock.origins.emplace_back(draw_one(claims, random));
         flock.log_weights[chain] += claims[leg] - table[leg][chain] - log_chances[leg] + log_sum_exp(log_chances);
     }

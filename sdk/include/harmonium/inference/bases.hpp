@@ -4,19 +4,17 @@
 
 namespace harmonium {
 
-/// Independent units inside each of a machine's modes, from which the way to it is short and crosses no gap. A base's
-/// region is the states that are likeliest under it.
+/// Independent units inside each of a machine's modes, from which the way to it is short and crosses no gap.
 class Bases {
   public:
     /// From clusters of the hints, and of the ends of quenched chains, which find modes that no hint shows. Each is cut
-    /// into at most `most_clusters`. The first base has the moments of all together, and no region.
+    /// into at most `most_clusters`. The first base has the moments of all together.
     Bases(const Target& target, int most_clusters, Random& random);
     /// One for each of these sets of states.
     Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random);
 
     int count() const { return static_cast<int>(bases_.size()); }
     const Base& operator[](int index) const { return bases_[index]; }
-    bool has_region(int index) const { return index >= first_region_; }
     /// Whether a base is that of a cluster of the hints.
     bool is_hinted(int index) const { return index > 0 && index <= hinted_; }
     /// The states that it has clustered, hints first.
@@ -24,21 +22,15 @@ class Bases {
 
     /// Adds a base for the neighbourhood of these states.
     void add(const Rows& states, Random& random);
-    /// The base of each state's region.
-    std::vector<int> regions_of(const Batch& states) const;
 
   private:
     const Rbm& rbm_;
     std::vector<Base> bases_;
-    int first_region_ = 0;
     int hinted_ = 0;
     Rows seeds_;
 };
 
 /// The ends of about `count` chains that have fallen into the machine's modes, without regard to their weights.
 Rows quenched_states(const Rbm& rbm, int count, Random& random);
-
-/// log p of each state under independent visible units with these parameters.
-std::vector<double> independent_log_densities(const Rbm& rbm, ConstMatrix parameters, const Batch& states);
 
 } // namespace harmonium

@@ -39,7 +39,8 @@ class Legs {
     struct Flock;
 
     void anneal_together(const std::vector<int>& sizes, Random& random);
-    void fit_start(const Flock& flock, const Table& table, const std::vector<int>& regions);
+    void fit_start(const Flock& flock);
+    bool cut_unvisited_claims(const Flock& flock, const std::vector<double>& own_log_z);
     void fit_stage(const Flock& flock, const Table& table);
     void weigh(Flock& flock, int stage, double sign);
     void move(Flock& flock, int stage, Random& random) const;
@@ -51,7 +52,7 @@ class Legs {
     InverseTemperature beta_at(int stage, int part) const;
     Table table_at(int stage, const Batch& chains) const;
     std::vector<double> terms_of(const Table& table, int stage, int chain) const;
-    std::vector<double> claims_on(const Table& table, int chain, int region) const;
+    std::vector<double> claims_on(const Table& table, int chain) const;
 
     const Rbm& rbm_;
     const Bases& bases_;
@@ -63,8 +64,6 @@ class Legs {
     std::vector<int> stages_;
     /// For each stage, the logarithm of each part's share over its Z.
     std::vector<std::vector<double>> log_factors_;
-    /// For each part, the regions that its first chains had come to when the legs joined.
-    std::vector<std::vector<bool>> has_come_;
     /// Chains that are too many for one batch anneal in turns.
     int turn_ = 0;
     int turns_ = 1;
