@@ -60,7 +60,7 @@ def test_settings_are_kept_and_test_rows_change_nothing(bits):
     for name in ("bits", "other"):
         done = run(f"train --data bits.npy --set data.test={name}.npy {settings} --out {name}")
         trials = [line for line in done.stderr.splitlines() if "tried" in line]
-        assert len(trials) > 1 and all("5 hidden units, 30 epochs" in line for line in trials)
+        assert len(trials) > 1 and all("tried 30 epochs" in line for line in trials)
         assert not any(other in line for line in trials for other in ("pcd", "ptt", "pseudo"))
         assert "sampler cd" in Path(name, "config.info").read_text()
     np.testing.assert_equal(*(read_model(f"{name}/model.safetensors")[0] for name in ("bits", "other")))

@@ -39,6 +39,7 @@ def test_a_machine_with_factors_contains_factor_analysis():
 def test_training_keeps_z_finite_and_a_file_that_does_not_is_refused():
     flags = "--set model.visible=gaussian --set model.hidden.units=2 --set model.factors=3 --set train.epochs=30"
     flags += " --set train.schedule=constant --set train.optimizer=adam --set train.optimizer.rate=0.5"
+    flags += " --set model.init.weights=0.01"
     np.save("x.npy", loaded(500))
     run(f"train --data x.npy --out a {flags} {QUIET}")
     tensors = read_model("a/model.safetensors")[0]

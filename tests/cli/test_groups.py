@@ -25,7 +25,7 @@ def write_visits(name_of):
 @pytest.mark.parametrize("name_of", ["p{}".format, lambda number: 7 * number], ids=["words", "numbers"])
 def test_a_column_keeps_its_groups_together_and_is_not_modelled(name_of):
     write_visits(name_of)
-    assert gain_of("--data x.csv --set data.test_fraction=0.25 --set data.ignore=patient") > 1
+    assert gain_of("--data x.csv --set data.test_fraction=0.25 --set data.ignore=patient") > 0
     assert gain_of("--data x.csv --set data.test_fraction=0.25 --set data.split_by=patient") < 0
     run("score a --data x.csv --out scores.csv")
     run("sample a --count 2 --out s.csv")

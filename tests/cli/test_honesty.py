@@ -145,7 +145,8 @@ def test_independent_columns_have_no_couplings_to_rank():
 
 @pytest.mark.usefixtures("bits")
 def test_every_command_repeats_the_warnings_of_the_verdict():
-    (warning,) = result(f"train {write('c.info', 'train.epochs 0')} --data bits.npy --out bad")["verdict"]["warnings"]
+    untrained = write("c.info", "train.epochs 0  model.init.weights 0.01")
+    (warning,) = result(f"train {untrained} --data bits.npy --out bad")["verdict"]["warnings"]
     run("train c.info --data bits.npy --out good --set train.epochs=300 --set train.sampler=pt")
     shutil.copy("bad/model.safetensors", "alone.safetensors")
     run("train c.info --data bits.npy --out stored --set verdict=false")

@@ -104,6 +104,16 @@ def test_many_stages_on_few_chains_bring_no_bias():
     assert found["log_z"] == pytest.approx(log_z, abs=0.02)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_chains_whose_weights_are_all_equal_settle(seed):
+    """Each base is then the model itself, and only rounding is left of the weights' variance."""
+    tensors = {"weights": np.zeros((5, 3)), "visible.bias": np.zeros(5), "hidden.bias": np.zeros(3)}
+    write_model("m.safetensors", tensors)
+    np.save("rows.npy", all_states(5))
+    found = result(f"evaluate m.safetensors --data rows.npy --with likelihood --set inference=annealing --seed {seed}")
+    assert found["likelihood"]["settled"] and found["likelihood"]["log_z"] == pytest.approx(8 * np.log(2), abs=0.02)
+
+
 @pytest.mark.parametrize("temperature", [0.5, 2])
 def test_a_temperature_divides_the_energy(temperature):
     tensors = random_tensors(4, 3, 1)

@@ -20,15 +20,21 @@ def pairs():
     np.save("x.npy", np.hstack([first, first ^ (random.random(first.shape) < 0.1)]))
 
 
-def test_the_model_is_the_best_trial_and_has_trained_on_from_a_shorter_one(pairs):
+def test_the_model_is_the_best_trial(pairs):
     summary = result("train --data x.npy --out a")
     trials, verdict = summary["trials"], summary["verdict"]
     (chosen,) = (trial for trial in trials if trial["chosen"])
     assert chosen["value"] == max(trial["value"] for trial in trials if trial["value"] is not None)
     assert verdict["value"] > chosen["value"] - 0.1
     assert verdict["value"] > verdict["independent"] + 0.8 * 10 * (np.log(2) + 0.9 * np.log(0.9) + 0.1 * np.log(0.1))
-    assert len({trial["epochs"] for trial in trials if trial["settings"] == chosen["settings"]}) > 1
     assert chosen["description"] in Path("a/report.html").read_text()
+
+
+def test_a_trial_that_has_trained_on_is_the_run_of_its_config(pairs):
+    """With so little work no model is trained out, so the longest is the best."""
+    trials = result("train --data x.npy --out a --set tuner.effort=0.05 --set train.optimizer.rate=0.1")["trials"]
+    (chosen,) = (trial for trial in trials if trial["chosen"])
+    assert any(trial["settings"] == chosen["settings"] and trial["epochs"] < chosen["epochs"] for trial in trials)
     run("train a/config.info --out b")
     np.testing.assert_equal(parameters_in("a/model.safetensors"), parameters_in("b/model.safetensors"))
 

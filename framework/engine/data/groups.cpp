@@ -24,11 +24,12 @@ void expect_group_column(ReadRequest& request, const Options& options) {
     if (!names_column(options) || request.split != "train") {
         return;
     }
-    // The reader would pass over it as one that a saved model has left out.
-    const auto is_it = [&](const Columns::Other& other) {
-        return other.name == options.text(split_key) || text(other.number) == options.text(split_key);
-    };
-    std::erase_if(request.columns.others, is_it);
+    // The reader would pass over it as one that a saved model has left out, so the host matches the columns.
+    if (request.width > 0) {
+        request.seeks_label = std::ranges::any_of(request.columns.others, &Columns::Other::is_label);
+        request.width = 0;
+        request.columns = {};
+    }
     request.takes_words = true;
     request.word_columns += text(request.word_columns.empty() ? "" : ", ", options.text(split_key));
 }

@@ -124,11 +124,13 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     Random random(setup_.plan.seed, "balance");
     const auto held_out = std::ranges::find(parts, "validation", &Part::name);
     const Target target{rbm, hints_from(rbm, parts.front().split, random)};
-    const double most_work = setup_.plan.inference.options.real("max_work");
+    constexpr double most_sweeps = 2e7;
+    const double fine_work =
+        std::min(setup_.plan.inference.options.real("max_work") / 5, most_sweeps * sweep_cost(rbm));
     int round = 0;
     const auto next_particles = [&](bool is_rough) {
         const Precision precision{.samples = std::min(target.hints.count(), is_rough ? 100 : 700),
-                                  .most_work = trial_ ? trial_->most_work / 2 : most_work / (is_rough ? 40 : 5),
+                                  .most_work = trial_ ? trial_->most_work / 2 : fine_work / (is_rough ? 8 : 1),
                                   .every_mode = true,
                                   .error = is_rough ? 0.25 : 0};
         return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));

@@ -265,7 +265,7 @@ Parts parts_for(const Stack& model, std::size_t index, const Parts& below, std::
 }
 
 Setup prepare_run(Session& session, const Node& config, const GivenRows& given) {
-    if (const Node* tuner = config.find("tuner")) {
+    if (const Node* tuner = config.find("tuner"); tuner != nullptr && tuner->value != "none") {
         session.notice(text(tuner->path, " does not apply, since this run has its config already"));
     }
     Plan plan = Plan::read(session, config, given);

@@ -48,12 +48,18 @@ class Search {
 
     void begin() {
         const std::vector<Recipe> recipes = first_recipes(task_);
-        const double work = std::clamp(epoch_of(recipes.front()) * fewest_epochs(), budget_ / 150, budget_ / 30);
+        double work = std::clamp(epoch_of(recipes.front()) * fewest_epochs(), budget_ / 150, budget_ / 30);
+        // Whoever sets the epochs expects a time of that order.
+        if (const std::optional<int> epochs = given_epochs()) {
+            constexpr int most_trials = 12;
+            work = epoch_of(recipes.front()) * std::max(*epochs, 1);
+            budget_ = std::min(budget_, most_trials * charge_for(work));
+        }
         for (int family = 0; family < std::ssize(recipes); ++family) {
             // A dear method may take longer, as it must to show anything. The dearest are otherwise left out.
             const double needed = epoch_of(recipes[family]) * fewest_epochs() / 2;
-            if (recipes[family].method <= Recipe::Method::natural || needed < growth * work) {
-                attempt(family, recipes[family], std::clamp(needed, work, growth * work));
+            if (recipes[family].method <= Recipe::Method::natural || given_epochs() || needed < growth * work) {
+                attempt(family, recipes[family], given_epochs() ? work : std::clamp(needed, work, growth * work));
             }
         }
         if (std::isinf(leader().trial.gain)) {
@@ -123,9 +129,8 @@ class Search {
     double attempt(int family, const Recipe& recipe, double work) {
         const Settings settings = settings_of(recipe, trials_);
         const double epoch = cost_of_epoch(settings, trials_);
-        const std::optional<std::string> given = trials_.given("train.epochs");
-        const int epochs = given ? static_cast<int>(std::atof(given->c_str()))
-                                 : static_cast<int>(std::clamp(std::round(work / epoch), 1.0, 1e6));
+        const std::optional<int> given = given_epochs();
+        const int epochs = given.value_or(static_cast<int>(std::clamp(std::round(work / epoch), 1.0, 1e6)));
         const bool is_known = std::ranges::any_of(entries_, [&](const Entry& entry) {
             return entry.trial.settings == settings && entry.trial.epochs == epochs;
         });
@@ -133,11 +138,18 @@ class Search {
         if (is_known || (!entries_.empty() && cost > (given ? budget_ - spent() : 3 * work))) {
             return -HUGE_VAL;
         }
-        // Even a short inference must first find the clusters.
-        spent_ += judged * std::max(cost, work / 3) + 1.5e8 * task_.units;
+        spent_ += charge_for(std::max(cost, work / 3));
         entries_.push_back(
             {family, recipe, work, trials_.run(settings, epochs, wanted_error(), std::max(cost, work) / 3)});
         return entries_.back().trial.gain;
+    }
+
+    /// Even a short inference must first find the clusters.
+    double charge_for(double training) const { return judged * training + 1.5e8 * task_.units; }
+
+    std::optional<int> given_epochs() const {
+        const std::optional<std::string> given = trials_.given("train.epochs");
+        return given ? std::optional(static_cast<int>(std::atof(given->c_str()))) : std::nullopt;
     }
 
     double epoch_of(const Recipe& recipe) const { return cost_of_epoch(settings_of(recipe, trials_), trials_); }

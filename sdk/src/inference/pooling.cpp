@@ -42,8 +42,8 @@ Pooled::Pooled(std::span<const ChainEnd> chains, int bases) {
             leg.scatter += 2 * math::square(std::max(log_weight - leg.median, 0.0)) / static_cast<double>(own.size());
             squares += std::exp(2 * (log_weight - log_z)) / leg.chains;
         }
-        // A few chains seldom show the tail that their scatter implies.
-        variance += std::max(squares - share * share, share * share * relative_variance(leg.scatter)) /
+        // A few chains seldom show the tail that a wide scatter implies.
+        variance += std::max({squares - share * share, share * share * (relative_variance(leg.scatter) - 1), 0.0}) /
                     std::max(leg.chains - 1, 1);
     }
     error = std::sqrt(variance);
