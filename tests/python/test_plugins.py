@@ -79,7 +79,7 @@ def test_ctrl_c_inside_a_sampler_leaves_the_model_so_far(bits):
         def advance(self, rbm, data, rng):
             raise KeyboardInterrupt
 
-    model = RBM(2, validation_fraction=0, sampler=Interrupted)
+    model = RBM(2, epochs=100, validation_fraction=0, sampler=Interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(bits)
     assert model.transform(bits).shape == (200, 2)

@@ -249,6 +249,35 @@ class InputLines {
     std::vector<std::map<std::string, std::string>> truths_;
 };
 
+/// A cell of a row that is to be filled.
+struct Hole {
+    int position;
+    const Filling::Cell& cell;
+    Completion how;
+    float draw;
+};
+
+void fill_cell(const Gaps& gaps, const InputLines& lines, std::vector<std::string>& cells, const Hole& hole,
+               Random& random) {
+    const Filling::Cell& cell = hole.cell;
+    const auto put_bit = [&](int col, int state) {
+        const auto [value, share] = cell.states[state];
+        const double chosen = hole.how == Completion::samples ? hole.draw : cell.best;
+        lines.put_at_column(
+            cells, col,
+            text(hole.how == Completion::mean ? as_probability(share) : static_cast<float>(chosen == value)));
+    };
+    if (gaps.for_each_bit(hole.position, cell, put_bit)) {
+        return;
+    }
+    const std::string word = hole.how == Completion::samples ? gaps.drawn(cell.column, hole.draw, random)
+                             : hole.how == Completion::mean  ? gaps.mean(cell)
+                                                             : gaps.best(cell);
+    if (gaps.is_open(hole.position, cell.column)) {
+        lines.put(cells, cell.column, word);
+    }
+}
+
 } // namespace
 
 void complete_rows(const Inquiry& inquiry, Completion how, int count, const LineSink& write) {
@@ -280,24 +309,8 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
         auto drawn = filling.draws.begin();
         for (int copy = 0; copy < count; ++copy) {
             for (const Filling::Cell& cell : filling.cells) {
-                const float draw = how == Completion::samples ? *drawn++ : NAN;
-                const auto put_bit = [&](int col, int state) {
-                    const auto [value, share] = cell.states[state];
-                    const bool is_on = how == Completion::samples ? draw == value : cell.best == value;
-                    lines.put_at_column(cells, col,
-                                        how == Completion::mean ? text(as_probability(share))
-                                        : is_on                 ? "1"
-                                                                : "0");
-                };
-                if (gaps.for_each_bit(position, cell, put_bit)) {
-                    continue;
-                }
-                const std::string word = how == Completion::samples ? gaps.drawn(cell.column, draw, within_bins)
-                                         : how == Completion::mean  ? gaps.mean(cell)
-                                                                    : gaps.best(cell);
-                if (gaps.is_open(position, cell.column)) {
-                    lines.put(cells, cell.column, word);
-                }
+                fill_cell(gaps, lines, cells, {position, cell, how, how == Completion::samples ? *drawn++ : NAN},
+                          within_bins);
             }
             write(cells);
         }

@@ -25,7 +25,7 @@ class Settling {
     Particles run() {
         std::optional<Pooled> shorter;
         for (;; steps_ *= 2) {
-            legs_.emplace(rbm_, bases_, Path{.steps = steps_, .progress = progress()}, shares_);
+            legs_ = std::make_unique<Legs>(rbm_, bases_, Path{.steps = steps_, .progress = progress()}, shares_);
             Pooled found = add_chains(legs_->each(chains_in_leg));
             const double first_cost = cost_of(legs_->each(chains_in_leg));
             doubt_ = doubt_about(found, shorter, 1);
@@ -203,7 +203,7 @@ class Settling {
     int steps_ = first_steps;
     double work_ = 0;
     /// Of the present length.
-    std::optional<Legs> legs_;
+    std::unique_ptr<Legs> legs_;
     std::string doubt_;
 };
 

@@ -136,7 +136,9 @@ double cost_of_epoch(const Settings& settings, const Trials& trials) {
     const auto word = [&](const char* key, const char* usual) {
         return trials.given(key).value_or(settings.contains(key) ? settings.at(key) : usual);
     };
-    const auto number = [&](const char* key, const char* usual) { return std::atof(word(key, usual).c_str()); };
+    const auto number = [&](const char* key, const char* usual) {
+        return std::strtod(word(key, usual).c_str(), nullptr);
+    };
     const Task& task = trials.task();
     const double batch = std::clamp<double>(number("train.batch", "100"), 1, task.rows);
     const double factors = number("model.factors", "0");

@@ -309,11 +309,14 @@ class Rounds {
             compare_shares(wanted_, shares_of(partition_, now_.particles.states, now_.particles.log_weights), samples);
         first_miss = first_miss.value_or(miss);
         is_short_ = holds;
-        if (!holds || has_moved()) {
+        // A miss that chance could explain may still be real, and fine particles mend more of it than they add.
+        constexpr double slight_miss = 0.03;
+        if (!holds || has_moved() || (!is_rough && miss > slight_miss)) {
+            const Numbers before = tilt_.amounts();
             const Tilt::Fitted fitted = tilt_.fit(now_.particles, reach_);
             now_.rise += fitted.rise;
             now_.amounts = tilt_.amounts();
-            longest_move_ = tilt_.distance_from(checked_->amounts);
+            longest_move_ = tilt_.distance_from(before);
             // By chance alone each amount gains 1 / (2 samples). Near clusters' shares may never hold.
             is_short_ = (holds || fitted.gain < 2 * partition_.count() / samples) && longest_move_ < 0.3;
         }
