@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <harmonium/inference/balance.hpp>
+#include <harmonium/penalty.hpp>
 #include <utility>
 
 namespace harmonium {
@@ -135,9 +136,14 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
                                   .error = is_rough ? 0.25 : 0};
         return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
     };
+    // A penalty on the hidden units' activity has put their biases where they are.
+    const bool holds_hidden = std::ranges::any_of(layer.train.penalties, [&](const Choice& choice) {
+        const auto penalty = session_.make<Penalty>(choice);
+        return penalty->is_active() && penalty->is_of_rows();
+    });
     const Result found = balance_modes(
         rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
-        next_particles, trial_.has_value());
+        next_particles, trial_.has_value(), holds_hidden);
     if (!found.numbers.empty()) {
         summary_.findings["balance"]["modes"] = found;
     }

@@ -54,13 +54,16 @@ struct Spread {
 /// visible layer's directions, and then the hidden layer's.
 class Tilt {
   public:
-    Tilt(Rbm& rbm, const Rows& rows, const std::vector<int>& clusters, int count)
+    Tilt(Rbm& rbm, const Rows& rows, const std::vector<int>& clusters, int count, bool holds_hidden)
         : rbm_(rbm), origin_(rbm), rows_(batch_of(rbm, rows)), count_(count), visible_(rbm.backend()),
           hidden_(rbm.backend()), amounts_(2 * static_cast<std::size_t>(count)) {
         origin_.assign(rbm.parameters);
         rbm.update_means(rows_);
         find_directions(visible_, rbm.visible(), rbm.parameters.visible, rows_.coupled(), clusters);
         find_directions(hidden_, rbm.hidden(), rbm.parameters.hidden, rows_.means, clusters);
+        if (holds_hidden) {
+            fill(rbm.backend(), hidden_, 0);
+        }
     }
 
     struct Fitted {
@@ -368,12 +371,12 @@ class Rounds {
 } // namespace
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty) {
+                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty, bool holds_hidden) {
     const std::optional<Partition> partition = modes_of(rows);
     if (!partition) {
         return {};
     }
-    Tilt tilt(rbm, rows, partition->assign(rows), partition->count());
+    Tilt tilt(rbm, rows, partition->assign(rows), partition->count(), holds_hidden);
     const Batch judges = batch_of(rbm, held_out);
     const Numbers before = tilt.log_weights(judges);
 

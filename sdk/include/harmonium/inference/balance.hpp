@@ -13,11 +13,13 @@ namespace harmonium {
 /// with weighted particles standing for the model. The hidden biases take part, since units that a mode keeps on or off
 /// move its weight without bending it. It repeats with fresh particles until the shares hold, and takes all back if the
 /// `held_out` rows lose. `rows` and `held_out` are hints (target.hpp). `infer` is told whether rough particles will do,
-/// as they do while the shares are far off, and throughout if it `is_hasty`.
+/// as they do while the shares are far off, and throughout if it `is_hasty`. With `holds_hidden`, only the visible
+/// biases move.
 ///
 /// The result is empty if the rows have no clusters. Otherwise it has the "rounds", the largest miss of a cluster's
 /// share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the biases have moved.
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty = false);
+                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty = false,
+                     bool holds_hidden = false);
 
 } // namespace harmonium
