@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cblas.h>
 #include <cmath>
+#include <harmonium/compute/serial_blas.hpp>
 #include <harmonium/core/state.hpp>
-#include <harmonium/toolkit/serial_blas.hpp>
 
 namespace harmonium::algebra {
 

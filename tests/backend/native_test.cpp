@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -3,8 +3,8 @@
 
 #include <cmath>
 #include <cstring>
+#include <harmonium/abilities/filter_measure.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/filter_measure.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -1,8 +1,8 @@
 #include "rig.hpp"
 
 #include <harmonium/schedule.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/start.hpp>
 
 namespace harmonium::test {
 namespace {

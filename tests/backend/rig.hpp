@@ -2,7 +2,7 @@
 
 #include "target.hpp"
 
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 
 namespace harmonium::test {
 

@@ -5,7 +5,7 @@ import re
 from program import ROOT
 
 # The front doors lie directly in sdk/include/harmonium, and their sources in sdk/src/kinds.
-SDK = ["core", "compute", "machine", "inference", "kinds", "toolkit"]
+SDK = ["core", "compute", "machine", "inference", "kinds", "data", "abilities", "toolkit"]
 FRAMEWORK = ["host", "engine", "tools", "embed", "cli", "python"]
 
 
@@ -39,3 +39,10 @@ def test_no_include_of_the_framework_points_upward():
 def test_plugins_and_the_sdk_include_nothing_of_the_framework_or_of_each_other():
     for file, name in sources("plugins") + sources("sdk") + sources("examples/plugins"):
         assert not includes(file, r'(".*/.*"|<harmonium/engine.hpp>)'), name
+
+
+def test_the_manual_shows_every_header_of_the_toolkit_and_every_ability():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    headers = [name for _, name in sources("sdk/include/harmonium") if re.fullmatch(r"(toolkit|abilities)/[^/]+", name)]
+    assert headers
+    assert [name for name in headers if name not in manual] == []

@@ -1,7 +1,7 @@
 #include "support/fixtures.hpp"
 
 #include <cmath>
-#include <harmonium/toolkit/reweighting.hpp>
+#include <harmonium/data/reweighting.hpp>
 #include <random>
 
 using namespace harmonium;

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -4,7 +4,7 @@
 
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <numbers>
 
 using namespace harmonium;

@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <harmonium/machine/enumeration.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <numeric>
 
 using namespace harmonium;

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/review.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference.hpp>
 #include <harmonium/inference/anchors.hpp>
 #include <harmonium/inference/population.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/review.hpp>
 #include <numeric>
 
 using namespace harmonium;

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/inference.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/start.hpp>
 #include <numeric>
 
 using namespace harmonium;

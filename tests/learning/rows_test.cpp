@@ -7,8 +7,8 @@
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/machine/gaussian.hpp>
 #include <harmonium/toolkit/deep.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/start.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -1,7 +1,7 @@
 #include "trainer.hpp"
 
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/start.hpp>
 
 namespace harmonium::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "support/fixtures.hpp"
 
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 
 namespace harmonium::test {
 

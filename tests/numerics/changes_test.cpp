@@ -3,7 +3,7 @@
 #include "tools/check/exam.hpp"
 
 #include <cmath>
-#include <harmonium/toolkit/changes.hpp>
+#include <harmonium/toolkit/detail/changes.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

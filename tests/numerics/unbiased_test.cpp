@@ -1,7 +1,7 @@
 #include "support/fixtures.hpp"
 #include "support/oracle.hpp"
 
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 

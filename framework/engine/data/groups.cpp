@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/reweighting.hpp>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/reweighting.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

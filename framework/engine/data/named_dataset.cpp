@@ -3,7 +3,7 @@
 #include "host/config/node.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

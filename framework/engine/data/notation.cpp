@@ -10,8 +10,8 @@
 #include <ctime>
 
 #include <array>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/preprocessor.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <map>
 
 namespace harmonium {

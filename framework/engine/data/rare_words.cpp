@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <utility>
 
 namespace harmonium {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 
 namespace harmonium {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/reweighting.hpp>
+#include <harmonium/data/reweighting.hpp>
 #include <numeric>
 
 namespace harmonium {

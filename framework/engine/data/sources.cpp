@@ -14,8 +14,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/binary_array.hpp>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/binary_array.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <sstream>
 
 namespace harmonium {

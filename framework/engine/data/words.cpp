@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/preprocessor.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <set>
 
 namespace harmonium {

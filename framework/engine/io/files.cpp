@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <fstream>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <zlib.h>
 
 namespace harmonium {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <harmonium/toolkit/binary_array.hpp>
+#include <harmonium/data/binary_array.hpp>
 #include <set>
 
 namespace harmonium {

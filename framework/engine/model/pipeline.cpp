@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/averaging.hpp>
+#include <harmonium/abilities/redrawing.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/averaging.hpp>
-#include <harmonium/toolkit/redrawing.hpp>
 #include <numeric>
 
 namespace harmonium {

@@ -3,9 +3,9 @@
 #include "engine/model/stack.hpp"
 
 #include <deque>
+#include <harmonium/abilities/cells.hpp>
+#include <harmonium/abilities/filter_measure.hpp>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/cells.hpp>
-#include <harmonium/toolkit/filter_measure.hpp>
 
 namespace harmonium {
 

@@ -4,7 +4,7 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

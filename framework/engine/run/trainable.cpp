@@ -3,7 +3,7 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 #include <harmonium/toolkit/own_term.hpp>
 
 namespace harmonium {

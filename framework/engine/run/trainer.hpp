@@ -7,7 +7,7 @@
 #include <chrono>
 #include <functional>
 #include <harmonium/schedule.hpp>
-#include <harmonium/toolkit/controls.hpp>
+#include <harmonium/toolkit/detail/controls.hpp>
 
 namespace harmonium {
 

@@ -7,7 +7,7 @@
 #include <boost/property_tree/ini_parser.hpp>
 #include <boost/property_tree/json_parser.hpp>
 #include <boost/property_tree/xml_parser.hpp>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <set>
 #include <sstream>
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <harmonium/toolkit/encoding.hpp>
+#include <harmonium/data/encoding.hpp>
 #include <sstream>
 
 namespace harmonium::syntax {

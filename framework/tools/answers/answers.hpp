@@ -2,7 +2,7 @@
 
 #include "engine/run/application.hpp"
 
-#include <harmonium/toolkit/couplings.hpp>
+#include <harmonium/toolkit/detail/couplings.hpp>
 
 /// Questions about rows, put to a model that is no stack. Answers are in the file's own words and units, and come as
 /// lines of cells under a header.

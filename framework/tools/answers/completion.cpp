@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

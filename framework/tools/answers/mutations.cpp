@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/changes.hpp>
+#include <harmonium/toolkit/detail/changes.hpp>
 
 namespace harmonium {
 namespace {

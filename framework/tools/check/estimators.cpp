@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/filter_measure.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/abilities/filter_measure.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 
 namespace harmonium::check {
 namespace {

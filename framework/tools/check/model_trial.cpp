@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/machine/enumeration.hpp>
-#include <harmonium/toolkit/controls.hpp>
 #include <harmonium/toolkit/deep.hpp>
+#include <harmonium/toolkit/detail/controls.hpp>
 #include <numeric>
 
 namespace harmonium::check {

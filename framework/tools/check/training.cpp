@@ -3,8 +3,8 @@
 #include "host/defaults.hpp"
 
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/own_term.hpp>
-#include <harmonium/toolkit/start.hpp>
 
 namespace harmonium::check {
 namespace {

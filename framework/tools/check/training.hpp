@@ -2,7 +2,7 @@
 
 #include "tools/check/exam.hpp"
 
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 #include <span>
 
 // Checks of the plugins that make an update. Each trains with the default plugins of the other kinds.

@@ -7,7 +7,7 @@
 #include "tools/compare/spaces.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

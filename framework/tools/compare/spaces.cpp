@@ -3,8 +3,8 @@
 #include "engine/io/safetensors.hpp"
 
 #include <algorithm>
+#include <harmonium/abilities/redrawing.hpp>
 #include <harmonium/preprocessor.hpp>
-#include <harmonium/toolkit/redrawing.hpp>
 
 namespace harmonium {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/compare/tuning_warnings.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium {
 namespace {

@@ -4,8 +4,8 @@
 #include "tools/compare/manifest.hpp"
 
 #include <algorithm>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 namespace harmonium {
 namespace {

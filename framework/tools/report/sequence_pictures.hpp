@@ -2,7 +2,7 @@
 
 #include "tools/report/chart.hpp"
 
-#include <harmonium/toolkit/couplings.hpp>
+#include <harmonium/toolkit/detail/couplings.hpp>
 
 namespace harmonium {
 

@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/gaps.hpp>
-#include <harmonium/toolkit/independent.hpp>
+#include <harmonium/toolkit/detail/independent.hpp>
 
 namespace harmonium {
 namespace {

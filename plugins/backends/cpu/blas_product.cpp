@@ -4,7 +4,7 @@
 #include "tiling.hpp"
 
 #include <cblas.h>
-#include <harmonium/toolkit/serial_blas.hpp>
+#include <harmonium/compute/serial_blas.hpp>
 
 namespace harmonium::cpu {
 namespace {

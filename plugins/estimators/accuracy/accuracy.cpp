@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 #include <map>
 
 using namespace harmonium;

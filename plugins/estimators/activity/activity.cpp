@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

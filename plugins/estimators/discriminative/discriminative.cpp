@@ -1,11 +1,11 @@
 // log p(y | x) = d_y + Σ_j A_j(I_j + U_yj) - log Σ over all classes. Its gradient is that of -F(x, k), summed
 // over the classes k with the weights [k = y] - p(k | x). Matrices "by class" have a row for each class and data row.
 #include <algorithm>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/sampler.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

@@ -1,6 +1,6 @@
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/toolkit/deep.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

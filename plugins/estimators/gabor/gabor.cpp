@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/filter_measure.hpp>
-#include <harmonium/toolkit/quantities.hpp>
+#include <harmonium/abilities/filter_measure.hpp>
+#include <harmonium/abilities/quantities.hpp>
 #include <numbers>
 
 using namespace harmonium;

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/cells.hpp>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/machine/gaps.hpp>
-#include <harmonium/toolkit/cells.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 #include <numeric>
 
 using namespace harmonium;

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/inference/annealing.hpp>
 #include <harmonium/machine/enumeration.hpp>
 #include <harmonium/machine/gaussian.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 #include <numeric>
 
 using namespace harmonium;

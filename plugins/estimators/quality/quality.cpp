@@ -2,9 +2,9 @@
 #include "scores.hpp"
 
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/inference.hpp>
 #include <harmonium/model.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 using namespace harmonium::quality;

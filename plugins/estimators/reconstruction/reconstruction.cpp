@@ -1,8 +1,8 @@
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/toolkit/deep.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/toolkit/bipartite_model.hpp>
 #include <harmonium/toolkit/deep.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <sstream>
 
 using namespace harmonium;

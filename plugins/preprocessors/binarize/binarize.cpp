@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/averaging.hpp>
+#include <harmonium/abilities/redrawing.hpp>
 #include <harmonium/preprocessor.hpp>
-#include <harmonium/toolkit/averaging.hpp>
-#include <harmonium/toolkit/redrawing.hpp>
 
 using namespace harmonium;
 

@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/sampler.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/batch_loader.hpp>
 #include <harmonium/sampler.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/quantities.hpp>
 
 using namespace harmonium;
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/quantities.hpp>
+#include <harmonium/abilities/review.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/anchors.hpp>
 #include <harmonium/sampler.hpp>
 #include <harmonium/toolkit/inference.hpp>
-#include <harmonium/toolkit/quantities.hpp>
-#include <harmonium/toolkit/review.hpp>
 #include <utility>
 
 using namespace harmonium;

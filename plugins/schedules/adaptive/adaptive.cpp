@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/rate_control.hpp>
+#include <harmonium/abilities/review.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/schedule.hpp>
-#include <harmonium/toolkit/rate_control.hpp>
-#include <harmonium/toolkit/review.hpp>
 #include <numeric>
 
 using namespace harmonium;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <string>
 #include <vector>
 

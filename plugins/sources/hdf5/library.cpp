@@ -1,7 +1,7 @@
 #include "library.hpp"
 
 #include <algorithm>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 
 namespace harmonium::hdf5 {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "library.hpp"
 
-#include <harmonium/toolkit/binary_array.hpp>
+#include <harmonium/data/binary_array.hpp>
 
 namespace harmonium::hdf5 {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <harmonium/data/rounding.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/rounding.hpp>
 #include <harmonium/toolkit/sparse_array.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 
 using namespace harmonium;
 

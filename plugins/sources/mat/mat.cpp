@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/toolkit/sparse_array.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 
 namespace harmonium::mat {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <bit>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/encoding.hpp>
+#include <harmonium/data/encoding.hpp>
 #include <span>
 
 namespace harmonium::mat {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <harmonium/data/binary_array.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/binary_array.hpp>
 #include <harmonium/toolkit/sparse_array.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <limits>
 
 using namespace harmonium;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium::npy {
 namespace {

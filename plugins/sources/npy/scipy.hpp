@@ -2,7 +2,7 @@
 
 #include "zip.hpp"
 
-#include <harmonium/toolkit/binary_array.hpp>
+#include <harmonium/data/binary_array.hpp>
 
 namespace harmonium::npy {
 

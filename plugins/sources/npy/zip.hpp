@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <vector>
 #include <zip.h>
 

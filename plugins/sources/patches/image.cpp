@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <harmonium/compute/view.hpp>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <png.h>
 // It needs the standard headers first.
 #include <jpeglib.h>

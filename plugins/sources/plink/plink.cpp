@@ -1,7 +1,7 @@
 #include <cmath>
 #include <filesystem>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/text_file.hpp>
 #include <iterator>
 #include <sstream>
 

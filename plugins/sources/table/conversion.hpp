@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdio>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <memory>
 
 namespace harmonium::table {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 
 namespace harmonium::table {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <span>
 #include <vector>
 

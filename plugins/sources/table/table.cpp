@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <harmonium/data/rounding.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/rounding.hpp>
 #include <unordered_map>
 
 namespace harmonium::table {

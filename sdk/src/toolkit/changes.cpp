@@ -1,6 +1,6 @@
 #include <harmonium/compute/kernel.hpp>
-#include <harmonium/toolkit/changes.hpp>
-#include <harmonium/toolkit/flips.hpp>
+#include <harmonium/toolkit/detail/changes.hpp>
+#include <harmonium/toolkit/detail/flips.hpp>
 
 namespace harmonium {
 namespace {

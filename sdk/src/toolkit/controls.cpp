@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/controls.hpp>
+#include <harmonium/toolkit/detail/controls.hpp>
 
 namespace harmonium {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/gaps.hpp>
-#include <harmonium/toolkit/couplings.hpp>
+#include <harmonium/toolkit/detail/couplings.hpp>
 #include <numbers>
 #include <numeric>
 

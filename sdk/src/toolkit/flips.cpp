@@ -5,7 +5,7 @@
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/machine/gaussian.hpp>
-#include <harmonium/toolkit/flips.hpp>
+#include <harmonium/toolkit/detail/flips.hpp>
 
 namespace harmonium {
 namespace {

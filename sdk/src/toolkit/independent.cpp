@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/independent.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/independent.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <numeric>
 
 namespace harmonium {

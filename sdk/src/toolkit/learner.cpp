@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/toolkit/learner.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
 #include <utility>
 
 namespace harmonium {

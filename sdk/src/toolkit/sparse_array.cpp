@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <harmonium/toolkit/rounding.hpp>
+#include <harmonium/data/rounding.hpp>
 #include <harmonium/toolkit/sparse_array.hpp>
 #include <limits>
 

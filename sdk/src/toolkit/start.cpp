@@ -4,9 +4,9 @@
 #include <harmonium/machine/factors.hpp>
 #include <harmonium/toolkit/centering.hpp>
 #include <harmonium/toolkit/deep.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/gauge.hpp>
 #include <harmonium/toolkit/ordered.hpp>
-#include <harmonium/toolkit/start.hpp>
 #include <numeric>
 #include <optional>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <harmonium/model.hpp>
-#include <harmonium/toolkit/learner.hpp>
-#include <harmonium/toolkit/start.hpp>
+#include <harmonium/toolkit/detail/learner.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 
 namespace harmonium {
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
-#include <harmonium/toolkit/flips.hpp>
-#include <harmonium/toolkit/quantities.hpp>
+#include <harmonium/toolkit/detail/flips.hpp>
 
 namespace harmonium {
 

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/encoding.hpp>
+#include <harmonium/data/encoding.hpp>
 #include <iconv.h>
 
 namespace harmonium {

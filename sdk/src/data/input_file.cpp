@@ -2,7 +2,7 @@
 #include <cctype>
 #include <cerrno>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <sys/stat.h>
 #include <system_error>
 #include <zlib.h>

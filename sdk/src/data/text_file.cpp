@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <harmonium/core/error.hpp>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <utility>
 
 namespace harmonium {

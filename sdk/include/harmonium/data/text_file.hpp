@@ -1,8 +1,8 @@
 #pragma once
 
 #include <harmonium/core/options.hpp>
-#include <harmonium/toolkit/encoding.hpp>
-#include <harmonium/toolkit/input_file.hpp>
+#include <harmonium/data/encoding.hpp>
+#include <harmonium/data/input_file.hpp>
 #include <optional>
 
 namespace harmonium {

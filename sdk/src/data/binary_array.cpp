@@ -2,9 +2,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <harmonium/toolkit/binary_array.hpp>
-#include <harmonium/toolkit/rounding.hpp>
-#include <harmonium/toolkit/text_file.hpp>
+#include <harmonium/data/binary_array.hpp>
+#include <harmonium/data/rounding.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <limits>
 
 namespace harmonium {

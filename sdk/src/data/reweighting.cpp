@@ -4,7 +4,7 @@
 #include <cmath>
 #include <harmonium/compute/backend.hpp>
 #include <harmonium/compute/detail/cpu_targets.hpp>
-#include <harmonium/toolkit/reweighting.hpp>
+#include <harmonium/data/reweighting.hpp>
 #include <limits>
 #include <numeric>
 #include <thread>

@@ -1,4 +1,4 @@
-#include <harmonium/toolkit/rate_control.hpp>
+#include <harmonium/abilities/rate_control.hpp>
 
 namespace harmonium {
 namespace {

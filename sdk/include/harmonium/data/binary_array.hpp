@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <harmonium/data/input_file.hpp>
 #include <harmonium/source.hpp>
-#include <harmonium/toolkit/input_file.hpp>
 #include <vector>
 
 namespace harmonium {

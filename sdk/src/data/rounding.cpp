@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cmath>
-#include <harmonium/toolkit/rounding.hpp>
+#include <harmonium/data/rounding.hpp>
 #include <map>
 
 namespace harmonium {

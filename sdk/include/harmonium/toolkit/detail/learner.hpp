@@ -1,10 +1,10 @@
 #pragma once
 
+#include <harmonium/abilities/review.hpp>
 #include <harmonium/machine/factors.hpp>
-#include <harmonium/toolkit/controls.hpp>
+#include <harmonium/toolkit/detail/controls.hpp>
 #include <harmonium/toolkit/gauge.hpp>
 #include <harmonium/toolkit/ordered.hpp>
-#include <harmonium/toolkit/review.hpp>
 #include <harmonium/training.hpp>
 
 namespace harmonium {
