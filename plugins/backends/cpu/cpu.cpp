@@ -113,6 +113,10 @@ class Cpu final : public Backend, public NativeSweeps {
     void begin_pass(Pass pass) override {
         const Pass outer = passes_.back();
         pass.tolerance = std::max(pass.tolerance, outer.tolerance);
+        if (pass.repeated && !pass.fixed.empty()) {
+            unpacked_rows_ = 0;
+            update_depth_ = passes_.size() + 1;
+        }
         pass.fixed = pass.fixed.empty() ? outer.fixed : pass.fixed;
         passes_.push_back(pass);
         settle(outer);
@@ -120,6 +124,7 @@ class Cpu final : public Backend, public NativeSweeps {
 
     void end_pass() override {
         const Pass inner = passes_.back();
+        update_depth_ = update_depth_ == passes_.size() ? 0 : update_depth_;
         passes_.pop_back();
         if (inner.repeated) {
             sweeps_.run();
@@ -139,7 +144,8 @@ class Cpu final : public Backend, public NativeSweeps {
 
     bool advance(const DiscreteChains& chains, const NativeMove& move) override {
         const Pass& pass = passes_.back();
-        const bool is_taken = sweeps_.add(chains, move, is_same(chains.weights, pass.fixed), pass.tolerance);
+        const bool is_taken = !is_cheaper_unpacked(chains, move) &&
+                              sweeps_.add(chains, move, is_same(chains.weights, pass.fixed), pass.tolerance);
         settle(pass);
         return is_taken;
     }
@@ -157,6 +163,18 @@ class Cpu final : public Backend, public NativeSweeps {
 
   private:
     static constexpr std::align_val_t alignment{64};
+
+    /// An update's weights are new, and packing them costs about as much as a few dozen rows of products save. So its
+    /// first few rows go without.
+    bool is_cheaper_unpacked(const DiscreteChains& chains, const NativeMove& move) {
+        constexpr int few_rows = 48;
+        if (update_depth_ == 0 || !multiplies(move.kind) || unpacked_rows_ > few_rows ||
+            has_small_weights(std::array{Product{.left = {}, .right = chains.weights}})) {
+            return false;
+        }
+        unpacked_rows_ += chains.inputs.rows;
+        return unpacked_rows_ <= few_rows;
+    }
 
     /// Keeps only what the present pass allows.
     void settle(const Pass& before) {
@@ -179,6 +197,9 @@ class Cpu final : public Backend, public NativeSweeps {
     FactoredGradient gradient_;
     /// The open ones, after one that allows nothing.
     std::vector<Pass> passes_{Pass{}};
+    /// How many are open with that of an update, which is repeated and has its own weights; or 0.
+    std::size_t update_depth_ = 0;
+    int unpacked_rows_ = 0;
     std::vector<Product> own_;
 };
 

@@ -20,10 +20,6 @@ bool are_same(const DiscreteChains& first, const DiscreteChains& second) {
            are_same(first.visible, second.visible) && are_same(first.hidden, second.hidden);
 }
 
-bool multiplies(NativeMove::Kind kind) {
-    return kind == NativeMove::Kind::update_inputs || kind == NativeMove::Kind::draw_visible;
-}
-
 bool is_of_one_kind(std::span<const DiscreteGroup> groups) {
     return groups.front().kind != DiscreteKind::one_hot &&
            std::ranges::count(groups, groups.front().kind, &DiscreteGroup::kind) == std::ssize(groups);

@@ -5,6 +5,10 @@
 
 namespace harmonium::cpu {
 
+inline bool multiplies(NativeMove::Kind kind) {
+    return kind == NativeMove::Kind::update_inputs || kind == NativeMove::Kind::draw_visible;
+}
+
 /// Moves of one set of chains that have been asked for and have not run yet. A thread takes some chains through all of
 /// them, as bits, and only then writes their floats. A chain's result depends on neither its thread nor on when the
 /// moves run.
