@@ -6,8 +6,8 @@
 #include "tools/compare/comparison_report.hpp"
 #include "tools/compare/manifest.hpp"
 #include "tools/compare/ownership.hpp"
+#include "tools/fitted/fit.hpp"
 #include "tools/folder/folder.hpp"
-#include "tools/folder/folder_run.hpp"
 #include "tools/report/pictures.hpp"
 #include "tools/report/run_report.hpp"
 
@@ -38,10 +38,7 @@ int train(const Invocation& invocation) {
     }
     Setup setup = file.empty() ? choose_run(session, config, {}, catch_interrupts) : prepare_run(session, config);
     catch_interrupts();
-    const Summary summary = execute_run(session, setup, out, existing);
-    for (const std::string& warning : warnings_of(summary.measurements)) {
-        session.warn(warning);
-    }
+    const Summary summary = fit_run(session, setup, out, existing).finished();
     print(invocation.has("json") ? summary.json() : results_text(summary.measurements));
     if (summary.verdict) {
         if (!invocation.has("json")) {

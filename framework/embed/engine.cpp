@@ -4,7 +4,6 @@
 #include "host/config/reader.hpp"
 #include "tools/choose/choose.hpp"
 #include "tools/fitted/fit.hpp"
-#include "tools/folder/folder_run.hpp"
 
 #include <harmonium/engine.hpp>
 
@@ -53,7 +52,7 @@ std::string Engine::train(const std::filesystem::path& config, const std::filesy
     const Node given = with_rules_of(folder / folder::checkpoint,
                                      with_overrides(file.empty() ? Node() : read_config(file), overrides));
     Setup setup = file.empty() ? choose_run(*session_, given) : prepare_run(*session_, given);
-    return execute_run(*session_, setup, folder, Existing::resume).json();
+    return fit_run(*session_, setup, folder, Existing::resume).finished().json();
 }
 
 LoadedModel Engine::fit(const FitRequest& request) {

@@ -54,6 +54,11 @@ Workload workload_named(const std::string& name) {
         workload.set("evaluate.ais.chains", "100");
         workload.set("evaluate.ais.steps", "200");
         workload.set("evaluate.ais.base", "matched");
+    } else if (kind == "conv") {
+        workload.steps = 10;
+        workload.config.erase("model");
+        workload.set("model", kind);
+        workload.set("data.shape", "28 28");
     } else if (kind == "exact") {
         workload.steps = 1;
         workload.set("model.hidden.units", "20");
@@ -63,7 +68,7 @@ Workload workload_named(const std::string& name) {
         workload.set("train.estimator", kind);
     } else if (kind != "pcd" && (kind != "binary" || size <= 0)) {
         throw InputError("there is no workload ", name,
-                         "; choose from pcd, gaussian, ais, exact, pseudo_likelihood, binary:N, gaussian:N");
+                         "; choose from pcd, gaussian, conv, ais, exact, pseudo_likelihood, binary:N, gaussian:N");
     }
     if (workload.width > 0) {
         workload.set("model.hidden.units", text(workload.width));

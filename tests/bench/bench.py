@@ -44,6 +44,7 @@ MAIN = {
     "ais-128": Case(f"{AIS}+model.hidden.units=128", trained=128),
     "gaussian": Case("gaussian", "gaussian"),
     "potts": Case(POTTS, "potts", {"classes": CLASSES}, "one-hot"),
+    "conv": Case("conv", "conv"),
     **{name: Case(name, name) for name in ("exact", "pseudo_likelihood")},
 }
 MORE = {

@@ -27,6 +27,10 @@ def potts(data: Tensor, classes: int) -> dict[str, float]:
     return {"torch": milliseconds(torch_steps.potts(data, classes), 10)}
 
 
+def conv(data: Tensor) -> dict[str, float]:
+    return {"torch": milliseconds(torch_steps.conv(data), 5)}
+
+
 def gaussian(_: Tensor) -> dict[str, float]:
     return {"torch": milliseconds(torch_steps.gaussian(), 200), "numpy": milliseconds(numpy_steps.gaussian(), 200)}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, logsigmoid, softplus
+from torch.nn.functional import conv2d, conv_transpose2d, embedding_bag, logsigmoid, softplus
 
 BATCH = 100
 RATE = 0.05
@@ -66,6 +66,26 @@ def pcd(
             w.add_(rows.T @ means.to(factors), alpha=RATE / batch)
         b.add_((x - v).sum(0), alpha=RATE / batch)
         c.add_(means.sum(0), alpha=RATE / batch)
+
+    return update
+
+
+def conv(data: Tensor, filters: int = 16, size: int = 5) -> Step:
+    """The same for a convolutional machine on pictures of 28 x 28."""
+    w, b, c = torch.randn(filters, 1, size, size) * 0.1, torch.zeros(1, 28, 28), torch.zeros(filters)
+    batches = cycle(data.reshape(-1, 1, 28, 28).split(BATCH))
+    h = torch.zeros(BATCH, filters, 29 - size, 29 - size)
+    rate = RATE / BATCH / h[0, 0].numel()
+
+    def update() -> None:
+        x, v = next(batches), draw(conv_transpose2d(h, w).add_(b).sigmoid_())
+        rows = torch.cat([x, v])
+        means = conv2d(rows, w, c).sigmoid_()
+        h.uniform_().lt_(means[BATCH:])
+        means[BATCH:].neg_()
+        w.add_(torch.nn.grad.conv2d_weight(rows, w.shape, means), alpha=rate)
+        b.add_((x - v).sum(0), alpha=RATE / BATCH)
+        c.add_(means.sum((0, 2, 3)), alpha=rate)
 
     return update
 

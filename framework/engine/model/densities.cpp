@@ -94,50 +94,57 @@ Filling filling_of(const Rbm& rbm, const RowPosterior& posterior, int draws, Ran
 }
 
 /// For a model that is no bipartite machine: by all completions of the row.
-Filling enumerated_filling(const Model& model, const Split& split, int row, const std::vector<float>& values, int draws,
-                           Random& random) {
+Filling enumerated_filling(const Model& model, const Split& split, int row,
+                           const std::vector<std::vector<float>>& values_by_column, int draws, Random& random) {
     constexpr double most_completions = 1 << 20;
     std::vector<float> cells(split.rows.width());
     split.rows.read(row, view_of(cells));
     Filling filling;
+    double count = 1;
     for (int col = 0; col < std::ssize(cells); ++col) {
         if (std::isnan(cells[col])) {
             Filling::Cell& cell = filling.cells.emplace_back(Filling::Cell{col});
-            std::ranges::transform(values, std::back_inserter(cell.states),
+            std::ranges::transform(values_by_column[col], std::back_inserter(cell.states),
                                    [](float value) { return std::pair(value, 0.0); });
+            count *= static_cast<double>(cell.states.size());
         }
     }
-    const double count = std::pow(values.size(), filling.cells.size());
-    if (values.empty() || count > most_completions) {
+    if (count == 0 || count > most_completions) {
         throw InputError(split.origin, ": row ", row + 1, " has ", filling.cells.size(), " gaps, which ",
                          model.plugin_name(), " cannot sum out, since ",
-                         values.empty() ? "its values are real" : "they have over a million completions",
+                         count == 0 ? "its values are real" : "they have over a million completions",
                          "; use an rbm, which can");
     }
-    const auto digit = [&](std::size_t completion, std::size_t gap) {
-        return completion / static_cast<std::size_t>(std::llround(std::pow(values.size(), gap))) % values.size();
-    };
-    const auto weigh = weigher_of(model);
-    std::vector<double> weights(std::llround(count));
-    for (std::size_t completion = 0; completion < weights.size(); ++completion) {
-        for (std::size_t gap = 0; gap < filling.cells.size(); ++gap) {
-            cells[filling.cells[gap].column] = values[digit(completion, gap)];
+    const auto for_each_gap = [&](std::size_t completion, const auto& visit) {
+        for (Filling::Cell& cell : filling.cells) {
+            visit(cell, cell.states[completion % cell.states.size()]);
+            completion /= cell.states.size();
         }
-        weigh(view_of(cells), std::span(weights).subspan(completion, 1));
+    };
+    constexpr std::size_t block = 4096;
+    std::vector<double> weights(std::llround(count));
+    for (std::size_t first = 0; first < weights.size(); first += block) {
+        const std::span<double> own = std::span(weights).subspan(first, std::min(block, weights.size() - first));
+        std::vector<float> rows;
+        for (std::size_t index = 0; index < own.size(); ++index) {
+            for_each_gap(first + index,
+                         [&](const Filling::Cell& cell, const auto& state) { cells[cell.column] = state.first; });
+            rows.insert(rows.end(), cells.begin(), cells.end());
+        }
+        weigher_of(model)(view_of(rows, static_cast<int>(own.size()), split.rows.width()), own);
     }
     filling.log_weight = log_sum_exp(weights);
     for (std::size_t completion = 0; completion < weights.size(); ++completion) {
         const double probability = std::exp(weights[completion] - filling.log_weight);
-        for (std::size_t gap = 0; gap < filling.cells.size(); ++gap) {
-            filling.cells[gap].states[digit(completion, gap)].second += probability;
-            filling.cells[gap].mean += probability * values[digit(completion, gap)];
-        }
+        for_each_gap(completion, [&](Filling::Cell& cell, auto& state) {
+            state.second += probability;
+            cell.mean += probability * state.first;
+        });
     }
     std::ranges::for_each(filling.cells, choose_best);
     for (const int completion : resample(weights, draws, random, Resampling::independent)) {
-        for (std::size_t gap = 0; gap < filling.cells.size(); ++gap) {
-            filling.draws.push_back(values[digit(completion, gap)]);
-        }
+        for_each_gap(completion,
+                     [&](const Filling::Cell& /*cell*/, const auto& state) { filling.draws.push_back(state.first); });
     }
     return filling;
 }
@@ -198,7 +205,13 @@ void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, i
         return;
     }
     const Split& split = rows.split();
-    const std::vector<float> values = values_of(data_groups(session, stage).front().unit->support());
+    std::vector<std::vector<float>> values;
+    for (const Group& group : data_groups(session, stage)) {
+        const int states = group.size / std::max(group.columns(), 1);
+        values.insert(values.end(), group.columns(),
+                      values_of(group.indexed ? Support::discrete(0, static_cast<float>(states - 1), states)
+                                              : group.unit->support()));
+    }
     for (int position = 0; split.rows.has_gaps() && position < rows.count(); ++position) {
         if (const int row = rows.order()[position]; split.rows.select(std::array{row}).has_gaps()) {
             visit(position, enumerated_filling(*stage.model, split, row, values, draws, random));

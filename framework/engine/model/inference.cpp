@@ -60,10 +60,12 @@ Rows known_modes(const Stack& model) {
     return earlier.states.select(resample(earlier.log_weights, std::min(most, earlier.states.count()), random));
 }
 
-Particles infer(Session& session, const std::optional<Choice>& choice, const Target& target, Precision precision,
+Particles infer(Session& session, const std::optional<Choice>& choice, const Target& given, Precision precision,
                 Random random) {
     const Choice chosen = chosen_inference(session, choice);
     const auto method = session.make<Inference>(chosen);
+    const std::shared_ptr<const Rbm> seen = as_seen_by(*method, given.rbm);
+    const Target target{*seen, given.hints};
     if (!method->suits(target)) {
         throw chosen.options.error("", chosen.name(), " does not apply to this model; use ", defaults::inference);
     }
@@ -142,7 +144,8 @@ void write_inferred(Archive& archive, const Stack& model) {
                                                  -1);
     // They take no more room than the weights, or than a small file does anyway.
     const Rbm& rbm = top_machine(model);
-    const int room = std::max({rbm.hidden().size(), 4096 / rbm.visible().size(), 8});
+    const auto room = static_cast<int>(std::max<std::int64_t>(
+        std::max<std::int64_t>(rbm.parameters.weights.view().size(), 4096) / rbm.visible().size(), 8));
     const int count = std::min({room, 400, static_cast<int>(std::lround(effective_count(particles->log_weights)))});
     Random random(0, "stored particles");
     const Rows kept = count == particles->states.count()

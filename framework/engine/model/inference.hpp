@@ -16,7 +16,7 @@ bool has_inference(const Model& model);
 Choice chosen_inference(Session& session, const std::optional<Choice>& choice);
 
 /// Runs that.
-Particles infer(Session& session, const std::optional<Choice>& choice, const Target& target, Precision precision,
+Particles infer(Session& session, const std::optional<Choice>& choice, const Target& given, Precision precision,
                 Random random);
 
 /// Those that a model carries, if they are true of its top stage as it is now; otherwise null.

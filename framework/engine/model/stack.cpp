@@ -38,7 +38,10 @@ const Rbm* Stage::rbm() const {
     return machine != nullptr && !machine->is_deep() ? machine : nullptr;
 }
 
-Stage make_stage(Session& session, std::string name, Choice choice, const DataShape& shape) {
+Stage make_stage(Session& session, std::string name, Choice choice, DataShape shape) {
+    if (std::int64_t{shape.image.height} * shape.image.width != shape.width || !shape.groups.empty()) {
+        shape.image = {};
+    }
     std::unique_ptr<Model> model = session.make<Model>(choice);
     if (!shape.groups.empty() && !model->plugin_abilities().groups) {
         throw choice.options.error("", choice.name(), " takes one type of unit for all columns; use ", defaults::model,
@@ -48,7 +51,7 @@ Stage make_stage(Session& session, std::string name, Choice choice, const DataSh
     for (const auto& [option, value] : model->settled_options()) {
         choice.options.set(option, value);
     }
-    return {std::move(name), std::move(choice), std::move(model), shape.width};
+    return {std::move(name), std::move(choice), std::move(model), shape.width, std::move(shape.groups)};
 }
 
 std::vector<Group> data_groups(Session& session, const Stage& stage) {
@@ -56,6 +59,9 @@ std::vector<Group> data_groups(Session& session, const Stage& stage) {
         std::vector<Group> groups = machine->visible().groups();
         std::erase_if(groups, [](const Group& group) { return !group.holds_data(); });
         return groups;
+    }
+    if (!stage.groups.empty()) {
+        return Layer(stage.groups).groups();
     }
     const Choice unit =
         stage.choice.parts.contains("visible")

@@ -22,6 +22,8 @@ struct Stage {
     std::unique_ptr<Model> model;
     /// That of its rows.
     int width = 0;
+    /// The units of its columns, where each has its own type; or none.
+    std::vector<Group> groups{};
     /// Whether its rows are drawn hidden states of the stage below, and not their means.
     bool takes_samples = false;
 
@@ -30,7 +32,7 @@ struct Stage {
 };
 
 /// A model that is built, and has yet to be initialised or restored.
-Stage make_stage(Session& session, std::string name, Choice choice, const DataShape& shape);
+Stage make_stage(Session& session, std::string name, Choice choice, DataShape shape);
 
 /// The units that hold a stage's rows: the model's own, or else bits or reals.
 std::vector<Group> data_groups(Session& session, const Stage& stage);

@@ -75,8 +75,9 @@ Stage build_other(Session& session, const Archive& archive, const std::string& k
         throw InputError("the metadata ", key, "width is missing, or is not positive");
     }
     const auto classes = static_cast<int>(parsed_note<std::vector<std::string>>(archive, "classes", "[]").size());
+    const auto sides = parsed_note<std::array<int, 2>>(archive, "image", "[0, 0]");
     return make_stage(session, "", session.choose(Kind::model, noted_node(archive, key + "model"), ""),
-                      {width, classes, groups_of(codebook)});
+                      {width, classes, groups_of(codebook), {sides[0], sides[1]}});
 }
 
 Stage read_baseline(Session& session, const Archive& archive) {

@@ -35,7 +35,7 @@ Rows draw_trajectories(Session& session, const Stack& stack, const TrajectoryReq
                                             "followed; leave out --from and --every");
     }
     const auto [count, steps, unused, label] = request.chains;
-    const Rbm rbm = label < 0 ? whole->clone() : given_label(*whole, label);
+    Rbm rbm = label < 0 ? whole->clone() : given_label(*whole, label);
     const int kept = steps / request.every;
     require_memory(sizeof(float) * (3.0 * (rbm.visible().size() + rbm.hidden().size()) + 2.0 * kept * top.width) *
                        count,
@@ -49,6 +49,7 @@ Rows draw_trajectories(Session& session, const Stack& stack, const TrajectoryReq
         chains = draw_states(session, stack, count, label, random).states;
     } else {
         own = session.make<Sampler>(sampler ? *sampler : session.choose(Kind::sampler, {}, defaults::sampler));
+        rbm = as_seen_by(*own, rbm)->clone();
         own->start(rbm, count, random);
     }
     Rows rows(rbm.data_columns());

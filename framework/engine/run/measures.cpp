@@ -43,7 +43,7 @@ void require_suitable(const Estimator& estimator, const Model& model, const Spli
         }
     } else if (const Rbm* machine = machine_of(model)) {
         require_abilities(estimator, abilities_for(*machine, split));
-        estimator.require_applicable(*machine, split);
+        estimator.require_applicable(*as_seen_by(estimator, *machine), split);
     } else if (const auto* measure = dynamic_cast<const ModelMeasure*>(&estimator)) {
         require_abilities(estimator, {.weights = !split.weights.empty(), .masks = split.rows.has_gaps()});
         measure->require_model(model);
@@ -176,7 +176,8 @@ Particles Measures::particles_for(const Model& model, const Split& rows, Random 
 void Measures::measure_rows(const Entry& entry, const Model& model, const std::vector<Part*>& parts, Random random,
                             int rows, const Measurement& blank, std::vector<Measurement>& out) {
     const auto& [choice, estimator, measure] = entry;
-    const Rbm* machine = machine_of(model);
+    const std::shared_ptr<const Rbm> machine =
+        machine_of(model) != nullptr ? as_seen_by(*estimator, *machine_of(model)) : nullptr;
     auto* of_model = dynamic_cast<ModelMeasure*>(estimator.get());
     machine != nullptr ? measure->prepare(*machine, random) : of_model->prepare_model(model, random);
     std::optional<Estimate> log_z;

@@ -143,7 +143,7 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     });
     const Result found = balance_modes(
         rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
-        next_particles, trial_.has_value(), holds_hidden);
+        next_particles, {trial_.has_value(), holds_hidden});
     if (!found.numbers.empty()) {
         summary_.findings["balance"]["modes"] = found;
     }

@@ -73,6 +73,7 @@ void build_stages(Session& session, Setup& setup) {
         if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook; stages.empty() && codebook) {
             shape.groups = codebook->groups();
         }
+        shape.image = stages.empty() ? setup.model.image : ImageShape();
         if (stages.empty() && !setup.plan.types.units.empty()) {
             layer.model.set_part("visible", setup.plan.types.units.front());
         }

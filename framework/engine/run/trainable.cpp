@@ -42,7 +42,8 @@ void require_room(Session& session, const TrainPlan& train, const Rbm& rbm, int 
         const double hidden = rbm.hidden().size();
         const double rows =
             train.sampler.options.real("chains") + std::min(train.options.integer("batch"), training_rows);
-        require_memory(sizeof(float) * (3 * visible * hidden + 3 * rows * (visible + hidden)),
+        require_memory(sizeof(float) * (3 * static_cast<double>(rbm.parameters.weights.view().size()) +
+                                        3 * rows * (visible + hidden)),
                        text("training ", visible, " x ", hidden, " units with ", rows, " rows of batch and chains"));
     }
 }
@@ -87,6 +88,11 @@ void require_trainable(Session& session, const TrainPlan& train, Model& model, c
     require_freezable(train, model);
     if (const Rbm* machine = machine_of(model)) {
         require_room(session, train, *machine, parts.front().split.rows.count());
+    }
+    if (const Rbm* machine = machine_of(model); machine != nullptr && train.uses("statistics")) {
+        at_place(train.statistics.options.path(), [&] {
+            require_abilities(*session.make<Statistics>(train.statistics), {.wiring = machine->wiring() != nullptr});
+        });
     }
     if (train.uses("estimator") && machine_of(model) != nullptr) {
         require_applicable(train.estimator, *session.make<Estimator>(train.estimator), model, parts.front().split);

@@ -90,7 +90,9 @@ void bind_machine(nb::module_& module) {
                         "chain and a column for each unit; a category is one-hot.")
         .def_prop_ro(
             "weights",
-            [](const Machine& self) { return downloaded(self.rbm().backend(), self.rbm().parameters.weights); },
+            [](const Machine& self) {
+                return downloaded(self.rbm().backend(), as_dense(self.rbm())->parameters.weights);
+            },
             "A copy, with a row for each visible unit and a column for each hidden one.")
         .def_prop_ro("visible_bias", [](const Machine& self) { return biases(self.rbm().parameters.visible); })
         .def_prop_ro("hidden_bias", [](const Machine& self) { return biases(self.rbm().parameters.hidden); })

@@ -4,7 +4,7 @@
 #include "tools/check/check.hpp"
 #include "tools/compare/comparison_report.hpp"
 #include "tools/compare/execution.hpp"
-#include "tools/folder/folder_run.hpp"
+#include "tools/fitted/fit.hpp"
 
 #include <algorithm>
 
@@ -44,7 +44,7 @@ class InProcess final : public Executor {
             const auto session = call_.open_session(config);
             session->observe(&log);
             Setup setup = prepare_run(*session, config);
-            execute_run(*session, setup, job, Existing::resume);
+            fit_run(*session, setup, job, Existing::resume).finished();
         } catch (const Interrupted&) {
             throw;
         } catch (...) {

@@ -128,11 +128,11 @@ void write_changes(const Inquiry& inquiry, int position, const std::vector<float
 }
 
 /// The machine, if `cell_changes` covers all its mutations.
-const Rbm* quick_machine(const Stage& stage) {
+std::shared_ptr<const Rbm> quick_machine(const Stage& stage) {
     const Rbm* rbm = stage.rbm();
     const auto is_covered = [](const Group& group) { return group.unit->support().values <= 2; };
     return rbm != nullptr && rbm->labels() == nullptr && std::ranges::all_of(rbm->visible().groups(), is_covered)
-               ? rbm
+               ? as_dense(*rbm)
                : nullptr;
 }
 
@@ -168,7 +168,7 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
     header.insert(header.end(), input.data.columns.alphabet.empty() ? 0 : 1, "mutant");
     write(header);
 
-    const Rbm* rbm = quick_machine(inquiry.stage());
+    const std::shared_ptr<const Rbm> rbm = quick_machine(inquiry.stage());
     BatchLoader loader(inquiry.session.backend(), split);
     Batch batch = rbm != nullptr ? Batch(*rbm, 1) : Batch(inquiry.session.backend());
     Array<float> of_units(inquiry.session.backend(), batch.visible.cols());

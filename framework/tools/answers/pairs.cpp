@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/pairwise.hpp>
 
 namespace harmonium {
 namespace {
@@ -106,8 +107,11 @@ std::vector<Field> fields_of(const Inquiry& inquiry, Couplings& scores) {
 Couplings coupling_scores(Session& session, const Stage& stage, BatchLoader& rows, std::uint64_t seed) {
     const Rbm* rbm = stage.rbm();
     Random random(seed, "gaps");
-    Couplings couplings = rbm != nullptr && !rbm->hidden().groups().front().unit->support().one_hot
-                              ? couplings_of(*rbm, rows, random)
+    const auto* pairwise = dynamic_cast<const Pairwise*>(stage.model.get());
+    const std::vector<float> pairs = pairwise != nullptr ? pairwise->pair_couplings() : std::vector<float>();
+    Couplings couplings = !pairs.empty() ? couplings_of(Layer(data_groups(session, stage)), pairs)
+                          : rbm != nullptr && !rbm->hidden().groups().front().unit->support().one_hot
+                              ? couplings_of(*as_dense(*rbm), rows, random)
                               : couplings_by_weights(session, stage, rows.split(), seed);
     couplings.correct_average_product();
     return couplings;

@@ -108,7 +108,11 @@ Setup prepare_coded(Session& session, Node& config, Plan plan, std::vector<Named
                          {},
                          text("the preprocessors give real values, so the visible units are ", defaults::real_unit)};
         session.notice(coding.reason + "; set model.visible or preprocess to choose otherwise");
-        config.set("model.visible", coding.unit, chosen_origin());
+        // It is meant for the model that the user has named, so it must not count as an earlier setting.
+        const Node model = config.at("model");
+        Origin origin = chosen_origin();
+        origin.order = main_option(model, "type").origin.order;
+        config.set("model.visible", coding.unit, origin);
         for (const std::string& step : coding.preprocess) {
             config.set("preprocess." + step, "", chosen_origin());
         }

@@ -157,7 +157,7 @@ class Search final : public Trials {
             record.is_chosen = true;
             session_.notice(text("chosen after ", records_.size(), " trials: ", record.description));
             config = best_->config;
-            setup_.head_start = has_own_monitors() && !stops_early_ ? std::nullopt : std::move(best_->end);
+            setup_.head_start = skips_monitors() ? std::nullopt : std::move(best_->end);
             setup_.best_trial = std::move(best_->model);
         }
         replan(session_, setup_, config);
@@ -184,6 +184,8 @@ class Search final : public Trials {
     };
 
     bool has_own_monitors() const { return !given_.at("train.monitor").empty(); }
+    /// The user's monitors are for the run alone, unless they stop it.
+    bool skips_monitors() const { return has_own_monitors() && !stops_early_; }
 
     Node without_time_limit() const {
         Node config = given_;
@@ -215,7 +217,7 @@ class Search final : public Trials {
         Node bare = config;
         bare.erase("evaluate");
         bare.reach("evaluate");
-        if (has_own_monitors() && !stops_early_) {
+        if (skips_monitors()) {
             bare.set("train.monitor.every", "0", chosen_origin());
         }
 

@@ -15,6 +15,13 @@ class RunWithCurves final : public Run {
 
 } // namespace
 
+Summary Fit::finished() && {
+    if (!summary) {
+        throw Interrupted();
+    }
+    return std::move(*summary);
+}
+
 Fit fit_run(Session& session, Setup& setup, const std::optional<std::filesystem::path>& folder, Existing existing) {
     RunWithCurves in_memory(session, setup);
     try {

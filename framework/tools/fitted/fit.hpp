@@ -11,6 +11,9 @@ struct Fit {
     std::optional<Summary> summary{};
     /// The text of metrics.csv, for a run without a folder.
     std::string curves{};
+
+    /// The summary, for whoever has no use for a run that was stopped. It throws Interrupted then.
+    Summary finished() &&;
 };
 
 /// Trains, measures and judges a prepared run, in a folder or else in memory. It throws Interrupted only if the run was

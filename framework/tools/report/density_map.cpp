@@ -92,7 +92,7 @@ Chart density_map(const Stack& model, const Rows* rows) {
     if (model.stages.front().rbm() != nullptr) {
         const Rbm& rbm = *model.stages.front().rbm();
         const std::vector<float> biases = rbm.parameters.visible.to_host();
-        const std::vector<float> weights = rbm.parameters.weights.to_host();
+        const std::vector<float> weights = as_dense(rbm)->parameters.weights.to_host();
         const Point anchor{biases[0], biases[1]};
         Series arrows{"weights", {}, Mark::arrows};
         for (int unit = 0; unit < rbm.hidden().size(); ++unit) {

@@ -15,6 +15,7 @@
 #include "tools/report/sample_charts.hpp"
 
 #include <algorithm>
+#include <harmonium/abilities/pairwise.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/path.hpp>
 #include <harmonium/toolkit/inference.hpp>
@@ -94,6 +95,9 @@ class Painter {
         }
         if (first.rbm() != nullptr && !model_.intake.columns.alphabet.empty()) {
             draw_sequences(*first.rbm());
+        } else if (dynamic_cast<const Pairwise*>(first.model.get()) != nullptr &&
+                   !model_.intake.columns.alphabet.empty()) {
+            draw_contacts();
         }
         if (data != nullptr) {
             const Rows drawn = samples != nullptr ? *samples : own_samples();
@@ -105,7 +109,12 @@ class Painter {
                 columns_.emplace(model_, model_.preprocess.to_input_columns(typical));
             }
         }
-        first.rbm() != nullptr ? draw_rbm(parts) : draw_galleries(*first.model);
+        if (first.rbm() != nullptr) {
+            draw_rbm(parts);
+        } else {
+            draw_galleries(*first.model);
+            draw_plain_samples();
+        }
         if (const auto made =
                 std::ranges::find_if(measurements, [](const Measurement& own) { return own.exhibit != nullptr; });
             made != measurements.end()) {
@@ -162,9 +171,10 @@ class Painter {
         for (const LearnedParameter& parameter : model_.stages.back().model->learned_parameters()) {
             cost += parameter.values->view().size();
         }
+        const Rbm* top = machine_of(*model_.stages.back().model);
+        cost = top != nullptr && top->wiring() != nullptr ? std::llround(sweep_cost(*top) / 2) : cost;
         const int sweeps = static_cast<int>(std::clamp<std::int64_t>(100'000'000 / cost, 20, 500));
         Random random = random_.branch("charts");
-        const Rbm* top = machine_of(*model_.stages.back().model);
         own_sweeps_ = top != nullptr && !has_inference(*model_.stages.back().model) ? sweeps : 0;
         try {
             return draw_samples(session_, model_, {count, sweeps}, std::nullopt, random, light_work);
@@ -240,6 +250,9 @@ class Painter {
             gallery.directions ? save_directions(name, shown, gallery.title, "number")
                                : save_points(name, shown, gallery.title);
         }
+    }
+
+    void draw_plain_samples() {
         if (!has_tiles()) {
             return;
         }
@@ -258,7 +271,9 @@ class Painter {
             activity = Moments(hidden_means(first, typical_->loader(session_.backend(), rows_for_activity))).mean;
             std::ranges::stable_sort(order, std::greater(), [&](int unit) { return activity[unit]; });
         }
-        if (model_.intake.columns.alphabet.empty()) {
+        if (first.wiring() != nullptr) {
+            draw_galleries(*model_.stages.front().model);
+        } else if (model_.intake.columns.alphabet.empty()) {
             draw_filters(first, order, layer, !activity.empty());
         }
         draw_annealed();
@@ -292,18 +307,24 @@ class Painter {
             sorted ? "hidden unit, by activity" : "hidden unit");
     }
 
-    void draw_sequences(const Rbm& rbm) {
+    void draw_contacts() {
         constexpr int most_sites = 1500;
+        if (typical_ && model_.stages.front().width <= most_sites) {
+            save("contacts.svg",
+                 contact_map(coupling_scores(session_, model_.stages.front(), typical_->loader(session_.backend()), 1)),
+                 "The most strongly coupled pairs of sites that lie five or more apart. In a folded molecule they tend "
+                 "to touch.");
+        }
+    }
+
+    void draw_sequences(const Rbm& rbm) {
         const std::string& alphabet = model_.intake.columns.alphabet;
         if (!rbm.data_units().indexed || rbm.data_units().columns() != model_.stages.front().width ||
             rbm.hidden().size() == 0) {
             return;
         }
-        if (typical_ && rbm.data_columns() <= most_sites && !rbm.hidden().groups().front().unit->support().one_hot) {
-            save("contacts.svg",
-                 contact_map(coupling_scores(session_, model_.stages.front(), typical_->loader(session_.backend()), 1)),
-                 "The most strongly coupled pairs of sites that lie five or more apart. In a folded molecule they tend "
-                 "to touch.");
+        if (!rbm.hidden().groups().front().unit->support().one_hot) {
+            draw_contacts();
         }
         Array<float> filters(rbm.backend(), rbm.hidden().size(), rbm.data_units().size);
         transpose(rbm.backend(), filters, rbm.parameters.weights);
@@ -321,8 +342,7 @@ class Painter {
             return;
         }
         const Rbm& top = *model_.stages.back().rbm();
-        const std::int64_t weights = std::max<std::int64_t>(top.parameters.weights.view().size(), 1);
-        const int sweeps = static_cast<int>(std::clamp<std::int64_t>(800'000'000 / weights, 20, 800));
+        const int sweeps = static_cast<int>(std::clamp(1.6e9 / sweep_cost(top), 20.0, 800.0));
         if (!has_inference(*model_.stages.back().model)) {
             Batch chains(top, sample_count);
             anneal(top, {sweeps}, chains, random_);

@@ -60,7 +60,10 @@ class Gatherer {
             found_.log_z.method =
                 text("a lower bound, with log Z ", found_.log_z.error > 0 ? "by " : "", found_.log_z.method);
         }
-
+        // A trial is judged by its likelihood alone.
+        if (precision) {
+            return;
+        }
         const int count = samples_of(rbm.visible().size());
         Batch drawn = batch_of(rbm, particles.states.select(resample(particles.log_weights, count, random_)));
         rbm.sweep(drawn, random_);

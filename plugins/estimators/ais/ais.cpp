@@ -24,7 +24,7 @@ class Ais final : public Estimator, public Measure {
     bool is_log_likelihood() const override { return true; }
     Tendency tendency() const override { return Tendency::overstates; }
     Abilities plugin_abilities() const override {
-        return {.weights = true, .masks = true, .groups = true, .depth = true};
+        return {.weights = true, .masks = true, .groups = true, .depth = true, .wiring = true};
     }
 
     void require_applicable(const Rbm& rbm, const Split& split) const override {

@@ -16,7 +16,7 @@ class FreeEnergy final : public Estimator, public Measure, public Quantities {
         return figure == "value" ? "free energy (nats per row)" : "";
     }
     Abilities plugin_abilities() const override {
-        return {.weights = true, .masks = true, .groups = true, .depth = true};
+        return {.weights = true, .masks = true, .groups = true, .depth = true, .wiring = true};
     }
     void require_applicable(const Rbm& rbm, const Split& /*split*/) const override { require_summable(rbm); }
 

@@ -70,7 +70,9 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
         : share_(context.options.real("share")),
           rows_(context.options.has("rows") ? context.options.integer("rows") : 0) {}
 
-    Abilities plugin_abilities() const override { return {.weights = true, .masks = true, .groups = true}; }
+    Abilities plugin_abilities() const override {
+        return {.weights = true, .masks = true, .groups = true, .wiring = true};
+    }
     Better better() const override { return Better::lower; }
     std::string quantity(std::string_view figure) const override {
         return figure == "value" ? "error of imputation (that of mean or mode is 1)" : "";

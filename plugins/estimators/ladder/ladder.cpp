@@ -22,7 +22,7 @@ class Ladder final : public Estimator, public Measure {
     Better better() const override { return Better::higher; }
     bool is_log_likelihood() const override { return true; }
     Abilities plugin_abilities() const override {
-        return {.weights = true, .masks = true, .groups = true, .depth = true};
+        return {.weights = true, .masks = true, .groups = true, .depth = true, .wiring = true};
     }
 
     void require_applicable(const Rbm& rbm, const Split& split) const override {

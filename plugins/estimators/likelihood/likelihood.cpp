@@ -16,7 +16,7 @@ class Likelihood final : public Estimator, public Objective, public Measure, pub
     bool uses_sampler() const override { return true; }
     bool only_gathers() const override { return true; }
     Abilities plugin_abilities() const override {
-        return {.weights = true, .masks = true, .groups = true, .depth = true, .passes = true};
+        return {.weights = true, .masks = true, .groups = true, .depth = true, .passes = true, .wiring = true};
     }
 
     void gradient(Update& update, Parameters& out) override {

@@ -28,7 +28,9 @@ class Raise final : public Estimator, public Measure {
     bool is_log_likelihood() const override { return true; }
     Tendency tendency() const override { return Tendency::understates; }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .masks = true, .groups = true}; }
+    Abilities plugin_abilities() const override {
+        return {.weights = true, .masks = true, .groups = true, .wiring = true};
+    }
 
     void require_applicable(const Rbm& rbm, const Split& split) const override {
         require_finite_partition(rbm);

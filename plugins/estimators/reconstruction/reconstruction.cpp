@@ -30,7 +30,7 @@ class Reconstruction final : public Estimator, public Measure, public Quantities
         return figure == "value" ? "squared error (data's unit² per row)" : "";
     }
     Abilities plugin_abilities() const override {
-        return {.weights = true, .masks = true, .groups = true, .depth = true};
+        return {.weights = true, .masks = true, .groups = true, .depth = true, .wiring = true};
     }
 
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {

@@ -214,6 +214,8 @@ class Annealing final : public Inference {
 
     explicit Annealing(const Context& context) : host_(context.host), options_(context.options) {}
 
+    Abilities plugin_abilities() const override { return {.wiring = true}; }
+
     std::optional<double> suits(const Target& target) const override {
         constexpr double usual_sweeps = 1e6;
         return usual_sweeps * sweep_cost(target.rbm);

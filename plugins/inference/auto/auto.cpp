@@ -12,6 +12,8 @@ class Auto final : public Inference {
           annealing_(context.host.create<Inference>("annealing", context.options.values())),
           most_work_(context.options.real("max_work")) {}
 
+    Abilities plugin_abilities() const override { return {.wiring = true}; }
+
     std::optional<double> suits(const Target& target) const override { return method_for(target, {}).suits(target); }
 
     Particles run(const Target& target, Precision precision, Random& random) override {

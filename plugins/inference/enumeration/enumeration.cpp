@@ -12,6 +12,8 @@ class Enumeration final : public Inference {
 
     explicit Enumeration(const Context& context) : host_(context.host) {}
 
+    Abilities plugin_abilities() const override { return {.wiring = true}; }
+
     std::optional<double> suits(const Target& target) const override {
         constexpr double most_bits = 24.01;
         const double bits = std::min(log2_state_count(target.rbm.visible()), log2_state_count(target.rbm.hidden()));

@@ -1,26 +1,25 @@
-#include "network.hpp"
-#include "sums.hpp"
+#include "form.hpp"
+#include "potts_chains.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/inference/annealing.hpp>
-#include <harmonium/inference/particles.hpp>
+#include <harmonium/abilities/pairwise.hpp>
 #include <harmonium/machine/two_valued.hpp>
+#include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/gradient_model.hpp>
-#include <harmonium/toolkit/interruption.hpp>
 
 namespace harmonium::bm {
 namespace {
 
-/// Its parameters are those of the centered energy in network.hpp, so the optimizer works in centered coordinates.
-class GeneralMachine final : public GradientModel, public Density, public Variational {
+/// Its parameters are those of the centered energy in energy.hpp, so the optimizer works in centered coordinates.
+class GeneralMachine final : public GradientModel, public Density, public Variational, public Pairwise {
   public:
     static constexpr auto name = "bm";
     static constexpr auto summary =
         "A Boltzmann machine in which any unit may be coupled to any other (Ackley, Hinton, Sejnowski 1985)";
     static constexpr std::array options{
         Option::integer("hidden", 0, "the number of hidden units").at_least(0).at_most(1 << 24),
-        Option::plugin("visible", Kind::unit, "bernoulli", "the type of all its units, which have two values"),
+        Option::plugin("visible", Kind::unit, "bernoulli", "the type of all its units: two-valued, or categorical"),
         Option::integer("chains", 100, "the persistent chains of the negative phase").at_least(1),
         Option::integer("sweeps", 1, "their sweeps for each update").at_least(1),
         Option::integer("mean_field_steps", 10, "the steps of the positive phase").at_least(1),
@@ -30,27 +29,38 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     };
 
     explicit GeneralMachine(const Context& context)
-        : GradientModel(context), options_(context.options), host_(context.host), hidden_(options_.integer("hidden")),
-          sweeps_(options_.integer("sweeps")), steps_(options_.integer("mean_field_steps")) {}
+        : GradientModel(context), options_(context.options), host_(context.host), hidden_(options_.integer("hidden")) {}
+
+    Abilities plugin_abilities() const override { return {.weights = is_potts_, .groups = true}; }
+    std::string train_keys() const override { return "estimator " + GradientModel::train_keys(); }
 
     void build(const DataShape& shape) override {
-        const Group group{"visible", options_.text("visible"), host_.create_part<Unit>(options_, "visible"),
-                          shape.width};
-        const std::optional<TwoValued> unit = two_valued(backend(), group);
-        if (!unit || unit->tilt != 0) {
-            throw options_.error("visible", "bm needs units with two values, such as bernoulli or spin; for ",
-                                 group.type, " units use the model rbm");
+        std::vector<Group> groups = shape.groups;
+        if (groups.empty()) {
+            groups.push_back(
+                {"visible", options_.text("visible"), host_.create_part<Unit>(options_, "visible"), shape.width});
         }
-        visible_ = std::make_unique<Rbm>(backend(), Layer({group}), Layer({{"hidden", group.type, group.unit, 0}}));
+        is_potts_ = std::ranges::any_of(groups, &Group::indexed);
+        const TwoValued unit = common_unit(groups);
+        visible_ = std::make_unique<Rbm>(backend(), Layer(groups),
+                                         Layer({{"hidden", "bernoulli", host_.create<Unit>("bernoulli"), 0}}));
         require_memory(4.0 * units() * units() * sizeof(float), text("the couplings of ", units(), " units"));
         bias_ = &add_parameter("bias", 1, units());
         couplings_ = &add_parameter("couplings", units(), units(), Decay::yes);
-        offsets_.assign(std::vector<float>(units(), unit->low + unit->span / 2));
-        energy_ = {bias_->values, offsets_, couplings_->values, unit->low, unit->span};
+        offsets_.assign(std::vector<float>(units(), unit.low + unit.span / 2));
+        std::vector<int> variables = evenly_spaced(0, units());
+        for (const Variable& variable : variables_of(visible_->visible())) {
+            std::fill_n(variables.begin() + variable.first, variable.size, variable.first);
+        }
+        variables_.assign(variables);
+        energy_ = {bias_->values, offsets_, couplings_->values, variables_, unit.low, unit.span};
+        form_ = (is_potts_ ? potts_form : binary_form)({host_, options_, *visible_, energy_});
     }
 
     std::string shape_text() const override {
-        return text("bm of ", width(), " visible and ", hidden_, " hidden ", options_.text("visible"), " units");
+        return is_potts_ ? text("bm of ", visible_->data_columns(), " variables with ", width(), " units")
+                         : text("bm of ", width(), " visible and ", hidden_, " hidden ", visible_->data_units().type,
+                                " units");
     }
 
     bool is_discrete() const override { return true; }
@@ -63,6 +73,11 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
             })) {
             throw InputError("the entry offsets holds a value that is not between the units' two");
         }
+        // For readers of the file alone.
+        if (!state.is_restoring()) {
+            std::vector<float> fields = download(backend(), Pairs(backend(), energy_).fields());
+            state.field("fields", fields);
+        }
     }
 
     void require_rows(const Split& split) const override {
@@ -72,15 +87,17 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
 
     /// Independent units with the data's means, as if each value had been seen once more.
     Result initialize(const TrainingData& data, Random random) override {
-        const Moments moments(data.split.rows);
+        const Moments moments = visible_moments(*visible_, data.split);
         const auto count = static_cast<double>(moments.count);
         std::vector<float> offsets = offsets_.to_host();
         std::vector<float> bias(units());
-        for (int unit = 0; unit < width(); ++unit) {
-            const double share = std::clamp(
-                ((moments.mean[unit] - energy_.low) / energy_.span * count + 1) / (count + 2), 1e-6, 1 - 1e-6);
-            offsets[unit] = static_cast<float>(energy_.low + share * energy_.span);
-            bias[unit] = static_cast<float>(std::log(share / (1 - share)) / energy_.span);
+        for (const auto& [first, size, is_bit] : variables_of(visible_->visible())) {
+            for (int unit = first; unit < first + size; ++unit) {
+                const double seen = (moments.mean[unit] - energy_.low) / energy_.span * count;
+                const double share = std::clamp((seen + 1) / (count + (is_bit ? 2 : size)), 1e-6, 1 - 1e-6);
+                offsets[unit] = static_cast<float>(energy_.low + share * energy_.span);
+                bias[unit] = static_cast<float>(std::log(is_bit ? share / (1 - share) : share) / energy_.span);
+            }
         }
         std::vector<float> values(couplings_->values.view().size());
         const Matrix couplings = view_of(values, units(), units());
@@ -98,83 +115,58 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     }
 
     void start_training(TrainingConfig config, BatchLoader& training, Random random) override {
+        const std::string objective = config.estimator ? config.estimator->plugin_name() : "likelihood";
         GradientModel::start_training(std::move(config), training, random);
-        network_ = std::make_unique<Network>(host_, energy_);
-        chains_.resize(units(), options_.integer("chains"));
+        batch_ = Batch(*visible_, 0);
+        pairs_.reset();
+        if (objective == "pseudo_likelihood" && hidden_ == 0) {
+            pairs_.emplace(backend(), energy_);
+            return;
+        }
+        if (objective != "likelihood") {
+            host_.warn(text("train.estimator ", objective,
+                            " does not apply to this bm, which learns the likelihood "
+                            "instead; without hidden units it also takes pseudo_likelihood"));
+        }
         Random first = random.branch("chains");
-        network_->sweep(chains_, first, 0);
+        form_->start_chains(first);
+    }
+
+    void update(const Minibatch& minibatch) override {
+        minibatch.loader.load(*visible_, minibatch.first, minibatch.rows, batch_);
+        GradientModel::update(minibatch);
     }
 
     void training_state(State& state) override {
         GradientModel::training_state(state);
-        state.field("chains", chains_);
+        if (!pairs_) {
+            form_->chains_state(state);
+        }
     }
 
     void require_exact() const override {
-        if (!is_small()) {
-            throw InputError("exact enumerates at most ", most_units, " units of bm, ", most_hidden,
-                             " of them hidden, but these are ", units(), " and ", hidden_,
-                             "; measure with bound, which without hidden units is the likelihood");
+        if (const std::string excess = form_->excess(); !excess.empty()) {
+            throw InputError(excess, "; measure with bound, which without hidden units is the likelihood");
         }
     }
-    double exact_log_z() const override { return Sums(backend(), energy_).exact({}); }
-    void log_density(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::exact); }
-    void log_bound(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::bound); }
-
+    double exact_log_z() const override { return form_->exact_log_z(); }
+    void log_density(ConstMatrix rows, std::span<double> out) const override { form_->log_density(rows, out); }
+    void log_bound(ConstMatrix rows, std::span<double> out) const override { form_->log_bound(rows, out); }
     Result estimate_log_z(int chains, int steps, Random& random) const override {
-        if (units() <= most_units) {
-            return {.numbers = {{"log_z", exact_log_z()}}};
-        }
-        Network network(host_, energy_);
-        Array<float> states(backend(), units(), chains);
-        network.follow();
-        return log_z_from_weights(network.anneal(states, steps, random));
+        return form_->estimate_log_z(chains, steps, random);
     }
 
-    /// The chains anneal over the first half of their steps, and are then resampled by their weights.
-    Rows draw(const SampleRequest& request, Random& random) const override {
-        Network network(host_, energy_);
-        Array<float> chains(backend(), units(), request.count);
-        network.follow();
-        const int cooling = (request.steps + 1) / 2;
-        Array<int> picks(backend());
-        picks.assign(resample(network.anneal(chains, cooling, random), request.count, random));
-        Array<float> by_chain(backend(), request.count, units());
-        Array<float> picked(backend(), request.count, units());
-        transpose(backend(), by_chain, chains);
-        select_rows(backend(), picked, by_chain, picks);
-        transpose(backend(), chains, picked);
-        for (int step = cooling; step <= request.steps; ++step) {
-            network.sweep(chains, random);
-            host_.progress("sampling", step, request.steps);
-        }
-        const std::vector<float> states = chains.to_host();
-        const ConstMatrix by_unit = view_of(states, units(), request.count);
-        Rows rows(width());
-        std::vector<float> row(width());
-        for (int chain = 0; chain < request.count; ++chain) {
-            for (int unit = 0; unit < width(); ++unit) {
-                row[unit] = energy_.low + (by_unit(unit, chain) > 0 ? energy_.span : 0);
-            }
-            rows.append(view_of(row));
-        }
-        return rows;
-    }
+    Rows draw(const SampleRequest& request, Random& random) const override { return form_->draw(request, random); }
+    Rows transform(const Rows& rows) const override { return form_->transform(rows); }
 
-    /// The hidden units' means or, without any, each visible unit's mean given the others.
-    Rows transform(const Rows& rows) const override {
-        const Sums sums(backend(), energy_);
-        Rows result(hidden_ > 0 ? hidden_ : width());
-        rows.for_each_block([&](int /*first*/, ConstMatrix block) {
-            for (int row = 0; row < block.rows; ++row) {
-                const std::vector<float> means = sums.means(std::span(block.row(row).data, block.cols));
-                result.append(view_of(means).col_range(units() - result.width(), result.width()));
-            }
-        });
-        return result;
+    std::vector<float> pair_couplings() const override {
+        return hidden_ == 0 ? download(backend(), Pairs(backend(), energy_).couplings()) : std::vector<float>();
     }
 
     std::vector<Gallery> galleries() const override {
+        if (is_potts_) {
+            return {};
+        }
         const std::vector<float> values = couplings_->values.to_host();
         const ConstMatrix upper = view_of(values, units(), units());
         Gallery gallery{text("Each ", hidden_ > 0 ? "hidden" : "visible",
@@ -191,45 +183,54 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     }
 
   private:
-    static constexpr int most_units = 24;
-    static constexpr int most_hidden = 14;
-
     int width() const { return visible_->visible().size(); }
     int units() const { return width() + hidden_; }
-    bool is_small() const { return units() <= most_units && hidden_ <= most_hidden; }
 
-    void gradient(ConstMatrix rows, Random& random) override {
-        network_->follow();
-        data_.resize(units(), rows.rows);
-        network_->infer(rows, data_, steps_);
-        for (int sweep = 0; sweep < sweeps_; ++sweep) {
-            network_->sweep(chains_, random);
+    /// The two values that every unit has. Those of a category's are 0 and 1.
+    TwoValued common_unit(const std::vector<Group>& groups) const {
+        std::optional<TwoValued> common = is_potts_ ? std::optional(TwoValued{0, 1, 0, 0}) : std::nullopt;
+        for (const Group& group : groups) {
+            const std::optional<TwoValued> unit =
+                group.indexed && group.unit->bias_only() ? TwoValued{0, 1, 0, 0} : two_valued(backend(), group);
+            common = common ? common : unit;
+            if (!unit || unit->tilt != 0 || unit->low != common->low || unit->span != common->span) {
+                throw options_.error("visible",
+                                     "bm needs units with two values, such as bernoulli or spin, or categorical ones "
+                                     "with bits beside them; for ",
+                                     group.type, " units use the model rbm");
+            }
         }
-        network_->gradient(data_, chains_, bias_->gradient, couplings_->gradient);
+        if (is_potts_ && hidden_ > 0) {
+            throw options_.error("hidden",
+                                 "over categorical units bm has no hidden ones; set this to 0, or use the model rbm");
+        }
+        return common.value();
     }
 
-    void sum_each(ConstMatrix rows, std::span<double> out, double (Sums::*sum)(std::span<const float>) const) const {
-        const Sums sums(backend(), energy_);
-        for (int row = 0; row < rows.rows; ++row) {
-            stop_if_interrupted(host_);
-            out[row] = (sums.*sum)(std::span(rows.row(row).data, rows.cols));
+    void gradient(ConstMatrix /*rows*/, Random& random) override {
+        if (pairs_) {
+            pairs_->follow();
+            pairs_->pseudo_likelihood_gradient(visible_->visible(), batch_, bias_->gradient, couplings_->gradient);
+        } else {
+            form_->gradient(batch_, bias_->gradient, couplings_->gradient, random);
         }
     }
 
     Options options_;
     Host& host_;
     int hidden_;
-    int sweeps_;
-    int steps_;
-    /// The visible units alone, which check the rows.
+    bool is_potts_ = false;
+    /// The visible units alone, which check and load the rows.
     std::unique_ptr<Rbm> visible_;
     Parameter* bias_ = nullptr;
     Parameter* couplings_ = nullptr;
     Array<float> offsets_{backend()};
+    Array<int> variables_{backend()};
     Energy energy_;
-    std::unique_ptr<Network> network_;
-    Array<float> data_{backend()};
-    Array<float> chains_{backend()};
+    std::unique_ptr<Form> form_;
+    Batch batch_{backend()};
+    /// Only under the pseudo-likelihood, which has no chains.
+    std::optional<Pairs> pairs_;
 };
 
 } // namespace

@@ -1,20 +1,11 @@
 #pragma once
 
-#include <harmonium/compute/array.hpp>
+#include "energy.hpp"
+
 #include <harmonium/compute/random.hpp>
 #include <harmonium/core/plugin.hpp>
 
 namespace harmonium::bm {
-
-/// -E(s) = a'd + d'J d / 2 with d = s - μ, over units that are `low` or `low + span`. The visible ones come first.
-struct Energy {
-    ConstMatrix bias;
-    ConstMatrix offsets;
-    /// J above its diagonal.
-    ConstMatrix couplings;
-    float low = 0;
-    float span = 1;
-};
 
 /// Updates units one at a time, since coupled units that change together would sample another distribution.
 /// States are d, as units x chains, so that the vector loops run along the chains.

@@ -53,7 +53,7 @@ class Sparsity final : public Penalty {
         target_ = static_cast<float>(context.options.real("target"));
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool is_active() const override { return weight_ > 0; }
     bool is_of_rows() const override { return true; }
 
@@ -78,8 +78,7 @@ class Sparsity final : public Penalty {
         if (data.weighted()) {
             scale_rows(backend, derivatives_, derivatives_, data.weights);
         }
-        multiply(backend, gradient.weights,
-                 {.left = data.coupled(), .right = derivatives_, .transpose_left = true, .scale = each}, true);
+        rbm.add_weight_gradient(data.coupled(), derivatives_, each, gradient.weights);
         sum_columns(backend, gradient.hidden, derivatives_, each, true);
         if (learns_scales(rbm.visible())) {
             add_scale_derivatives(rbm.visible(), rbm.parameters.visible, data.visible, rbm.visible_inputs(derivatives_),

@@ -137,7 +137,7 @@ class Cast final : public Sampler, public Quantities {
         fast_.clamp(rbm, given, random);
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
     bool uses_base() const override { return tempering_.matched(); }
 

@@ -32,7 +32,7 @@ class Cd final : public Sampler {
         rbm.update_inputs(chains_);
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
     bool biased() const override { return true; }
 

@@ -103,7 +103,7 @@ class Coupled final : public Sampler, public Quantities {
     }
 
     /// Where the chains start does not change their mean, so the rows' weights play no part.
-    Abilities plugin_abilities() const override { return {.weights = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .wiring = true}; }
     bool weighs_samples() const override { return true; }
     bool reads_direction() const override { return false; }
 

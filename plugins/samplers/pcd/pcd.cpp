@@ -20,7 +20,7 @@ class Pcd final : public Sampler {
 
     void clamp(const Rbm& rbm, const Batch& given, Random& random) override { chains_.clamp(rbm, given, random); }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
     void state(State& state) override { state.field("chains", chains_); }
 

@@ -136,6 +136,11 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
     }
 
     void start(const Rbm& rbm, int chains, Random& random) override {
+        if (own_push_ != nullptr && rbm.wiring() != nullptr) {
+            host_.notice(text("tied weights do not show a chain's own push, so pmcmc does not resample; set ",
+                              options_.path("weights"), " to model"));
+            resamples_ = false;
+        }
         chains_ = Batch(rbm, chains);
         resampled_ = Batch(rbm, chains);
         rbm.draw_base(chains_, random);
@@ -238,7 +243,7 @@ class Pmcmc final : public Sampler, public StepReader, public Quantities {
         rbm.update_inputs(chains_);
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
     bool biased() const override { return max_temperature_ > 1; }
     bool uses_base() const override { return tempering_.matched(); }

@@ -156,7 +156,7 @@ class Pt final : public Sampler, public Quantities {
         chains_.clamp(rbm, given, random, tempering_.at(rbm, betas_));
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
     bool uses_base() const override { return tempering_.matched(); }
 

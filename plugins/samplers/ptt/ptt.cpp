@@ -150,7 +150,7 @@ class Ptt final : public Sampler, public UpdateReview, public Quantities {
         throw InputError("ptt cannot honour clamped units, since its chains trade states with each other; choose pt");
     }
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     bool reads_direction() const override { return false; }
 
     void state(State& state) override {

@@ -18,7 +18,7 @@ class Centered final : public FusedCentering, public OffsetGradient {
         : FusedCentering(context), rate_(static_cast<float>(context.options.real("offset_rate"))),
           data_means_(context.host.backend()), hidden_means_(context.host.backend()) {}
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     Offsets last_offsets() const override { return {visible_offsets(), hidden_offsets()}; }
 
     void start(const Rbm& rbm, const Moments& training) override {

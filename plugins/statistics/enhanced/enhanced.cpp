@@ -10,7 +10,7 @@ class Enhanced final : public FusedCentering, public OffsetGradient {
 
     using FusedCentering::FusedCentering;
 
-    Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     Offsets last_offsets() const override { return {visible_offsets(), hidden_offsets()}; }
 
   private:

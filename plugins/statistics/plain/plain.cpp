@@ -11,7 +11,7 @@ class Plain final : public harmonium::Statistics,
 
     using Statistics::Statistics;
 
-    harmonium::Abilities plugin_abilities() const override { return {.weights = true, .passes = true}; }
+    harmonium::Abilities plugin_abilities() const override { return {.weights = true, .passes = true, .wiring = true}; }
     Offsets last_offsets() const override { return {}; }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <harmonium/data/text_file.hpp>
 #include <set>
 
 namespace harmonium::halving {
@@ -149,7 +150,7 @@ class Search {
 
     std::optional<int> given_epochs() const {
         const std::optional<std::string> given = trials_.given("train.epochs");
-        return given ? std::optional(static_cast<int>(std::strtod(given->c_str(), nullptr))) : std::nullopt;
+        return given ? std::optional(static_cast<int>(parse_number(*given).value_or(0))) : std::nullopt;
     }
 
     double epoch_of(const Recipe& recipe) const { return cost_of_epoch(settings_of(recipe, trials_), trials_); }
@@ -189,7 +190,7 @@ class Halving final : public Tuner {
         constexpr double speed = 1e11;
         const std::optional<std::string> seconds = trials.given("train.seconds");
         const double budget = effort_ * budget_for(trials.task());
-        Search(trials, seconds ? std::min(budget, speed * std::strtod(seconds->c_str(), nullptr)) : budget).run();
+        Search(trials, seconds ? std::min(budget, speed * parse_number(*seconds).value_or(0)) : budget).run();
     }
 
   private:

@@ -1,6 +1,7 @@
 #include "recipe.hpp"
 
 #include <algorithm>
+#include <harmonium/data/text_file.hpp>
 #include <harmonium/inference/target.hpp>
 
 namespace harmonium::halving {
@@ -31,6 +32,7 @@ std::vector<Recipe> first_recipes(const Task& task) {
         {.hidden = many, .sweeps = 3, .rate = rate, .l1b = usual_l1b},
         {.hidden = enumerable, .sweeps = 3, .rate = rate, .decay = 1},
         {.method = Method::natural, .hidden = std::max(many / 4, enumerable), .sweeps = 5, .rate = 0.1, .decay = 1},
+        {.method = Method::natural, .hidden = 5 * many / 2, .sweeps = 3, .rate = 0.05, .l1b = usual_l1b / 2},
         {.method = Method::tempering, .hidden = enumerable, .rate = 0.1, .decay = 1},
     };
     if (task.missing == 0 && task.reals == 0) {
@@ -136,9 +138,7 @@ double cost_of_epoch(const Settings& settings, const Trials& trials) {
     const auto word = [&](const char* key, const char* usual) {
         return trials.given(key).value_or(settings.contains(key) ? settings.at(key) : usual);
     };
-    const auto number = [&](const char* key, const char* usual) {
-        return std::strtod(word(key, usual).c_str(), nullptr);
-    };
+    const auto number = [&](const char* key, const char* usual) { return parse_number(word(key, usual)).value_or(0); };
     const Task& task = trials.task();
     const double batch = std::clamp<double>(number("train.batch", "100"), 1, task.rows);
     const double factors = number("model.factors", "0");

@@ -16,6 +16,8 @@ struct DataShape {
     /// The units that hold the columns, in their order, where each has its own type; or none. Only a model that
     /// declares Abilities::groups is given any.
     std::vector<Group> groups{};
+    /// If a row is a picture, line by line.
+    ImageShape image{};
 };
 
 /// An array of numbers that training changes.

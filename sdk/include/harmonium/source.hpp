@@ -10,14 +10,6 @@ namespace harmonium {
 
 struct Group;
 
-/// How a row is drawn as a picture; all zero where it is none.
-struct ImageShape {
-    int height = 0;
-    int width = 0;
-
-    explicit operator bool() const { return height > 0 && width > 0; }
-};
-
 /// How a table spells the numbers of a column of dates, times or amounts.
 struct Notation {
     /// The pattern of a date or a time, as strftime takes it; empty for an amount.

@@ -16,6 +16,7 @@ void require_abilities(const Plugin& plugin, Abilities needed) {
     };
     require(&Abilities::depth, "depth", "the upper layers of a deep machine");
     require(&Abilities::groups, "groups", "layers with several kinds of units");
+    require(&Abilities::wiring, "wiring", "tied weights");
     require(&Abilities::weights, "weights", "row weights");
     require(&Abilities::masks, "masks", "clamped units, or the gaps that data.missing keep leaves");
 }

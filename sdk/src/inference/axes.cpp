@@ -26,6 +26,71 @@ void add_multiple(double* sum, double factor, const double* other, std::size_t s
     }
 }
 
+/// The covariance of some rows, as what it does to directions. It keeps the cells that differ from their column's
+/// smallest value, since bits and categories have few of those.
+class Covariance {
+  public:
+    static constexpr std::size_t lanes = 8;
+
+    Covariance(const Rows& rows, const Moments& moments) : excess_(moments.mean) {
+        std::ranges::transform(excess_, moments.minimum, excess_.begin(), std::minus());
+        rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                for (int col = 0; col < block.cols; ++col) {
+                    if (block(row, col) != moments.minimum[col]) {
+                        cells_.emplace_back(col, double{block(row, col)} - moments.minimum[col]);
+                    }
+                }
+                ends_.push_back(cells_.size());
+            }
+        });
+    }
+
+    std::vector<Direction> times(const std::vector<Direction>& directions) const {
+        std::vector<Direction> images;
+        for (std::size_t first = 0; first < directions.size(); first += lanes) {
+            append_images(std::span(directions).subspan(first, std::min(lanes, directions.size() - first)), images);
+        }
+        return images;
+    }
+
+  private:
+    using Lanes = std::array<double, lanes>;
+
+    // The places along a direction have the mean 0, so the rows that they multiply need no centering.
+    void append_images(std::span<const Direction> directions, std::vector<Direction>& images) const {
+        std::vector<Lanes> by_column(excess_.size());
+        std::vector<Lanes> sums(excess_.size());
+        Lanes origin{};
+        for (std::size_t col = 0; col < excess_.size(); ++col) {
+            std::ranges::transform(directions, by_column[col].begin(),
+                                   [col](const Direction& own) { return own[col]; });
+            add_multiple(origin.data(), -excess_[col], by_column[col].data(), lanes);
+        }
+        std::size_t begin = 0;
+        for (const std::size_t end : ends_) {
+            const auto cells = std::span(cells_).subspan(begin, end - begin);
+            Lanes places = origin;
+            for (const auto& [col, value] : cells) {
+                add_multiple(places.data(), value, by_column[col].data(), lanes);
+            }
+            for (const auto& [col, value] : cells) {
+                add_multiple(sums[col].data(), value, places.data(), lanes);
+            }
+            begin = end;
+        }
+        for (std::size_t lane = 0; lane < directions.size(); ++lane) {
+            std::ranges::transform(sums, std::back_inserter(images.emplace_back()),
+                                   [&](const Lanes& own) { return own[lane] / static_cast<double>(ends_.size()); });
+        }
+    }
+
+    /// Each column's mean less its smallest value.
+    std::vector<double> excess_;
+    std::vector<std::pair<int, double>> cells_;
+    std::vector<std::size_t> ends_;
+};
+
 void for_each_centered(const Rows& rows, const std::vector<double>& mean,
                        const std::function<void(const double* row)>& visit) {
     std::vector<double> centered(mean.size());
@@ -74,20 +139,16 @@ std::vector<double> Axes::project(const Rows& rows) const {
 Axes leading_axes(const Rows& rows, int count) {
     constexpr int iterations = 12;
     const Rows few = rows.select(evenly_spaced(std::clamp(1'000'000 / rows.width(), 50, 2000), rows.count()));
-    Axes axes{Moments(few).mean, {}, {}};
+    const Moments moments(few);
+    const Covariance covariance(few, moments);
+    Axes axes{moments.mean, {}, {}};
     Random random(1, "axes");
     for (std::vector<float> start(rows.width()); std::ssize(axes.directions) < std::min(count, rows.width());) {
         random.fill_normal(view_of(start));
         axes.directions.emplace_back(start.begin(), start.end());
     }
     for (int iteration = 0; iteration < iterations; ++iteration) {
-        std::vector<Direction> images(axes.directions.size(), Direction(rows.width()));
-        for_each_centered(few, axes.mean, [&](const double* row) {
-            for (std::size_t axis = 0; axis < images.size(); ++axis) {
-                add_multiple(images[axis].data(), dot(row, axes.directions[axis].data(), rows.width()) / few.count(),
-                             row, rows.width());
-            }
-        });
+        std::vector<Direction> images = covariance.times(axes.directions);
         axes.variances = orthonormalise(images);
         axes.directions = std::move(images);
     }

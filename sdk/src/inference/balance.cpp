@@ -1,3 +1,5 @@
+#include "tilt.hpp"
+
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/balance.hpp>
@@ -7,218 +9,8 @@
 namespace harmonium {
 namespace {
 
-using Numbers = std::vector<double>;
-
-double dot(const Numbers& one, const Numbers& other) {
-    return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
-}
-
-/// Solves a positive definite system by elimination.
-Numbers solve(std::vector<Numbers> matrix, Numbers right) {
-    for (std::size_t pivot = 0; pivot < right.size(); ++pivot) {
-        for (std::size_t row = 0; row < right.size(); ++row) {
-            const double factor = row == pivot ? 0 : matrix[row][pivot] / matrix[pivot][pivot];
-            std::ranges::transform(matrix[row], matrix[pivot], matrix[row].begin(),
-                                   [factor](double own, double other) { return own - factor * other; });
-            right[row] -= factor * right[pivot];
-        }
-    }
-    for (std::size_t row = 0; row < right.size(); ++row) {
-        right[row] /= matrix[row][row];
-    }
-    return right;
-}
-
-/// The mean and the covariance of weighted points.
-struct Spread {
-    Numbers mean;
-    std::vector<Numbers> covariance;
-
-    Spread(ConstMatrix points, const Numbers& log_weights) : mean(points.cols), covariance(points.cols, mean) {
-        const double log_total = log_sum_exp(log_weights);
-        for (const bool has_mean : {false, true}) {
-            for (int row = 0; row < points.rows; ++row) {
-                const double weight = std::exp(log_weights[row] - log_total);
-                for (int i = 0; i < points.cols; ++i) {
-                    mean[i] += has_mean ? 0 : weight * points(row, i);
-                    for (int j = 0; has_mean && j < points.cols; ++j) {
-                        covariance[i][j] += weight * (points(row, i) - mean[i]) * (points(row, j) - mean[j]);
-                    }
-                }
-            }
-        }
-    }
-};
-
-/// Moves a machine's biases along the directions from the rows' mean statistics to those of each cluster: first the
-/// visible layer's directions, and then the hidden layer's.
-class Tilt {
-  public:
-    Tilt(Rbm& rbm, const Rows& rows, const std::vector<int>& clusters, int count, bool holds_hidden)
-        : rbm_(rbm), origin_(rbm), rows_(batch_of(rbm, rows)), count_(count), visible_(rbm.backend()),
-          hidden_(rbm.backend()), amounts_(2 * static_cast<std::size_t>(count)) {
-        origin_.assign(rbm.parameters);
-        rbm.update_means(rows_);
-        find_directions(visible_, rbm.visible(), rbm.parameters.visible, rows_.coupled(), clusters);
-        find_directions(hidden_, rbm.hidden(), rbm.parameters.hidden, rows_.means, clusters);
-        if (holds_hidden) {
-            fill(rbm.backend(), hidden_, 0);
-        }
-    }
-
-    struct Fitted {
-        /// Of log Z.
-        double rise;
-        /// Of the rows' log-likelihood.
-        double gain;
-    };
-
-    /// Raises the rows' likelihood as far as particles of the present machine can tell, and reweighs them for the new
-    /// one. No bias moves by more than `reach` times its unit's scale.
-    Fitted fit(Particles& particles, double reach) {
-        constexpr int most_steps = 30;
-        Batch states = batch_of(rbm_, particles.states);
-        const Numbers start = amounts_;
-        Numbers base = particles.log_weights;
-        std::ranges::transform(base, log_weights(states), base.begin(), std::minus());
-        const auto reweighted = [&] {
-            Numbers now = log_weights(states);
-            std::ranges::transform(now, base, now.begin(), std::plus());
-            return now;
-        };
-        const double least_effective = std::min(30.0, effective_count(particles.log_weights) / 2);
-        const auto likelihood = [&] {
-            const Numbers now = reweighted();
-            const bool is_trusted = effective_count(now) >= least_effective && distance_from(start) <= reach;
-            return is_trusted ? mean_of(log_weights(rows_)) - log_sum_exp(now) : -HUGE_VAL;
-        };
-        const double at_first = likelihood();
-        for (int step = 0; step < most_steps; ++step) {
-            if (!improve(spread_of(rows_, Numbers(rows_.rows())), spread_of(states, reweighted()), likelihood)) {
-                break;
-            }
-        }
-        const Fitted fitted{log_sum_exp(reweighted()) - log_sum_exp(particles.log_weights), likelihood() - at_first};
-        particles.log_weights = reweighted();
-        return fitted;
-    }
-
-    void undo() { rbm_.parameters.assign(origin_); }
-    const Numbers& amounts() const { return amounts_; }
-    double mean_of_rows() const { return mean_of(log_weights(rows_)); }
-
-    void move_to(const Numbers& amounts) {
-        Parameters& parameters = rbm_.parameters;
-        amounts_ = amounts;
-        copy(rbm_.backend(), parameters.visible, origin_.visible);
-        copy(rbm_.backend(), parameters.hidden, origin_.hidden);
-        add_shifts(amounts, parameters.visible.view().row(0), parameters.hidden.view().row(0));
-    }
-
-    /// The largest move of a bias since then, in its unit's scale.
-    double distance_from(Numbers start) const {
-        std::ranges::transform(amounts_, start, start.begin(), std::minus());
-        Array<float> shifts(rbm_.backend(), visible_.cols() + hidden_.cols());
-        fill(rbm_.backend(), shifts, 0);
-        add_shifts(start, shifts.view().col_range(0, visible_.cols()),
-                   shifts.view().col_range(visible_.cols(), hidden_.cols()));
-        std::vector<float> moves = shifts.to_host();
-        std::ranges::transform(moves, scales_, moves.begin(),
-                               [](float shift, float scale) { return std::abs(shift) / scale; });
-        return std::ranges::max(moves);
-    }
-
-    /// -F of each state.
-    Numbers log_weights(const Batch& states) const {
-        Array<double> sums(rbm_.backend(), states.rows());
-        rbm_.free_energy(states, {.out = sums, .scale = -1});
-        return sums.to_host();
-    }
-
-  private:
-    /// A bias that is held stays. Each of the others moves in the square of its unit's scale, as a step does.
-    void find_directions(Array<float>& out, const Layer& layer, ConstMatrix parameters, ConstMatrix statistic,
-                         const std::vector<int>& clusters) {
-        Array<float> scales(rbm_.backend(), layer.size());
-        layer.scale(parameters, scales);
-        std::vector<float> own = scales.to_host();
-        std::ranges::copy(own, std::back_inserter(scales_));
-        for (const Group& group : layer.groups()) {
-            std::fill_n(own.begin() + group.first, group.parameters.front().rate == 0 ? group.size : 0, 0);
-        }
-        const Rows values = to_rows(rbm_.backend(), statistic);
-        const Numbers mean = Moments(values).mean;
-        std::vector<float> directions;
-        for (int cluster = 0; cluster < count_; ++cluster) {
-            std::vector<float> members(clusters.size());
-            std::ranges::transform(clusters, members.begin(),
-                                   [&](int of_row) { return of_row == cluster ? 1.0F : 0.0F; });
-            const Numbers centre = std::ranges::max(members) > 0 ? Moments(values, members).mean : mean;
-            for (int unit = 0; unit < layer.size(); ++unit) {
-                directions.push_back(static_cast<float>(centre[unit] - mean[unit]) * math::square(own[unit]));
-            }
-        }
-        out.assign(view_of(directions, count_, layer.size()));
-    }
-
-    /// Of the derivatives of -F by the amounts.
-    Spread spread_of(Batch& states, const Numbers& weights) const {
-        Array<float> points(rbm_.backend(), states.rows(), 2 * count_);
-        rbm_.update_means(states);
-        multiply(rbm_.backend(), points.view().col_range(0, count_),
-                 {.left = states.coupled(), .right = visible_, .transpose_right = true});
-        multiply(rbm_.backend(), points.view().col_range(count_, count_),
-                 {.left = states.means, .right = hidden_, .transpose_right = true});
-        const std::vector<float> values = points.to_host();
-        return {view_of(values, states.rows(), 2 * count_), weights};
-    }
-
-    /// A Newton step. The particles' covariance lacks a mode that has next to no weight, so as little of the rows' is
-    /// added as it takes for the step to gain.
-    bool improve(const Spread& rows, const Spread& model, const std::function<double()>& likelihood) {
-        constexpr double least_gain = 1e-4;
-        const Numbers before = amounts_;
-        const double reached = likelihood();
-        Numbers slope = rows.mean;
-        std::ranges::transform(slope, model.mean, slope.begin(), std::minus());
-        for (int turn = 0; turn < 10; ++turn) {
-            const double damping = 0.005 * std::pow(3, turn);
-            std::vector<Numbers> curvature = model.covariance;
-            for (std::size_t i = 0; i < slope.size(); ++i) {
-                std::ranges::transform(curvature[i], rows.covariance[i], curvature[i].begin(),
-                                       [damping](double own, double other) { return own + damping * other; });
-                curvature[i][i] += 1e-5 * (curvature[i][i] + rows.covariance[i][i]) + 1e-9;
-            }
-            Numbers moved = solve(curvature, slope);
-            std::ranges::transform(moved, before, moved.begin(), std::plus());
-            move_to(moved);
-            if (likelihood() > reached + least_gain) {
-                return true;
-            }
-        }
-        move_to(before);
-        return false;
-    }
-
-    /// Adds what these amounts move each layer's biases by.
-    void add_shifts(const Numbers& amounts, Matrix visible, Matrix hidden) const {
-        Array<float> own(rbm_.backend());
-        own.assign(std::vector<float>(amounts.begin(), amounts.end()));
-        multiply(rbm_.backend(), visible, {.left = own.view().col_range(0, count_), .right = visible_}, true);
-        multiply(rbm_.backend(), hidden, {.left = own.view().col_range(count_, count_), .right = hidden_}, true);
-    }
-
-    Rbm& rbm_;
-    Parameters origin_;
-    Batch rows_;
-    int count_;
-    /// A row for each cluster.
-    Array<float> visible_;
-    Array<float> hidden_;
-    /// Of all units, the visible ones first.
-    std::vector<float> scales_;
-    Numbers amounts_;
-};
+using detail::Numbers;
+using detail::Tilt;
 
 Numbers shares_of(const Partition& partition, const Rows& states, const Numbers& log_weights) {
     Numbers shares(partition.count());
@@ -371,18 +163,19 @@ class Rounds {
 } // namespace
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty, bool holds_hidden) {
+                     const std::function<Particles(bool is_rough)>& infer, Balancing how) {
     const std::optional<Partition> partition = modes_of(rows);
     if (!partition) {
         return {};
     }
-    Tilt tilt(rbm, rows, partition->assign(rows), partition->count(), holds_hidden);
+    Tilt tilt(rbm, rows, partition->assign(rows), partition->count(),
+              how.holds_hidden || (rbm.wiring() != nullptr && rbm.wiring()->shared() > 1));
     const Batch judges = batch_of(rbm, held_out);
     const Numbers before = tilt.log_weights(judges);
 
     Rounds rounds(tilt, *partition, rows);
     int count = 0;
-    for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 3}}) {
+    for (const auto& [is_rough, most] : {std::pair{true, how.is_hasty ? 3 : 8}, {false, how.is_hasty ? 0 : 3}}) {
         for (int done = 0; done < most; ++done) {
             ++count;
             Particles fresh = infer(is_rough);
@@ -399,7 +192,10 @@ Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
     std::ranges::transform(gains, before, gains.begin(), [rise](double now, double then) { return now - then - rise; });
     const auto judged = static_cast<double>(gains.size());
     const double gain = mean_of(gains);
-    const double error = std::sqrt(std::max(dot(gains, gains) / judged - math::square(gain), 0.0) / judged);
+    const double error = std::sqrt(
+        std::max(std::inner_product(gains.begin(), gains.end(), gains.begin(), 0.0) / judged - math::square(gain),
+                 0.0) /
+        judged);
     const bool is_kept = rounds.has_moved() && gain + error > 0;
     if (!is_kept) {
         tilt.undo();

@@ -272,14 +272,14 @@ void Legs::anneal_together(const std::vector<int>& sizes, Random& random) {
             flock.origins.resize(flock.log_weights.size(), part);
         }
     }
-    const Table table = flock.table = table_at(0, flock.chains);
+    flock.table = table_at(0, flock.chains);
     if (log_factors_.empty()) {
         fit_start(flock);
     }
     for (int chain = 0; chain < count; ++chain) {
         const int leg = flock.origins[chain];
         flock.log_weights[chain] =
-            or_nothing(flock.log_weights[chain] + claims_on(table, chain)[leg] - table[leg][chain]);
+            or_nothing(flock.log_weights[chain] + claims_on(flock.table, chain)[leg] - flock.table[leg][chain]);
     }
     pass_stages(flock, true, random);
     const Numbers last = table_at(static_cast<int>(stages_.size()) - 1, flock.chains).front();

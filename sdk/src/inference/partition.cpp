@@ -130,13 +130,13 @@ std::vector<Rows> clusters_of(const Rows& rows, int most) {
     return partition.cut(rows);
 }
 
-std::vector<int> far_clusters(const Rows& rows) {
+std::vector<Rows> far_clusters(const Rows& rows) {
     Partition partition(rows);
     bool is_far = false;
     while (partition.can_grow()) {
         is_far = partition.add_cluster() > 2 * Partition::least_drop || is_far;
     }
-    return is_far ? partition.assign(rows) : std::vector<int>();
+    return is_far ? partition.cut(rows) : std::vector<Rows>();
 }
 
 } // namespace harmonium

@@ -8,6 +8,12 @@ double sweep_cost(const Rbm& rbm) {
     constexpr double real_draw = 600;
     constexpr double count_draw = 4000;
     double cost = sweep_cost(rbm.visible().size(), rbm.hidden().size());
+    if (const Wiring* wiring = rbm.wiring()) {
+        // Both layers take the general kernels.
+        constexpr double slowness = 8;
+        cost = slowness * (sweep_cost(rbm.visible().size() + rbm.hidden().size(), 0) / 2 +
+                           2.0 * wiring->rows() * wiring->cols() * wiring->shared());
+    }
     for (const Layer* layer : {&rbm.visible(), &rbm.hidden()}) {
         for (const Group& group : layer->groups()) {
             const Support support = group.unit->support();

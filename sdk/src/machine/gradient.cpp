@@ -34,7 +34,17 @@ void FreeEnergyGradient::sum(Parameters& out, std::initializer_list<Term> terms,
             {.left = term.phase.batch.coupled(), .right = hidden, .transpose_left = true, .scale = term.weight});
         add_units(out, term);
     }
-    backend.multiply(out.weights, products_, add);
+    const Wiring* wiring = terms.size() > 0 ? terms.begin()->phase.rbm.wiring() : nullptr;
+    if (wiring == nullptr) {
+        backend.multiply(out.weights, products_, add);
+        return;
+    }
+    if (!add) {
+        fill(backend, out.weights, 0);
+    }
+    for (const Product& product : products_) {
+        wiring->add_gradient(product.left, product.right, product.scale, out.weights);
+    }
 }
 
 bool gather_natively(Parameters& out, const FreeEnergyGradient::Term& data, const FreeEnergyGradient::Term& model) {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/machine/rbm.hpp>
+#include <harmonium/machine/batch_loader.hpp>
 
 namespace harmonium {
 namespace {
@@ -16,6 +16,33 @@ struct UndoStatistic {
     HM_FN void operator()(int row, int col) const { values(row, col) *= math::square(scales[col]); }
 };
 
+/// A wiring with the layers' roles exchanged.
+class Turned final : public Wiring {
+  public:
+    explicit Turned(std::shared_ptr<const Wiring> other)
+        : Wiring(other->rows(), other->cols()), other_(std::move(other)) {}
+
+    static std::shared_ptr<const Wiring> of(const std::shared_ptr<const Wiring>& wiring) {
+        const auto* turned = dynamic_cast<const Turned*>(wiring.get());
+        return turned != nullptr ? turned->other_ : wiring ? std::make_shared<Turned>(wiring) : nullptr;
+    }
+
+    void to_hidden(ConstMatrix stored, ConstMatrix visible, Matrix out) const override {
+        other_->to_visible(stored, visible, out);
+    }
+    void to_visible(ConstMatrix stored, ConstMatrix hidden, Matrix out) const override {
+        other_->to_hidden(stored, hidden, out);
+    }
+    void add_gradient(ConstMatrix first, ConstMatrix second, float scale, Matrix out) const override {
+        other_->add_gradient(second, first, scale, out);
+    }
+
+  private:
+    std::shared_ptr<const Wiring> other_;
+};
+
+std::shared_ptr<const Rbm> borrowed(const Rbm& rbm) { return {std::shared_ptr<const Rbm>(), &rbm}; }
+
 void assign_initial(Array<float>& parameters, const Layer& layer) {
     const std::vector<float> values = layer.initial();
     parameters.assign(view_of(values, layer.parameter_rows(), layer.size()));
@@ -28,7 +55,13 @@ Parameters::Parameters(Backend& backend) : weights(backend), visible(backend), h
 Parameters::Parameters(const Rbm& rbm) : Parameters(rbm.backend()) {
     for (const auto field : parameter_fields) {
         (this->*field).resize((rbm.parameters.*field).rows(), (rbm.parameters.*field).cols());
-        fill(rbm.backend(), this->*field, 0);
+    }
+    clear();
+}
+
+void Parameters::clear() {
+    for (const auto field : parameter_fields) {
+        fill(weights.backend(), this->*field, 0);
     }
 }
 
@@ -58,14 +91,19 @@ void Base::make_uniform(const Parameters& model) {
     }
 }
 
-Rbm::Rbm(Backend& backend, Layer visible, Layer hidden)
+Rbm::Rbm(Backend& backend, Layer visible, Layer hidden, std::shared_ptr<const Wiring> wiring)
     : parameters(backend), base{Array<float>(backend), Array<float>(backend)}, visible_(std::move(visible)),
-      hidden_(std::move(hidden)), visible_scratch_(backend), hidden_scratch_(backend), draws_(backend) {
+      hidden_(std::move(hidden)), wiring_(std::move(wiring)), visible_scratch_(backend), hidden_scratch_(backend),
+      draws_(backend) {
     if (!std::ranges::is_sorted(visible_.groups(), {}, &Group::depth) ||
         !std::ranges::is_sorted(hidden_.groups(), {}, &Group::depth)) {
         throw InputError("the groups on each side of a deep machine must be in the order of their depth");
     }
-    parameters.weights.resize(visible_.size(), hidden_.size());
+    if (wiring_ &&
+        (visible_.groups().size() != 1 || hidden_.groups().size() != 1 || hidden_.size() % wiring_->shared() != 0)) {
+        throw InputError("tied weights need one type of unit in each layer, no labels, and hidden units in whole runs");
+    }
+    parameters.weights.resize(wiring_ ? wiring_->rows() : visible_.size(), wiring_ ? wiring_->cols() : hidden_.size());
     fill(backend, parameters.weights, 0);
     assign_initial(parameters.visible, visible_);
     assign_initial(parameters.hidden, hidden_);
@@ -74,7 +112,7 @@ Rbm::Rbm(Backend& backend, Layer visible, Layer hidden)
 }
 
 Rbm Rbm::clone() const {
-    Rbm result(backend(), visible_, hidden_);
+    Rbm result(backend(), visible_, hidden_, wiring_);
     result.parameters.assign(parameters);
     copy(backend(), result.base.visible, base.visible);
     copy(backend(), result.base.hidden, base.hidden);
@@ -82,9 +120,32 @@ Rbm Rbm::clone() const {
     return result;
 }
 
+Rbm Rbm::dense() const {
+    require_memory(sizeof(float) * (1.0 * hidden_.size() + visible_.size()) * visible_.size(),
+                   text("writing out the weights of ", visible_.size(), " x ", hidden_.size(), " units"));
+    Rbm result(backend(), visible_, hidden_);
+    Array<int> units(backend());
+    units.assign(evenly_spaced(0, visible_.size()));
+    weight_rows(units, result.parameters.weights);
+    copy(backend(), result.parameters.visible, parameters.visible);
+    copy(backend(), result.parameters.hidden, parameters.hidden);
+    copy(backend(), result.base.visible, base.visible);
+    copy(backend(), result.base.hidden, base.hidden);
+    return result;
+}
+
+std::shared_ptr<const Rbm> as_dense(const Rbm& rbm) {
+    return rbm.wiring() != nullptr ? std::make_shared<const Rbm>(rbm.dense()) : borrowed(rbm);
+}
+
+std::shared_ptr<const Rbm> as_seen_by(const Plugin& plugin, const Rbm& rbm) {
+    return plugin.plugin_abilities().wiring ? borrowed(rbm) : as_dense(rbm);
+}
+
 Rbm Rbm::transposed() const {
-    Rbm result(backend(), hidden_, visible_);
-    transpose(backend(), result.parameters.weights, parameters.weights);
+    Rbm result(backend(), hidden_, visible_, Turned::of(wiring_));
+    wiring_ ? copy(backend(), result.parameters.weights, parameters.weights)
+            : transpose(backend(), result.parameters.weights, parameters.weights);
     copy(backend(), result.parameters.visible, parameters.hidden);
     copy(backend(), result.parameters.hidden, parameters.visible);
     copy(backend(), result.base.visible, base.hidden);
@@ -117,6 +178,9 @@ bool Rbm::is_simple() const {
 }
 
 std::vector<WeightBlock> Rbm::weight_blocks() const {
+    if (wiring_) {
+        return {{"weights", 0, wiring_->rows(), 0, wiring_->cols()}};
+    }
     std::vector<WeightBlock> blocks;
     for (const Group& group : visible_.groups()) {
         const std::string own = &group == &data_units() ? "weights" : group.role + ".weights";
@@ -134,6 +198,33 @@ std::vector<WeightBlock> Rbm::weight_blocks() const {
     }
     return blocks;
 }
+
+void Rbm::to_hidden(ConstMatrix weights, ConstMatrix visible, Matrix out) const {
+    wiring_ ? wiring_->to_hidden(weights, visible, out) : multiply(backend(), out, {.left = visible, .right = weights});
+}
+
+void Rbm::to_visible(ConstMatrix weights, ConstMatrix hidden, Matrix out) const {
+    wiring_ ? wiring_->to_visible(weights, hidden, out)
+            : multiply(backend(), out, {.left = hidden, .right = weights, .transpose_right = true});
+}
+
+void Rbm::add_weight_gradient(ConstMatrix visible, ConstMatrix hidden, float scale, Matrix out) const {
+    wiring_
+        ? wiring_->add_gradient(visible, hidden, scale, out)
+        : multiply(backend(), out, {.left = visible, .right = hidden, .transpose_left = true, .scale = scale}, true);
+}
+
+void Rbm::weight_rows(View<const int> units, Matrix out) const {
+    if (!wiring_) {
+        select_rows(backend(), out, parameters.weights, units);
+        return;
+    }
+    draws_.resize(out.rows, visible_.size());
+    write_indicators(backend(), draws_, units);
+    to_hidden(parameters.weights, draws_, out);
+}
+
+void Rbm::tie(Matrix hidden_values) const { average_runs(hidden_values, wiring_ ? wiring_->shared() : 1, draws_); }
 
 void Rbm::draw_free(const UnitSetting& units, ConstMatrix inputs, Batch& batch, Random& random) const {
     if (batch.masked()) {
@@ -171,7 +262,7 @@ void Rbm::update_inputs(Batch& batch) const {
     if (!visible_.bias_only()) {
         visible_.statistic(parameters.visible, batch.visible, batch.statistic);
     }
-    multiply(backend(), batch.inputs, {.left = batch.coupled(), .right = parameters.weights});
+    to_hidden(parameters.weights, batch.coupled(), batch.inputs);
 }
 
 void Rbm::update_means(Batch& batch) const {
@@ -233,8 +324,7 @@ void Rbm::free_energy(const Batch& batch, const RowSums& sums, InverseTemperatur
 
 ConstMatrix Rbm::visible_inputs(ConstMatrix hidden_statistic) const {
     visible_scratch_.resize(hidden_statistic.rows, visible_.size());
-    multiply(backend(), visible_scratch_,
-             {.left = hidden_statistic, .right = parameters.weights, .transpose_right = true});
+    to_visible(parameters.weights, hidden_statistic, visible_scratch_);
     return visible_scratch_;
 }
 

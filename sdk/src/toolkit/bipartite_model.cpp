@@ -11,12 +11,24 @@ namespace {
 constexpr int rows_for_passing_base = 1000;
 constexpr int rows_for_final_base = 10'000;
 
-void unit_state(State& state, const Layer& layer, Array<float>& parameters, std::string_view infix) {
+/// Units that share a parameter have one entry.
+void shared_state(State& state, const std::string& name, Backend& backend, Matrix values, int shared) {
+    const Matrix runs{values.data, values.cols / shared, shared, shared};
+    Array<float> own(backend, runs.rows);
+    transpose(backend, own, runs.col_range(0, 1));
+    state.field(name, backend, own.view(), {runs.rows});
+    if (state.is_restoring()) {
+        transpose(backend, runs, own.view().repeated(shared));
+    }
+}
+
+void unit_state(State& state, const Layer& layer, Array<float>& parameters, std::string_view infix, int shared = 1) {
     for (const Group& group : layer.groups()) {
         for (int index = 0; index < std::ssize(group.parameters); ++index) {
             const std::string name = text(group.role, infix, group.parameters[index].name);
             const Matrix values = group.part(parameters.view()).row(index);
-            state.field(name, parameters.backend(), values, {group.size});
+            shared > 1 ? shared_state(state, name, parameters.backend(), values, shared)
+                       : state.field(name, parameters.backend(), values, {group.size});
             if (state.is_restoring() && group.parameters[index].floor > 0 &&
                 std::ranges::any_of(download(parameters.backend(), values), [](float value) { return value <= 0; })) {
                 throw InputError("the entry ", name, " holds a value that is not positive");
@@ -102,7 +114,8 @@ std::string BipartiteModel::data_text() const {
     return words;
 }
 
-void BipartiteModel::build_machine(std::vector<Group> visible, std::vector<Group> hidden, const StartSettings& start) {
+void BipartiteModel::build_machine(std::vector<Group> visible, std::vector<Group> hidden, const StartSettings& start,
+                                   std::shared_ptr<const Wiring> wiring) {
     const auto size_of = [](const std::vector<Group>& groups) {
         double size = 0;
         for (const Group& group : groups) {
@@ -111,10 +124,11 @@ void BipartiteModel::build_machine(std::vector<Group> visible, std::vector<Group
         return size;
     };
     if (host_.backend().shares_host_memory()) {
-        require_memory((size_of(visible) + 8) * (size_of(hidden) + 8) * sizeof(float),
+        require_memory((wiring ? 8 : size_of(visible) + 8) * (size_of(hidden) + 8) * sizeof(float),
                        text("a model of ", size_of(visible), " x ", size_of(hidden), " units"));
     }
-    rbm_ = std::make_unique<Rbm>(host_.backend(), Layer(std::move(visible)), Layer(std::move(hidden)));
+    rbm_ =
+        std::make_unique<Rbm>(host_.backend(), Layer(std::move(visible)), Layer(std::move(hidden)), std::move(wiring));
     start_ = start;
 }
 
@@ -134,11 +148,12 @@ void BipartiteModel::state(State& state) {
         state.field(block.name, rbm.backend(), block.part(rbm.parameters.weights.view()), {block.rows, block.cols});
     }
     unit_state(state, rbm.visible(), rbm.parameters.visible, ".");
-    unit_state(state, rbm.hidden(), rbm.parameters.hidden, ".");
+    const int shared = rbm.wiring() != nullptr ? rbm.wiring()->shared() : 1;
+    unit_state(state, rbm.hidden(), rbm.parameters.hidden, ".", shared);
     has_base_ = state.is_restoring() ? state.has(rbm.data_units().role + ".base.bias") : has_base_;
     if (has_base_) {
         unit_state(state, rbm.visible(), rbm.base.visible, ".base.");
-        unit_state(state, rbm.hidden(), rbm.base.hidden, ".base.");
+        unit_state(state, rbm.hidden(), rbm.base.hidden, ".base.", shared);
     } else if (state.is_restoring()) {
         rbm.use_uniform_base();
     }
@@ -209,19 +224,22 @@ void BipartiteModel::prepare_measures(Occasion occasion, BatchLoader& rows) {
 }
 
 Rows BipartiteModel::draw(const SampleRequest& request, Random& random) const {
-    return request.label < 0 ? run_chains(host_, *rbm_, request, random)
+    return request.label < 0 ? run_chains(host_, *as_seen_by(*request.sampler, *rbm_), request, random)
                              : run_chains(host_, given_label(*rbm_, request.label), request, random);
 }
 
 std::vector<Gallery> BipartiteModel::galleries() const {
+    const char* title = "Filters of the first hidden layer. Grey is 0, and each has its own scale.";
+    if (rbm_->wiring() != nullptr) {
+        return {{title, shared_weights(*rbm_)}};
+    }
     const ConstMatrix weights = rbm_->weight_blocks().front().part(machine().parameters.weights.view());
     if (weights.rows != rbm_->data_columns() || rbm_->data_units().indexed) {
         return {};
     }
     Array<float> filters(rbm_->backend(), weights.cols, weights.rows);
     transpose(rbm_->backend(), filters, weights);
-    return {{"Filters of the first hidden layer. Grey is 0, and each has its own scale.",
-             to_rows(rbm_->backend(), filters)}};
+    return {{title, to_rows(rbm_->backend(), filters)}};
 }
 
 } // namespace harmonium

@@ -28,6 +28,21 @@ struct CenterWeights {
     }
 };
 
+struct InverseSquare {
+    Matrix out;
+    ConstMatrix scales;
+    HM_FN void operator()(int /*row*/, int unit) const { out[unit] = 1 / math::square(scales[unit]); }
+};
+
+struct DivideWhereUsed {
+    Matrix direction;
+    ConstMatrix divisors;
+    HM_FN void operator()(int i, int j) const {
+        const float divisor = math::abs(divisors(i, j));
+        direction(i, j) /= math::select(divisor > 0, divisor, 1.0F);
+    }
+};
+
 struct ScaleBias {
     Side side;
     HM_FN void operator()(int /*row*/, int unit) const { side.bias_gradient[unit] *= side.variance(unit); }
@@ -123,7 +138,8 @@ void Centering::start(const Rbm& rbm, const Moments& training) {
         visible_.factors.assign(factors);
     }
     hidden_.resize(rbm.hidden().size());
-    before_.resize(rbm.visible().size(), rbm.hidden().size());
+    before_.resize(rbm.parameters.weights.rows(), rbm.parameters.weights.cols());
+    wired_ = rbm.wiring() != nullptr ? &rbm : nullptr;
 }
 
 void Centering::shape_weights(const Update& update, Parameters& gradient) {
@@ -131,12 +147,34 @@ void Centering::shape_weights(const Update& update, Parameters& gradient) {
     offsets(update, visible_.offsets, hidden_.offsets);
     find_scales(rbm.visible(), rbm.parameters.visible, visible_, visible_.scales);
     find_scales(rbm.hidden(), rbm.parameters.hidden, hidden_, hidden_.scales);
+    if (wired_ != nullptr) {
+        center_wired(rbm, gradient);
+        return;
+    }
     for_each(rbm.backend(), extent_of(gradient.weights.view()),
              CenterWeights{gradient.weights,
                            {visible_.offsets, visible_.scales, gradient.visible},
                            {hidden_.offsets, hidden_.scales, gradient.hidden},
                            varying_});
     precondition_weights(update, gradient.weights);
+}
+
+// The formula goes through the wiring. A stored weight's squared scale is the harmonic mean of those of its places.
+void Centering::center_wired(const Rbm& rbm, Parameters& gradient) {
+    Backend& backend = rbm.backend();
+    const int shared = rbm.wiring()->shared();
+    average_runs(visible_.offsets, shared > 1 ? rbm.visible().size() : 1, scratch_);
+    rbm.tie(hidden_.offsets);
+    rbm.add_weight_gradient(visible_.offsets, gradient.hidden.view().row(0), -1, gradient.weights);
+    rbm.add_weight_gradient(gradient.visible.view().row(0), hidden_.offsets, -1, gradient.weights);
+
+    vectors_.resize(rbm.visible().size());
+    scratch_.resize(rbm.hidden().size());
+    for_each(backend, {1, vectors_.cols()}, InverseSquare{vectors_, visible_.scales});
+    for_each(backend, {1, scratch_.cols()}, InverseSquare{scratch_, hidden_.scales});
+    fill(backend, before_, 0);
+    rbm.add_weight_gradient(vectors_, scratch_, 1 / static_cast<float>(shared), before_);
+    for_each(backend, extent_of(before_.view()), DivideWhereUsed{gradient.weights, before_});
 }
 
 void Centering::shape_units(const Update& update, Parameters& gradient) {
@@ -200,10 +238,17 @@ void Centering::scale_units(const Rbm& rbm, Parameters& gradient) {
 
 void Centering::find_shifts(ConstMatrix change) {
     Backend& backend = varying_.backend();
-    sum_rows(backend, extent_of(change), {visible_.shifts}, VisibleShift{change, hidden_.offsets});
-    vectors_.resize(change.cols);
-    multiply(backend, vectors_, {.left = visible_.offsets, .right = change});
-    for_each(backend, {1, change.cols}, Widen{hidden_.shifts, vectors_});
+    if (wired_ != nullptr) {
+        vectors_.resize(visible_.offsets.cols());
+        wired_->to_visible(change, hidden_.offsets, vectors_);
+        for_each(backend, {1, vectors_.cols()}, Widen{visible_.shifts, vectors_});
+    } else {
+        sum_rows(backend, extent_of(change), {visible_.shifts}, VisibleShift{change, hidden_.offsets});
+    }
+    vectors_.resize(hidden_.offsets.cols());
+    wired_ != nullptr ? wired_->to_hidden(change, visible_.offsets, vectors_)
+                      : multiply(backend, vectors_, {.left = visible_.offsets, .right = change});
+    for_each(backend, {1, vectors_.cols()}, Widen{hidden_.shifts, vectors_});
 }
 
 bool Centering::is_frozen(const Group& group) const { return std::ranges::count(frozen_, group.role) > 0; }
@@ -216,7 +261,7 @@ void Centering::after_update(Rbm& rbm) {
 
 // With c = (centered bias) - W' μ, the chain rule adds -(dμ_i / dσ_i) (W g_c)_i to the gradient of σ_i.
 void Centering::center_scales(const Facing& side, ConstMatrix other_gradient, Matrix gradient) {
-    if (!learns_scales(side.layer)) {
+    if (!learns_scales(side.layer) || wired_ != nullptr) {
         return;
     }
     Backend& backend = vectors_.backend();
@@ -230,7 +275,7 @@ void Centering::center_scales(const Facing& side, ConstMatrix other_gradient, Ma
 
 // c += W' (μ before the step - μ after it)
 void Centering::follow_scales(const Facing& side, const Layer& other, Matrix other_parameters) {
-    if (!learns_scales(side.layer)) {
+    if (!learns_scales(side.layer) || wired_ != nullptr) {
         return;
     }
     Backend& backend = vectors_.backend();

@@ -115,4 +115,47 @@ Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
     return couplings;
 }
 
+Couplings couplings_of(const Layer& layer, std::span<const float> pairs) {
+    struct Column {
+        int first;
+        int size;
+        /// The distance of a single unit's two values.
+        double span;
+    };
+    std::vector<Column> columns;
+    for (const Group& group : layer.groups()) {
+        const int size = group.size / group.columns();
+        for (int first = group.first; first < group.first + group.size; first += size) {
+            columns.push_back({first, size, group.unit->support().high - group.unit->support().low});
+        }
+    }
+    const ConstMatrix all = view_of(pairs, layer.size(), layer.size());
+    Couplings couplings(static_cast<int>(columns.size()));
+    for (std::size_t pair = 0; pair < couplings.strengths.size(); ++pair) {
+        const Column& one = columns[pair / columns.size()];
+        const Column& other = columns[pair % columns.size()];
+        // A single unit is the second of two states. Taking out the means of rows and columns leaves these squares.
+        std::vector<double> rows(std::max(one.size, 2));
+        std::vector<double> cols(std::max(other.size, 2));
+        double squares = 0;
+        for (int k = 0; k < one.size; ++k) {
+            for (int l = 0; l < other.size; ++l) {
+                const double value = one.span * other.span * all(one.first + k, other.first + l);
+                rows[k] += value;
+                cols[l] += value;
+                squares += value * value;
+            }
+        }
+        const auto size = static_cast<double>(rows.size() * cols.size());
+        squares += math::square(std::reduce(rows.begin(), rows.end())) / size;
+        for (const std::vector<double>* sums : {&rows, &cols}) {
+            squares -= std::inner_product(sums->begin(), sums->end(), sums->begin(), 0.0) *
+                       static_cast<double>(sums->size()) / size;
+        }
+        couplings.strengths[pair] = static_cast<float>(std::sqrt(std::max(squares, 0.0)));
+        couplings.values[pair] = one.size == 1 && other.size == 1 ? all(one.first, other.first) : 0;
+    }
+    return couplings;
+}
+
 } // namespace harmonium

@@ -80,6 +80,10 @@ bool has_zero_sums(const Group& group) { return dynamic_cast<const ZeroSumGauge*
 } // namespace
 
 Gauges::Gauges(Rbm& rbm, std::span<const std::string> frozen) : rbm_(rbm), scratch_(rbm.backend()) {
+    // No unit has weights of its own to rescale.
+    if (rbm.wiring() != nullptr) {
+        return;
+    }
     for (const bool is_visible : {true, false}) {
         for (const Group& group : (is_visible ? rbm.visible() : rbm.hidden()).groups()) {
             if (has_zero_sums(group)) {

@@ -146,6 +146,17 @@ Rows visible_given(const Rbm& rbm, const Rows& hidden, Random* random) {
     return result;
 }
 
+Rows shared_weights(const Rbm& rbm, int place) {
+    const int shared = rbm.wiring() != nullptr ? rbm.wiring()->shared() : 1;
+    std::vector<int> units = evenly_spaced(0, rbm.hidden().size() / shared);
+    std::ranges::for_each(units, [&](int& unit) { unit = unit * shared + place; });
+    Array<int> indices(rbm.backend());
+    indices.assign(units);
+    Array<float> weights(rbm.backend(), indices.cols(), rbm.visible().size());
+    rbm.transposed().weight_rows(indices, weights);
+    return to_rows(rbm.backend(), weights);
+}
+
 Rbm given_label(const Rbm& rbm, int label) {
     Rbm result = with_label_held(rbm, label);
     if (rbm.rungs) {
@@ -168,7 +179,9 @@ void set_temperature(Rbm& rbm, float temperature) {
             const Matrix own = group.part((is_visible ? rbm.parameters.visible : rbm.parameters.hidden).view());
             if (group.size > 0 && group.parameters.size() == 2 && is_gaussian(rbm.backend(), group)) {
                 // A wider σ divides t(x) = x / σ² too, which the weights then need not.
-                const Matrix coupled = is_visible ? weights.row_range(group.first, group.size) : group.part(weights);
+                const Matrix coupled = rbm.wiring() != nullptr ? weights
+                                       : is_visible            ? weights.row_range(group.first, group.size)
+                                                               : group.part(weights);
                 combine(rbm.backend(), own.row(1), std::sqrt(temperature), own.row(1), 0, own.row(1));
                 combine(rbm.backend(), coupled, temperature, coupled, 0, coupled);
             } else if (group.size > 0) {

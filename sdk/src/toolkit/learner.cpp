@@ -61,7 +61,8 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     std::erase_if(config_.penalties, [](const auto& penalty) { return !penalty->is_active(); });
     require_abilities({.groups = !rbm.is_simple(), .depth = rbm.is_deep()});
     if (config_.clip_norm > 0) {
-        config_.clip_scales.resize(rbm.visible().size(), 1);
+        config_.clip_scales.resize(rbm.wiring() != nullptr ? 0 : rbm.visible().size(), 1);
+        config_.clip_scales.resize(rbm.parameters.weights.rows(), 1);
         clipping_.emplace(rbm.backend(), config_.clip_norm, config_.clip_scales);
     }
     from_zero_ =
@@ -73,14 +74,18 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
         factors_.emplace(rbm);
     }
 
-    objective_.start(rbm);
+    if (rbm.wiring() != nullptr) {
+        make_twin();
+    }
+    const Rbm& seen = samples_twin_ ? twin_->rbm : rbm;
+    objective_.start(seen);
     config_.statistics->start(rbm, training);
     add_weight_slots();
     add_unit_slots(rbm.visible(), &Parameters::visible, coordinates_.visible_scales());
     add_unit_slots(rbm.hidden(), &Parameters::hidden, coordinates_.hidden_scales());
     config_.optimizer->start(slots_);
     if (config_.sampler) {
-        config_.sampler->start(rbm, config_.chains, random_);
+        config_.sampler->start(seen, config_.chains, random_);
     }
     review_ = dynamic_cast<UpdateReview*>(config_.sampler.get());
     if (review_ != nullptr) {
@@ -114,6 +119,21 @@ Learner::Learner(Rbm& rbm, TrainingConfig config, const Moments& training, Rando
     }
 }
 
+void Learner::make_twin() {
+    const auto needs_twin = [](const auto& plugin) { return plugin && !plugin->plugin_abilities().wiring; };
+    harmonium::require_abilities(*config_.statistics, {.wiring = true});
+    // These change the machine that they are shown, or read its steps.
+    if (dynamic_cast<const UpdateReview*>(config_.sampler.get()) != nullptr ||
+        dynamic_cast<const StepReader*>(config_.sampler.get()) != nullptr) {
+        harmonium::require_abilities(*config_.estimator, {.wiring = true});
+        harmonium::require_abilities(*config_.sampler, {.wiring = true});
+    }
+    samples_twin_ = needs_twin(config_.estimator) || needs_twin(config_.sampler);
+    if (samples_twin_ || std::ranges::any_of(config_.penalties, needs_twin)) {
+        twin_.emplace(rbm_);
+    }
+}
+
 bool Learner::can_fuse() const {
     return rbm_.is_discrete() && !rbm_.is_deep() && objective_.only_gathers() && held_weights_.empty() && !clipping_ &&
            ordered_.empty() && config_.sampler && !config_.sampler->reads_direction() &&
@@ -144,10 +164,14 @@ void Learner::add_weight_slots() {
     for (const WeightBlock& block : blocks) {
         Slot& slot = slots_.emplace_back(Slot{block.name, block.part(rbm_.parameters.weights.view()),
                                               block.part(gradient_.weights.view()), 1, config_.weight_decay});
-        if (!rows.empty() && !cols.empty()) {
+        if (!rows.empty() && !cols.empty() && rbm_.wiring() == nullptr) {
             slot.row_scales = rows.col_range(block.first_row, block.rows);
             slot.column_scales = cols.col_range(block.first_col, block.cols);
         }
+    }
+    if (rbm_.wiring() != nullptr) {
+        held_weights_.assign(blocks.empty() ? 1 : 0, gradient_.weights);
+        return;
     }
     for (const Group& visible : rbm_.visible().groups()) {
         for (const Group& hidden : rbm_.hidden().groups()) {
@@ -199,27 +223,56 @@ void Learner::update(Batch& data, int epoch, float schedule) {
     Update update{rbm_, data, config_.sampler.get(), *config_.statistics, random_, epoch};
     update.from_zero = from_zero_ != 0;
     update.may_fuse = !unit_slots_.empty() && momentum_in_coordinates_;
-    objective_.gradient(update, gradient_);
+    find_gradient(update);
     const float rate = config_.rate * schedule * (review_ != nullptr ? review_->rate_factor() : 1);
     update.is_fused ? fused_step(update, rate) : shape_and_step(update, rate);
     config_.statistics->after_update(rbm_);
     gauges_.fix();
+    rbm_.tie(rbm_.parameters.hidden);
 
     if (Sampler* sampler = config_.sampler.get()) {
-        sampler->after_update({rbm_, sampler->reads_direction() ? direction() : gradient_, config_.rate,
-                               clipping_ ? clipping_->factors() : ConstMatrix()},
-                              random_);
+        const Parameters& taken = sampler->reads_direction() ? direction() : gradient_;
+        if (samples_twin_) {
+            twin_->follow();
+            sampler->after_update({twin_->rbm, twin_->written_out(taken), config_.rate}, random_);
+        } else {
+            sampler->after_update({rbm_, taken, config_.rate, clipping_ ? clipping_->factors() : ConstMatrix()},
+                                  random_);
+        }
     }
     if (review_ != nullptr && !review_->review(rbm_, data, schedule, random_)) {
         gathered_state(State::restoring(fresh_));
     }
 }
 
+void Learner::find_gradient(Update& update) {
+    if (twin_) {
+        twin_->follow();
+    }
+    if (!samples_twin_) {
+        objective_.gradient(update, gradient_);
+        return;
+    }
+    Update dense{twin_->rbm, update.data, update.sampler, update.statistics, random_, update.epoch};
+    dense.from_zero = update.from_zero;
+    objective_.gradient(dense, twin_->gradient);
+    update.samples = dense.samples;
+    gradient_.clear();
+    twin_->add_gradient_to(gradient_);
+}
+
 // As part of the gradient, a penalty leads to the same optimum under any statistics.
 void Learner::penalize(const Batch& data) {
     for (const bool of_rows : {true, false}) {
         for (const auto& penalty : config_.penalties) {
-            if (penalty->is_of_rows() == of_rows) {
+            if (penalty->is_of_rows() != of_rows) {
+                continue;
+            }
+            if (twin_ && !penalty->plugin_abilities().wiring) {
+                twin_->gradient.clear();
+                penalty->apply(twin_->rbm, data, twin_->gradient);
+                twin_->add_gradient_to(gradient_);
+            } else {
                 penalty->apply(rbm_, data, gradient_);
             }
         }
@@ -234,6 +287,12 @@ void Learner::shape_and_step(const Update& update, float rate) {
     hold(held_units_);
     ordered_.trim(gradient_.weights);
     config_.statistics->shape_weights(update, gradient_);
+    // Shared parameters step along the mean of their directions, so that a rate means what it does in a dense machine.
+    if (const Wiring* wiring = rbm_.wiring()) {
+        combine(rbm_.backend(), gradient_.weights, 1 / static_cast<float>(wiring->shared()), gradient_.weights, 0,
+                gradient_.weights);
+        rbm_.tie(gradient_.hidden);
+    }
     ordered_.shape(gradient_.weights);
     hold(held_weights_);
     if (clipping_) {

@@ -69,7 +69,7 @@ OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training, double s
     Backend& backend = rbm.backend();
     for (const Group& group : rbm.visible().groups()) {
         const auto* ordered = dynamic_cast<const OrderedClasses*>(group.unit.get());
-        if (ordered == nullptr || group.size == 0) {
+        if (ordered == nullptr || group.size == 0 || rbm.wiring() != nullptr) {
             continue;
         }
         const int classes = group.unit->block(group.size);

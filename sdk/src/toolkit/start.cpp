@@ -6,6 +6,7 @@
 #include <harmonium/toolkit/deep.hpp>
 #include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/gauge.hpp>
+#include <harmonium/toolkit/inference.hpp>
 #include <harmonium/toolkit/ordered.hpp>
 #include <numeric>
 #include <optional>
@@ -26,16 +27,17 @@ void assign(Array<float>& parameters, const std::vector<float>& values) {
 // Hidden unit j alone has the weight exp(c_j + Σ_i A_i(W_ij) - A_i(0)) relative to none.
 void set_component_weights(Rbm& rbm, double tau) {
     Backend& backend = rbm.backend();
-    const int units = rbm.hidden().size();
-    Array<float> inputs(backend, units + 1, rbm.visible().size());
+    Rows inputs = shared_weights(rbm);
+    const int units = inputs.count();
+    const std::vector<float> none(inputs.width());
+    inputs.append(view_of(none));
     Array<double> sums(backend, units + 1);
-    transpose(backend, inputs.view().row_range(0, units), rbm.parameters.weights);
-    fill(backend, inputs.view().row(units), 0);
-    rbm.visible().log_partition(rbm.visible_at(), inputs, {sums});
+    rbm.visible().log_partition(rbm.visible_at(), batch_of(rbm, inputs).visible, {sums});
     const std::vector<double> log_weights = sums.to_host();
-    std::vector<float> biases(units);
+    std::vector<float> biases;
     for (int unit = 0; unit < units; ++unit) {
-        biases[unit] = static_cast<float>(std::log(tau) - (log_weights[unit] - log_weights.back()));
+        biases.insert(biases.end(), rbm.hidden().size() / units,
+                      static_cast<float>(std::log(tau) - (log_weights[unit] - log_weights.back())));
     }
     upload(backend, rbm.parameters.hidden.view().row(0), view_of(biases));
 }
@@ -126,12 +128,19 @@ void initialize(Rbm& rbm, const Moments& training, const StartSettings& settings
     }
 
     std::vector<float> values(rbm.parameters.weights.view().size());
-    const Matrix weights = view_of(values, rbm.visible().size(), rbm.hidden().size());
+    const Matrix weights = view_of(values, rbm.parameters.weights.rows(), rbm.parameters.weights.cols());
     random.fill_normal(weights);
+    const bool has_reals = std::ranges::count(real, true) > 0;
+    if (rbm.wiring() != nullptr) {
+        // A weight serves many units, so the mean scale stands for theirs.
+        visible_scales.assign(weights.rows, std::reduce(visible_scales.begin(), visible_scales.end()) /
+                                                static_cast<float>(visible_scales.size()));
+        real.assign(weights.rows, false);
+    }
     for (int i = 0; i < weights.rows; ++i) {
         const double spread = real[i] && training.constant(i) ? 0 : settings.weights * visible_scales[i];
         for (int j = 0; j < weights.cols; ++j) {
-            weights(i, j) *= static_cast<float>(spread * hidden_scales[j]);
+            weights(i, j) *= static_cast<float>(spread * hidden_scales[rbm.wiring() != nullptr ? 0 : j]);
         }
     }
     fill(rbm.backend(), rbm.parameters.weights, 0);
@@ -140,7 +149,7 @@ void initialize(Rbm& rbm, const Moments& training, const StartSettings& settings
     }
     OrderedWeights(rbm, training, 0.25).shape(rbm.parameters.weights);
     Gauges(rbm).start();
-    if (has_counts || std::ranges::count(real, true) > 0) {
+    if (has_counts || has_reals) {
         set_component_weights(rbm, settings.tau);
     }
     if (const Group* factors = factors_of(rbm)) {
@@ -173,6 +182,7 @@ void match_hidden_base(Rbm& rbm, BatchLoader& training, int rows, Random random)
     training.for_each_batch(rbm, add_states);
     training.reorder(order);
     assign(rbm.base.hidden, rbm.hidden().match(moments));
+    rbm.tie(rbm.base.hidden);
     if (mean_field) {
         const std::vector<float> matched = rbm.visible().match(visible);
         for (const Group& group : rbm.visible().groups()) {

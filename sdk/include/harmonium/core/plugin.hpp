@@ -32,6 +32,9 @@ struct Abilities {
     /// No need, but a promise: it touches the back end's memory only through the back end, even on a CPU. An update
     /// whose plugins all give it runs as one pass.
     bool passes = false;
+    /// A promise too: it leaves the weights to the functions of Rbm, and so takes a machine with a Wiring as it is. Any
+    /// other is shown the dense machine, or refused if it is statistics.
+    bool wiring = false;
 };
 
 class Plugin;

@@ -7,19 +7,24 @@
 
 namespace harmonium {
 
+struct Balancing {
+    /// Whether rough particles do throughout.
+    bool is_hasty = false;
+    /// Whether only the visible biases move, as they do anyway where hidden units share theirs.
+    bool holds_hidden = false;
+};
+
 /// Gibbs chains do not cross between far modes, so training leaves the modes' shares to chance. This corrects them.
 ///
 /// It moves the biases along the few directions that separate the rows' clusters, to where the likelihood is highest
 /// with weighted particles standing for the model. The hidden biases take part, since units that a mode keeps on or off
 /// move its weight without bending it. It repeats with fresh particles until the shares hold, and takes all back if the
 /// `held_out` rows lose. `rows` and `held_out` are hints (target.hpp). `infer` is told whether rough particles will do,
-/// as they do while the shares are far off, and throughout if it `is_hasty`. With `holds_hidden`, only the visible
-/// biases move.
+/// as they do while the shares are far off.
 ///
 /// The result is empty if the rows have no clusters. Otherwise it has the "rounds", the largest miss of a cluster's
 /// share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the biases have moved.
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool is_rough)>& infer, bool is_hasty = false,
-                     bool holds_hidden = false);
+                     const std::function<Particles(bool is_rough)>& infer, Balancing how = {});
 
 } // namespace harmonium

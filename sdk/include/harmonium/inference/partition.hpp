@@ -44,8 +44,8 @@ std::optional<Partition> modes_of(const Rows& rows);
 /// The rows in up to `most` clusters, be those modes or slices of one.
 std::vector<Rows> clusters_of(const Rows& rows, int most);
 
-/// Each row's cluster among the most, if any one of them takes off twice `least_drop`, as it does across a gap;
-/// otherwise none.
-std::vector<int> far_clusters(const Rows& rows);
+/// The rows in the most clusters, if any one of those takes off twice `least_drop`, as it does across a gap; otherwise
+/// none.
+std::vector<Rows> far_clusters(const Rows& rows);
 
 } // namespace harmonium

@@ -4,13 +4,14 @@
 #include <harmonium/compute/random.hpp>
 #include <harmonium/machine/batch.hpp>
 #include <harmonium/machine/layer.hpp>
+#include <harmonium/machine/wiring.hpp>
 #include <memory>
 
 namespace harmonium {
 
 /// Everything that is learned; also a gradient, or a step. See Layer for the two layers' matrices.
 struct Parameters {
-    Array<float> weights; ///< visible x hidden
+    Array<float> weights; ///< visible x hidden, or as the machine's Wiring stores them
     Array<float> visible;
     Array<float> hidden;
 
@@ -19,6 +20,7 @@ struct Parameters {
     /// Zeros in the shapes of a model's.
     explicit Parameters(const Rbm& rbm);
 
+    void clear();
     void assign(const Parameters& other);
     /// this = a x + b y, either of which may be this.
     void combine(float a, const Parameters& x, float b, const Parameters& y);
@@ -51,16 +53,21 @@ struct WeightBlock {
 /// No function here waits for the device, and none allocates once it has seen its largest batch.
 class Rbm {
   public:
-    /// Zero weights, and each unit's initial parameters, in the model and in its base.
-    Rbm(Backend& backend, Layer visible, Layer hidden);
+    /// Zero weights, and each unit's initial parameters, in the model and in its base. With a wiring, each layer is one
+    /// group.
+    Rbm(Backend& backend, Layer visible, Layer hidden, std::shared_ptr<const Wiring> wiring = nullptr);
 
     Rbm clone() const;
+    /// The same distribution with a weight for each pair of units, and without its `rungs`.
+    Rbm dense() const;
     /// The same distribution with the layers' roles exchanged.
     Rbm transposed() const;
 
     Backend& backend() const { return parameters.weights.backend(); }
     const Layer& visible() const { return visible_; }
     const Layer& hidden() const { return hidden_; }
+    /// Null if the weights are a dense matrix.
+    const Wiring* wiring() const { return wiring_.get(); }
     /// The visible group whose role is "label", or null.
     const Group* labels() const;
     /// The first group that holds the data's columns; in a simple model, the only one.
@@ -73,8 +80,8 @@ class Rbm {
     bool is_deep() const { return visible_.groups().back().depth > 0 || hidden_.groups().back().depth > 0; }
     /// Whether its units allow a pass to be deferred.
     bool takes_passes() const { return visible_.takes_passes() && hidden_.takes_passes(); }
-    /// Whether both layers are discrete, so that a sweep only adds weights.
-    bool is_discrete() const { return !visible_.discrete().empty() && !hidden_.discrete().empty(); }
+    /// Whether both layers are discrete and the weights dense, so that a sweep only adds rows of those.
+    bool is_discrete() const { return !wiring_ && !visible_.discrete().empty() && !hidden_.discrete().empty(); }
     /// A pass of work that changes none of its weights.
     Pass fixed_pass(float tolerance) const {
         return {.deferred = takes_passes(), .tolerance = tolerance, .fixed = parameters.weights};
@@ -89,6 +96,15 @@ class Rbm {
     }
 
     void use_uniform_base() { base.make_uniform(parameters); }
+
+    /// The three functions of a Wiring, for any machine. `weights` and `out` of the third are shaped as its own.
+    void to_hidden(ConstMatrix weights, ConstMatrix visible, Matrix out) const;
+    void to_visible(ConstMatrix weights, ConstMatrix hidden, Matrix out) const;
+    void add_weight_gradient(ConstMatrix visible, ConstMatrix hidden, float scale, Matrix out) const;
+    /// Row r of `out` becomes the weights of visible unit units[r].
+    void weight_rows(View<const int> units, Matrix out) const;
+    /// Gives hidden units that share their parameters the mean of their columns.
+    void tie(Matrix hidden_values) const;
 
     /// Derives `inputs` from `visible`, under the present parameters.
     void update_inputs(Batch& batch) const;
@@ -131,9 +147,15 @@ class Rbm {
 
     Layer visible_;
     Layer hidden_;
+    std::shared_ptr<const Wiring> wiring_;
     mutable Array<float> visible_scratch_;
     mutable Array<float> hidden_scratch_;
     mutable Array<float> draws_;
 };
+
+/// The machine itself if it is dense; and the same unless the plugin lacks the ability `wiring`. Otherwise a dense
+/// copy.
+std::shared_ptr<const Rbm> as_dense(const Rbm& rbm);
+std::shared_ptr<const Rbm> as_seen_by(const Plugin& plugin, const Rbm& rbm);
 
 } // namespace harmonium

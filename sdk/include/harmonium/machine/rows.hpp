@@ -9,6 +9,14 @@
 
 namespace harmonium {
 
+/// How a row is drawn as a picture; all zero where it is none.
+struct ImageShape {
+    int height = 0;
+    int width = 0;
+
+    explicit operator bool() const { return height > 0 && width > 0; }
+};
+
 /// The cells of a table that differ from their column's usual value.
 struct SparseCells {
     /// A finite number for each column, or none if all are 0.

@@ -43,7 +43,8 @@ class BipartiteModel : public Model, public Bipartite {
 
   protected:
     /// For `build`.
-    void build_machine(std::vector<Group> visible, std::vector<Group> hidden, const StartSettings& start);
+    void build_machine(std::vector<Group> visible, std::vector<Group> hidden, const StartSettings& start,
+                       std::shared_ptr<const Wiring> wiring = nullptr);
     /// The groups that hold the data: the shape's, or else one of the unit that the option `visible` has chosen.
     std::vector<Group> data_groups(const DataShape& shape, const Options& given) const;
     /// Such as "784 bernoulli", or "3 categorical, 5 gaussian".

@@ -20,6 +20,8 @@ std::vector<float> count_scales(const Layer& layer, const Moments& moments);
 /// lie far from 0. So its gradient is taken at a fixed centered bias c + W' μ, and c follows after the step.
 /// A frozen bias cannot make up for an offset, so the offset that it would have absorbed counts as 0.
 ///
+/// Under a Wiring, units that share their weights share their offsets too, and those count as no function of σ.
+///
 /// A derived class chooses the offsets, and may precondition the directions.
 class Centering : public Statistics, public Coordinates {
   public:
@@ -71,11 +73,14 @@ class Centering : public Statistics, public Coordinates {
 
     void find_scales(const Layer& layer, ConstMatrix parameters, const Frame& frame, Matrix out);
     void scale_units(const Rbm& rbm, Parameters& gradient);
+    void center_wired(const Rbm& rbm, Parameters& gradient);
     void find_shifts(ConstMatrix change);
     bool is_frozen(const Group& group) const;
     void center_scales(const Facing& side, ConstMatrix other_gradient, Matrix gradient);
     void follow_scales(const Facing& side, const Layer& other, Matrix other_parameters);
 
+    /// The machine, if it has a wiring.
+    const Rbm* wired_ = nullptr;
     Frame visible_;
     Frame hidden_;
     /// 0 for a constant column of real-valued units, whose weights stay at 0; otherwise 1.

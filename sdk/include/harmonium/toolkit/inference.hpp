@@ -23,4 +23,7 @@ Rbm given_label(const Rbm& rbm, int label);
 /// result.
 void set_temperature(Rbm& rbm, float temperature);
 
+/// The weights of each hidden unit as a row; where units share theirs, those of the one at this place in each run.
+Rows shared_weights(const Rbm& rbm, int place = 0);
+
 } // namespace harmonium

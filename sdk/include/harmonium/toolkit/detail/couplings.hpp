@@ -25,4 +25,7 @@ struct Couplings {
 /// The machine is not deep, and its hidden units are not one-hot.
 Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random);
 
+/// The same norm of couplings that are known, as a symmetric matrix over a layer of two-valued and one-hot units.
+Couplings couplings_of(const Layer& layer, std::span<const float> pairs);
+
 } // namespace harmonium

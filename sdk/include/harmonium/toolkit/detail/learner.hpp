@@ -3,6 +3,7 @@
 #include <harmonium/abilities/review.hpp>
 #include <harmonium/machine/factors.hpp>
 #include <harmonium/toolkit/detail/controls.hpp>
+#include <harmonium/toolkit/detail/dense_twin.hpp>
 #include <harmonium/toolkit/gauge.hpp>
 #include <harmonium/toolkit/ordered.hpp>
 #include <harmonium/training.hpp>
@@ -45,10 +46,12 @@ class Learner {
         Array<float> change;
     };
 
+    void make_twin();
     void add_weight_slots();
     void add_unit_slots(const Layer& layer, Array<float> Parameters::* side, ConstMatrix scales);
     bool is_frozen(const std::string& name) const;
     void hold(const std::vector<Matrix>& directions) const;
+    void find_gradient(Update& update);
     void penalize(const Batch& data);
     void step(float rate);
     void shape_and_step(const Update& update, float rate);
@@ -72,6 +75,9 @@ class Learner {
     /// Whether a step may take ordered weights out of their form.
     bool projects_ = false;
     std::optional<Factors> factors_;
+    /// For the plugins that lack the ability `wiring`; and whether the objective and the sampler work on it.
+    std::optional<DenseTwin> twin_;
+    bool samples_twin_ = false;
     /// `direction` maps it back only when it is asked for.
     mutable Parameters gradient_;
     mutable bool is_mapped_back_ = true;

@@ -1,0 +1,129 @@
+#include "form.hpp"
+#include "network.hpp"
+#include "sums.hpp"
+
+#include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/annealing.hpp>
+#include <harmonium/inference/particles.hpp>
+#include <harmonium/toolkit/interruption.hpp>
+
+namespace harmonium::bm {
+namespace {
+
+class BinaryForm final : public Form {
+  public:
+    explicit BinaryForm(const Setting& setting)
+        : host_(setting.host), backend_(host_.backend()), options_(setting.options), energy_(setting.energy),
+          hidden_(options_.integer("hidden")) {}
+
+    std::string excess() const override {
+        return units() <= most_units && hidden_ <= most_hidden
+                   ? ""
+                   : text("exact enumerates at most ", most_units, " units of bm, ", most_hidden,
+                          " of them hidden, but these are ", units(), " and ", hidden_);
+    }
+    double exact_log_z() const override { return Sums(backend_, energy_).exact({}); }
+    void log_density(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::exact); }
+    void log_bound(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::bound); }
+
+    Result estimate_log_z(int chains, int steps, Random& random) const override {
+        if (units() <= most_units) {
+            return {.numbers = {{"log_z", exact_log_z()}}};
+        }
+        Network network(host_, energy_);
+        Array<float> states(backend_, units(), chains);
+        network.follow();
+        return log_z_from_weights(network.anneal(states, steps, random));
+    }
+
+    /// The chains anneal over the first half of their steps, and are then resampled by their weights.
+    Rows draw(const SampleRequest& request, Random& random) const override {
+        Network network(host_, energy_);
+        Array<float> chains(backend_, units(), request.count);
+        network.follow();
+        const int cooling = (request.steps + 1) / 2;
+        Array<int> picks(backend_);
+        picks.assign(resample(network.anneal(chains, cooling, random), request.count, random));
+        Array<float> by_chain(backend_, request.count, units());
+        Array<float> picked(backend_, request.count, units());
+        transpose(backend_, by_chain, chains);
+        select_rows(backend_, picked, by_chain, picks);
+        transpose(backend_, chains, picked);
+        for (int step = cooling; step <= request.steps; ++step) {
+            network.sweep(chains, random);
+            host_.progress("sampling", step, request.steps);
+        }
+        const std::vector<float> states = chains.to_host();
+        const ConstMatrix by_unit = view_of(states, units(), request.count);
+        Rows rows(width());
+        std::vector<float> row(width());
+        for (int chain = 0; chain < request.count; ++chain) {
+            for (int unit = 0; unit < width(); ++unit) {
+                row[unit] = energy_.low + (by_unit(unit, chain) > 0 ? energy_.span : 0);
+            }
+            rows.append(view_of(row));
+        }
+        return rows;
+    }
+
+    /// The hidden units' means or, without any, each visible unit's mean given the others.
+    Rows transform(const Rows& rows) const override {
+        const Sums sums(backend_, energy_);
+        Rows result(hidden_ > 0 ? hidden_ : width());
+        rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                const std::vector<float> means = sums.means(std::span(block.row(row).data, block.cols));
+                result.append(view_of(means).col_range(units() - result.width(), result.width()));
+            }
+        });
+        return result;
+    }
+
+    void start_chains(Random& random) override {
+        network_ = std::make_unique<Network>(host_, energy_);
+        chains_.resize(units(), options_.integer("chains"));
+        network_->sweep(chains_, random, 0);
+    }
+
+    void chains_state(State& state) override { state.field("chains", chains_); }
+
+    void gradient(const Batch& data, Matrix bias, Matrix couplings, Random& random) override {
+        network_->follow();
+        data_.resize(units(), data.rows());
+        network_->infer(data.visible, data_, options_.integer("mean_field_steps"));
+        for (int sweep = options_.integer("sweeps"); sweep > 0; --sweep) {
+            network_->sweep(chains_, random);
+        }
+        network_->gradient(data_, chains_, bias, couplings);
+    }
+
+  private:
+    static constexpr int most_units = 24;
+    static constexpr int most_hidden = 14;
+
+    int units() const { return energy_.bias.cols; }
+    int width() const { return units() - hidden_; }
+
+    void sum_each(ConstMatrix rows, std::span<double> out, double (Sums::*sum)(std::span<const float>) const) const {
+        const Sums sums(backend_, energy_);
+        for (int row = 0; row < rows.rows; ++row) {
+            stop_if_interrupted(host_);
+            out[row] = (sums.*sum)(std::span(rows.row(row).data, rows.cols));
+        }
+    }
+
+    Host& host_;
+    Backend& backend_;
+    const Options& options_;
+    Energy energy_;
+    int hidden_;
+    std::unique_ptr<Network> network_;
+    Array<float> data_{backend_};
+    Array<float> chains_{backend_};
+};
+
+} // namespace
+
+std::unique_ptr<Form> binary_form(const Setting& setting) { return std::make_unique<BinaryForm>(setting); }
+
+} // namespace harmonium::bm

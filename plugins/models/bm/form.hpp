@@ -1,0 +1,44 @@
+#pragma once
+
+#include "pairs.hpp"
+
+#include <harmonium/model.hpp>
+
+namespace harmonium::bm {
+
+/// What a form is made for. All of it outlives the form.
+struct Setting {
+    Host& host;
+    const Options& options;
+    /// The visible units alone.
+    const Rbm& visible;
+    Energy energy;
+};
+
+/// All of a machine that depends on whether its variables have two values or many: its sums and its chains. The
+/// functions that Model, Density or Variational have too do what those say.
+class Form {
+  public:
+    virtual ~Form() = default;
+
+    /// Why it is too large to enumerate; or nothing.
+    virtual std::string excess() const = 0;
+    virtual double exact_log_z() const = 0;
+    virtual void log_density(ConstMatrix rows, std::span<double> out) const = 0;
+    virtual void log_bound(ConstMatrix rows, std::span<double> out) const = 0;
+    virtual Result estimate_log_z(int chains, int steps, Random& random) const = 0;
+    virtual Rows draw(const SampleRequest& request, Random& random) const = 0;
+    virtual Rows transform(const Rows& rows) const = 0;
+
+    virtual void start_chains(Random& random) = 0;
+    virtual void chains_state(State& state) = 0;
+    /// That of the log-likelihood, or of its bound.
+    virtual void gradient(const Batch& data, Matrix bias, Matrix couplings, Random& random) = 0;
+};
+
+/// For bits or spins, which may be hidden too.
+std::unique_ptr<Form> binary_form(const Setting& setting);
+/// For categories, and bits beside them.
+std::unique_ptr<Form> potts_form(const Setting& setting);
+
+} // namespace harmonium::bm

@@ -1,0 +1,1 @@
+harmonium_add_plugin(model conv convolution.cpp HOST conv.cpp)
