@@ -8,10 +8,10 @@
 namespace harmonium::conv {
 namespace {
 
-/// A step of a loop takes so many weights, and zeros fill the last.
+/// A step of a loop takes so many weights or pictures, and zeros fill the last.
 constexpr int group = 4;
 /// Pictures go in turns, whose wide maps stay in the cache.
-constexpr int places_in_turn = 1 << 17;
+constexpr int places_in_turn = 1 << 18;
 
 int groups_in(int count) { return (count + group - 1) / group; }
 
@@ -61,8 +61,14 @@ struct Products {
     int filters;
     bool add;
     HM_FN float start(int row, int place) const { return math::select(add, out(row, place), 0.0F); }
-    HM_FN float step(float sum, int row, int place, int picture) const {
-        return sum + pictures(picture, place + offsets[row % weights]) * maps(picture * filters + row / weights, place);
+    HM_FN float product(int row, int place, int picture) const {
+        const int held = picture < pictures.rows ? picture : 0;
+        return (picture < pictures.rows ? 1.0F : 0.0F) * pictures(held, place + offsets[row % weights]) *
+               maps(held * filters + row / weights, place);
+    }
+    HM_FN float step(float sum, int row, int place, int k) const {
+        return sum + ((product(row, place, group * k) + product(row, place, group * k + 1)) +
+                      (product(row, place, group * k + 2) + product(row, place, group * k + 3)));
     }
     HM_FN void finish(float sum, int row, int place) const { out(row, place) = sum; }
 };
@@ -99,8 +105,10 @@ template <bool Widens, class Wide, class Narrow> struct CopyLines {
     }
 };
 
+int pictures_in_turn(int places) { return group * groups_in(std::max(places_in_turn / places, 1)); }
+
 template <class Work> void in_turns(int pictures, int places, const Work& work) {
-    const int most = std::max(places_in_turn / places, 1);
+    const int most = pictures_in_turn(places);
     for (int first = 0; first < pictures; first += most) {
         work(first, std::min(most, pictures - first));
     }
@@ -121,7 +129,7 @@ Convolution::Convolution(Backend& backend, ImageShape picture, ImageShape filter
     }
     offsets_.assign(offsets);
     fill(backend, taps_, 0);
-    wide_.resize(std::max(places_in_turn / (filters * span_), 1) * filters, span_ + 2 * reach_);
+    wide_.resize(pictures_in_turn(filters * span_) * filters, span_ + 2 * reach_);
     fill(backend, wide_, 0);
 }
 
@@ -163,7 +171,7 @@ void Convolution::add_gradient(ConstMatrix visible, ConstMatrix hidden, float sc
     }
     maps_.resize(rows() * cols(), span_);
     in_turns(visible.rows, cols() * span_, [&](int first, int count) {
-        fold(backend_, {maps_.rows(), span_, count},
+        fold(backend_, {maps_.rows(), span_, groups_in(count)},
              Products{maps_, visible.row_range(first, count),
                       widened(hidden.row_range(first, count)).col_range(reach_, span_), offsets_, rows(), cols(),
                       first > 0});
