@@ -1,5 +1,6 @@
 """bm over categories, and by the pseudo-likelihood, against planted couplings and sums over all rows."""
 
+from math import comb, log
 from pathlib import Path
 
 import numpy as np
@@ -167,3 +168,36 @@ def test_it_resumes_to_the_same_bytes(family, estimator):
     run("train run.info --out parts --set train.epochs=2")
     run("train run.info --out parts --set train.epochs=4 --resume")
     assert Path("whole/model.safetensors").read_bytes() == Path("parts/model.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(("states", "coupling"), [(4, 0.25), (2, 0.2)])
+def test_far_modes_have_their_true_weights(states, coupling):
+    """Any two of 40 columns attract each other to the state 1. In 35% of the rows most have it, and else few."""
+    counts = np.arange(41)
+    ways = np.array([log(comb(40, count) * (states - 1) ** (40 - count)) for count in range(41)])
+    fields = np.linspace(-8, 0, 8001)[:, None]
+    tilted = ways + fields * counts + coupling * counts * (counts - 1) / 2
+    shares = np.exp(tilted - np.logaddexp.reduce(tilted, axis=1, keepdims=True))
+    best = np.abs(shares[:, 21:].sum(1) - 0.35).argmin()
+    random = np.random.default_rng(0)
+    ones = random.choice(counts, 300, p=shares[best])
+    others = random.choice([0, *range(2, states)], (300, 40))
+    np.save("rows.npy", random.permuted(np.where(np.arange(40) < ones[:, None], 1, others), axis=1))
+    visible = "categorical" if states > 2 else "bernoulli"
+    write(
+        "run.info",
+        f'data.train "rows.npy"  model bm {{ visible {visible} }}  train.epochs 0  evaluate {{ }}  verdict false',
+    )
+    run("train run.info --out start")
+    tensors, notes = read_model("start/model.safetensors")
+    is_one = np.arange(40 * states) % states == 1 if states > 2 else np.ones(40, bool)
+    upper = np.triu(coupling * np.outer(is_one, is_one), 1)
+    bias = fields[best] * is_one + tensors["layers.0.offsets"] @ (upper + upper.T)
+    planted = {"layers.0.couplings": upper.astype("f4"), "layers.0.bias": bias.astype("f4")}
+    write_archive("planted.safetensors", tensors | planted, notes)
+
+    found = result("evaluate planted.safetensors --data rows.npy --with bound")["bound"]
+    truth = (np.log(shares[best]) - ways)[ones].mean()
+    assert abs(found["value"] - truth) < 4 * found["stderr"] < 0.4
+    run("sample planted.safetensors --count 1000 --steps 10 --out samples.npy")
+    assert np.mean((np.load("samples.npy") == 1).sum(1) > 20) == pytest.approx(0.35, abs=0.07)

@@ -96,3 +96,18 @@ def test_a_small_model_leaves_the_saddle_at_zero_weights():
     run("train --out a " + write("c.info", f'data {{ train "x.npy"  missing keep }}  {model}'))
     run("score a --data all.npy --out scores.npy")
     assert abs(np.exp(np.load("scores.npy")[:, 1]) - truth).sum() / 2 < 0.1
+
+
+def test_pairs_that_are_planted_in_a_table_wider_than_long_come_first():
+    random = np.random.default_rng(0)
+    sites = random.integers(20, size=(300, 150))
+    planted = [(7, 90), (31, 32), (58, 140)]
+    for first, second in planted:
+        sites[:, second] = np.where(random.random(300) < 0.9, (sites[:, first] + 3) % 20, sites[:, second])
+    letters = np.array(list("ACDEFGHIKLMNPQRSTVWY"))[sites]
+    Path("wide.fasta").write_text("".join(f">s{number}\n{''.join(row)}\n" for number, row in enumerate(letters)))
+    verdict = result("train --data wide.fasta --set tuner.effort=0.1 --out run")["verdict"]
+    assert verdict["value"] > verdict["independent"] + 1
+    run("couplings run --data wide.fasta --out pairs.csv")
+    strongest = np.loadtxt("pairs.csv", int, delimiter=",", skiprows=1, usecols=(0, 1), max_rows=3) - 1
+    assert sorted(map(tuple, strongest)) == planted

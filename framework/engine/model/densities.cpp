@@ -160,7 +160,17 @@ bool has_exact_weights(const Model& model) {
     if (density == nullptr && !has_bound) {
         throw InputError(model.plugin_name(), " gives no probability of a row; use a model that does, such as rbm");
     }
-    return !has_bound || (density != nullptr && is_allowed([&] { density->require_exact(); }));
+    return !has_bound || has_exact_density(model) || (density != nullptr && pairwise_of(model) != nullptr);
+}
+
+bool has_exact_density(const Model& model) {
+    const auto* density = dynamic_cast<const Density*>(&model);
+    return density != nullptr && is_allowed([&] { density->require_exact(); });
+}
+
+const Pairwise* pairwise_of(const Model& model) {
+    const auto* pairwise = dynamic_cast<const Pairwise*>(&model);
+    return pairwise != nullptr && pairwise->is_pairwise() ? pairwise : nullptr;
 }
 
 std::vector<double> log_weights(Session& session, const Stage& stage, BatchLoader& rows) {

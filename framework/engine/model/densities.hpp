@@ -2,11 +2,17 @@
 
 #include "engine/model/stack.hpp"
 
+#include <harmonium/abilities/pairwise.hpp>
+
 /// What any model with a density can say of single rows, which may have gaps.
 namespace harmonium {
 
 /// Whether `log_weights` is exact for rows without gaps, and no lower bound. Throws if the model has neither.
 bool has_exact_weights(const Model& model);
+/// Whether a model that is no bipartite machine can be measured by `exact`.
+bool has_exact_density(const Model& model);
+/// Null unless its log p has only terms of one and two units.
+const Pairwise* pairwise_of(const Model& model);
 
 /// log p(x) + log Z of each of a loader's rows, or its bound; of the cells present, where a row has gaps.
 std::vector<double> log_weights(Session& session, const Stage& stage, BatchLoader& rows);

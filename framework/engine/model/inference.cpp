@@ -4,6 +4,7 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <harmonium/estimator.hpp>
 #include <harmonium/toolkit/inference.hpp>
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr auto particles_entry = "inference.particles";
 constexpr auto inference_note = "inference";
+constexpr int fewest_kept = 100;
 
 const Rbm& top_machine(const Stack& model) { return *machine_of(*model.stages.back().model); }
 
@@ -37,6 +39,21 @@ Rows with_earlier_modes(Rows hints, const Stack& model) {
     }
     some.for_each_block([&](int /*first*/, ConstMatrix block) { hints.append(block); });
     return hints;
+}
+
+Rows stored_states(const Tensor& entry, int width) {
+    const bool are_bits = entry.type == tensor_type<std::uint8_t>();
+    std::vector<float> values(entry.bytes.size() / (are_bits ? 1 : sizeof(float)));
+    if ((!are_bits && entry.type != tensor_type<float>()) || values.empty() ||
+        entry.shape != std::vector<std::int64_t>{std::ssize(values) / width, width}) {
+        throw InputError("the entry ", particles_entry, " does not hold rows of ", width, " units; remove it");
+    }
+    if (are_bits) {
+        std::ranges::transform(entry.bytes, values.begin(), [](std::byte bit) { return bit != std::byte{}; });
+    } else {
+        std::memcpy(values.data(), entry.bytes.data(), values.size() * sizeof(float));
+    }
+    return Rows(view_of(values, static_cast<int>(entry.shape.front()), width));
 }
 
 } // namespace
@@ -109,7 +126,6 @@ Drawn draw_states(Session& session, const Stack& model, int count, int label, Ra
     const Particles* known = label < 0 ? known_particles(model) : nullptr;
     std::optional<Particles> fresh;
     // Exact samples are as cheap as their log Z. All seeds share the chance in the shares of a few kept particles.
-    constexpr int fewest_kept = 100;
     if (known == nullptr || (!is_light && (known->log_z.error == 0 ||
                                            effective_count(known->log_weights) + 0.5 < std::max(count, fewest_kept)))) {
         Random own = random.branch("inference");
@@ -142,17 +158,26 @@ void write_inferred(Archive& archive, const Stack& model) {
                                                   {"pareto_k", log_z.pareto_k},
                                                   {"checksum", checksum_of(top_machine(model))}},
                                                  -1);
-    // They take no more room than the weights, or than a small file does anyway.
+    // They take no more room than the weights, unless they would then be too few to show a light mode.
     const Rbm& rbm = top_machine(model);
-    const auto room = static_cast<int>(std::max<std::int64_t>(
-        std::max<std::int64_t>(rbm.parameters.weights.view().size(), 4096) / rbm.visible().size(), 8));
+    const int width = rbm.visible().size();
+    const int room = std::max({static_cast<int>(rbm.parameters.weights.view().size() / width), 4096 / width,
+                               std::clamp(2'500'000 / width, 8, fewest_kept)});
     const int count = std::min({room, 400, static_cast<int>(std::lround(effective_count(particles->log_weights)))});
     Random random(0, "stored particles");
     const Rows kept = count == particles->states.count()
                           ? particles->states
                           : particles->states.select(resample(particles->log_weights, count, random));
-    Batch states = batch_of(rbm, kept);
-    State::saving(archive.tensors).field(particles_entry, states.visible);
+    std::vector<float> values(static_cast<std::size_t>(count) * width);
+    kept.read(0, view_of(values, count, width));
+    State file = State::saving(archive.tensors);
+    if (std::ranges::all_of(values, [](float value) { return value == 0 || value == 1; })) {
+        std::vector<std::uint8_t> bits(values.begin(), values.end());
+        file.field(particles_entry, bits);
+    } else {
+        file.field(particles_entry, values);
+    }
+    archive.tensors.at(particles_entry).shape = {count, width};
 }
 
 void read_inferred(const Archive& archive, Stack& model) {
@@ -173,10 +198,8 @@ void read_inferred(const Archive& archive, Stack& model) {
                              .doubt = note.at("doubt"),
                              .shortfall = note.at("shortfall"),
                              .pareto_k = note.at("pareto_k").is_null() ? NAN : note.at("pareto_k").get<double>()};
-        const int count = std::max<int>(entry->second.bytes.size() / sizeof(float) / rbm.visible().size(), 1);
-        Array<float> states(rbm.backend(), count, rbm.visible().size());
-        State::restoring(archive.tensors).field(particles_entry, states);
-        model.inferred = {{to_rows(rbm.backend(), states), std::vector<double>(count), log_z}, checksum_of(rbm)};
+        const Rows states = stored_states(entry->second, rbm.visible().size());
+        model.inferred = {{states, std::vector<double>(states.count()), log_z}, checksum_of(rbm)};
     } catch (const Json::exception&) {
         throw InputError("the metadata ", inference_note, " is corrupt");
     }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/abilities/pairwise.hpp>
 
 namespace harmonium {
 namespace {
@@ -107,9 +106,9 @@ std::vector<Field> fields_of(const Inquiry& inquiry, Couplings& scores) {
 Couplings coupling_scores(Session& session, const Stage& stage, BatchLoader& rows, std::uint64_t seed) {
     const Rbm* rbm = stage.rbm();
     Random random(seed, "gaps");
-    const auto* pairwise = dynamic_cast<const Pairwise*>(stage.model.get());
-    const std::vector<float> pairs = pairwise != nullptr ? pairwise->pair_couplings() : std::vector<float>();
-    Couplings couplings = !pairs.empty() ? couplings_of(Layer(data_groups(session, stage)), pairs)
+    const Pairwise* pairwise = pairwise_of(*stage.model);
+    Couplings couplings = pairwise != nullptr
+                              ? couplings_of(Layer(data_groups(session, stage)), pairwise->pair_couplings())
                           : rbm != nullptr && !rbm->hidden().groups().front().unit->support().one_hot
                               ? couplings_of(*as_dense(*rbm), rows, random)
                               : couplings_by_weights(session, stage, rows.split(), seed);

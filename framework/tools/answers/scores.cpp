@@ -56,7 +56,8 @@ double find_log_z(const Inquiry& inquiry, const std::optional<Choice>& estimator
     if (has_inference(model)) {
         return inferred_log_z(inquiry);
     }
-    const char* name = has_exact_weights(model) ? defaults::exact_measure : defaults::bound_measure;
+    const bool is_exact = has_exact_weights(model) && (pairwise_of(model) == nullptr || has_exact_density(model));
+    const char* name = is_exact ? defaults::exact_measure : defaults::bound_measure;
     return log_z_by(inquiry, inquiry.session.choose(Kind::estimator, {.path = text("evaluate.", name)}, name));
 }
 

@@ -15,7 +15,6 @@
 #include "tools/report/sample_charts.hpp"
 
 #include <algorithm>
-#include <harmonium/abilities/pairwise.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/path.hpp>
 #include <harmonium/toolkit/inference.hpp>
@@ -95,8 +94,7 @@ class Painter {
         }
         if (first.rbm() != nullptr && !model_.intake.columns.alphabet.empty()) {
             draw_sequences(*first.rbm());
-        } else if (dynamic_cast<const Pairwise*>(first.model.get()) != nullptr &&
-                   !model_.intake.columns.alphabet.empty()) {
+        } else if (pairwise_of(*first.model) != nullptr && !model_.intake.columns.alphabet.empty()) {
             draw_contacts();
         }
         if (data != nullptr) {

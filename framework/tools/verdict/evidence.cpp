@@ -1,5 +1,6 @@
 #include "tools/verdict/evidence.hpp"
 
+#include "engine/model/densities.hpp"
 #include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
 
@@ -76,12 +77,15 @@ class Gatherer {
     void from_abilities() {
         constexpr int chains = 100;
         const int steps = std::clamp(20'000'000 / top_.width / top_.width, 20, 2000);
-        const int count = samples_of(top_.width) / 2;
+        // Annealed samples are dear.
+        constexpr int most_annealed = 200;
+        const bool is_exact = has_exact_density(*top_.model);
+        const int count = std::min(samples_of(top_.width) / 2, is_exact ? 1000 : most_annealed);
         found_.samples = draw_samples(session_, setup_.model, {count, std::max(steps / 10, 20)}, std::nullopt, random_);
         found_.effective_samples = count;
-        const auto* density = dynamic_cast<const Density*>(top_.model.get());
-        if (density != nullptr && is_allowed([&] { density->require_exact(); })) {
-            found_.log_z = {.value = density->exact_log_z(), .method = defaults::exact_measure};
+        if (is_exact) {
+            found_.log_z = {.value = dynamic_cast<const Density&>(*top_.model).exact_log_z(),
+                            .method = defaults::exact_measure};
         } else if (const auto* variational = dynamic_cast<const Variational*>(top_.model.get())) {
             const Result* given = measurement(defaults::bound_measure);
             set_bound(given != nullptr ? *given : variational->estimate_log_z(chains, steps, random_));
@@ -95,9 +99,15 @@ class Gatherer {
         const auto number = [&](const char* name, double fallback) {
             return estimate.numbers.contains(name) ? estimate.numbers.at(name) : fallback;
         };
-        found_.log_z = {.value = number("log_z", NAN), .error = number("stderr", 0), .method = "a lower bound"};
-        if (const double effective = number("effective_sample_size", HUGE_VAL); !(effective >= fewest_chains)) {
+        found_.log_z = {.value = number("log_z", NAN),
+                        .error = number("stderr", 0),
+                        .method = pairwise_of(*top_.model) != nullptr ? "annealing" : "a lower bound"};
+        const double effective = number("effective_sample_size", HUGE_VAL);
+        found_.effective_samples = std::min(found_.effective_samples, effective);
+        if (!(effective >= fewest_chains)) {
             found_.log_z.doubt = text("an effective ", std::lround(effective), " chains carry the estimate of log Z");
+        } else if (!estimate.warnings.empty()) {
+            found_.log_z.doubt = estimate.warnings.front();
         }
     }
 

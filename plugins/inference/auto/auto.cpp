@@ -17,7 +17,14 @@ class Auto final : public Inference {
     std::optional<double> suits(const Target& target) const override { return method_for(target, {}).suits(target); }
 
     Particles run(const Target& target, Precision precision, Random& random) override {
-        return method_for(target, precision).run(target, precision, random);
+        Particles found = method_for(target, precision).run(target, precision, random);
+        // What was too dear as a first choice is better than a doubt.
+        const std::optional<double> cost = enumeration_->suits(target);
+        if (!found.log_z.settled() && cost && !precision.every_mode &&
+            *cost <= std::min(most_work_, precision.most_work)) {
+            return enumeration_->run(target, precision, random);
+        }
+        return found;
     }
 
   private:

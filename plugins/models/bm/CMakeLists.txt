@@ -1,1 +1,1 @@
-harmonium_add_plugin(model bm network.cpp pairs.cpp potts_chains.cpp HOST bm.cpp binary.cpp potts.cpp sums.cpp)
+harmonium_add_plugin(model bm network.cpp pairs.cpp potts_chains.cpp HOST bm.cpp binary.cpp legs.cpp potts.cpp sums.cpp)

@@ -2,9 +2,8 @@
 #include "network.hpp"
 #include "sums.hpp"
 
+#include <algorithm>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/inference/annealing.hpp>
-#include <harmonium/inference/particles.hpp>
 #include <harmonium/toolkit/interruption.hpp>
 
 namespace harmonium::bm {
@@ -26,44 +25,32 @@ class BinaryForm final : public Form {
     void log_density(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::exact); }
     void log_bound(ConstMatrix rows, std::span<double> out) const override { sum_each(rows, out, &Sums::bound); }
 
-    Result estimate_log_z(int chains, int steps, Random& random) const override {
-        if (units() <= most_units) {
-            return {.numbers = {{"log_z", exact_log_z()}}};
-        }
-        Network network(host_, energy_);
+    bool has_exact_log_z() const override { return units() <= most_units; }
+
+    Particles anneal(const std::vector<float>& means, int chains, int steps, Random& random) const override {
+        Array<float> base(backend_);
+        base.assign(means);
+        Network network(host_, energy_, base);
         Array<float> states(backend_, units(), chains);
         network.follow();
-        return log_z_from_weights(network.anneal(states, steps, random));
+        std::vector<double> log_weights = network.anneal(states, steps, random);
+        return {rows_of(states), std::move(log_weights)};
     }
 
-    /// The chains anneal over the first half of their steps, and are then resampled by their weights.
-    Rows draw(const SampleRequest& request, Random& random) const override {
-        Network network(host_, energy_);
-        Array<float> chains(backend_, units(), request.count);
+    Rows swept(const Rows& states, int sweeps, Random& random) const override {
+        std::vector<float> values(static_cast<std::size_t>(states.count()) * units());
+        states.read(0, view_of(values, states.count(), units()));
+        Array<float> rows(backend_);
+        rows.assign(view_of(values, states.count(), units()));
+        Array<float> chains(backend_, units(), states.count());
+        Network network(host_, energy_, energy_.offsets);
         network.follow();
-        const int cooling = (request.steps + 1) / 2;
-        Array<int> picks(backend_);
-        picks.assign(resample(network.anneal(chains, cooling, random), request.count, random));
-        Array<float> by_chain(backend_, request.count, units());
-        Array<float> picked(backend_, request.count, units());
-        transpose(backend_, by_chain, chains);
-        select_rows(backend_, picked, by_chain, picks);
-        transpose(backend_, chains, picked);
-        for (int step = cooling; step <= request.steps; ++step) {
+        network.infer(rows, chains, 0);
+        for (int sweep = 1; sweep <= sweeps; ++sweep) {
             network.sweep(chains, random);
-            host_.progress("sampling", step, request.steps);
+            host_.progress("sampling", sweep, sweeps);
         }
-        const std::vector<float> states = chains.to_host();
-        const ConstMatrix by_unit = view_of(states, units(), request.count);
-        Rows rows(width());
-        std::vector<float> row(width());
-        for (int chain = 0; chain < request.count; ++chain) {
-            for (int unit = 0; unit < width(); ++unit) {
-                row[unit] = energy_.low + (by_unit(unit, chain) > 0 ? energy_.span : 0);
-            }
-            rows.append(view_of(row));
-        }
-        return rows;
+        return rows_of(chains);
     }
 
     /// The hidden units' means or, without any, each visible unit's mean given the others.
@@ -80,7 +67,7 @@ class BinaryForm final : public Form {
     }
 
     void start_chains(Random& random) override {
-        network_ = std::make_unique<Network>(host_, energy_);
+        network_ = std::make_unique<Network>(host_, energy_, energy_.offsets);
         chains_.resize(units(), options_.integer("chains"));
         network_->sweep(chains_, random, 0);
     }
@@ -103,6 +90,14 @@ class BinaryForm final : public Form {
 
     int units() const { return energy_.bias.cols; }
     int width() const { return units() - hidden_; }
+
+    Rows rows_of(const Array<float>& chains) const {
+        Array<float> turned(backend_, chains.cols(), units());
+        transpose(backend_, turned, chains);
+        std::vector<float> values = turned.to_host();
+        std::ranges::for_each(values, [this](float& value) { value = energy_.low + (value > 0 ? energy_.span : 0); });
+        return Rows(view_of(values, turned.rows(), units()));
+    }
 
     void sum_each(ConstMatrix rows, std::span<double> out, double (Sums::*sum)(std::span<const float>) const) const {
         const Sums sums(backend_, energy_);

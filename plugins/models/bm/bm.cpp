@@ -1,9 +1,11 @@
-#include "form.hpp"
+#include "legs.hpp"
 #include "potts_chains.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <harmonium/abilities/pairwise.hpp>
+#include <harmonium/inference/partition.hpp>
+#include <harmonium/inference/target.hpp>
 #include <harmonium/machine/two_valued.hpp>
 #include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/gradient_model.hpp>
@@ -68,15 +70,20 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     void state(State& state) override {
         GradientModel::state(state);
         state.field("offsets", offsets_);
-        if (!std::ranges::all_of(offsets_.to_host(), [this](float offset) {
-                return offset > energy_.low && offset < energy_.low + energy_.span;
-            })) {
+        const auto is_inside = [this](float mean) { return mean > energy_.low && mean < energy_.low + energy_.span; };
+        if (!std::ranges::all_of(offsets_.to_host(), is_inside)) {
             throw InputError("the entry offsets holds a value that is not between the units' two");
+        }
+        if (state.is_restoring() ? state.has("modes") : !modes_.empty()) {
+            state.field("modes", modes_);
+        }
+        if (modes_.size() % width() != 0 || !std::ranges::all_of(modes_, is_inside)) {
+            throw InputError("the entry modes does not hold means of the visible units; remove it");
         }
         // For readers of the file alone.
         if (!state.is_restoring()) {
-            std::vector<float> fields = download(backend(), Pairs(backend(), energy_).fields());
-            state.field("fields", fields);
+            std::vector<float> uncentered = fields();
+            state.field("fields", uncentered);
         }
     }
 
@@ -118,6 +125,7 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
         const std::string objective = config.estimator ? config.estimator->plugin_name() : "likelihood";
         GradientModel::start_training(std::move(config), training, random);
         batch_ = Batch(*visible_, 0);
+        find_modes(training.split());
         pairs_.reset();
         if (objective == "pseudo_likelihood" && hidden_ == 0) {
             pairs_.emplace(backend(), energy_);
@@ -144,6 +152,12 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
         }
     }
 
+    void prepare_measures(Occasion /*occasion*/, BatchLoader& rows) override {
+        if (modes_.empty()) {
+            find_modes(rows.split());
+        }
+    }
+
     void require_exact() const override {
         if (const std::string excess = form_->excess(); !excess.empty()) {
             throw InputError(excess, "; measure with bound, which without hidden units is the likelihood");
@@ -153,14 +167,44 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     void log_density(ConstMatrix rows, std::span<double> out) const override { form_->log_density(rows, out); }
     void log_bound(ConstMatrix rows, std::span<double> out) const override { form_->log_bound(rows, out); }
     Result estimate_log_z(int chains, int steps, Random& random) const override {
-        return form_->estimate_log_z(chains, steps, random);
+        if (form_->has_exact_log_z()) {
+            return {.numbers = {{"log_z", exact_log_z()}}};
+        }
+        const Particles& found = measured_.emplace(fields(), particles(chains, steps, random)).second;
+        Result result{.numbers = {{"log_z", found.log_z.value},
+                                  {"stderr", found.log_z.error},
+                                  {"effective_sample_size", effective_count(found.log_weights)}}};
+        if (!found.log_z.settled()) {
+            result.warnings.push_back(found.log_z.doubt);
+        }
+        return result;
     }
 
-    Rows draw(const SampleRequest& request, Random& random) const override { return form_->draw(request, random); }
+    Rows draw(const SampleRequest& request, Random& random) const override {
+        constexpr int usual_steps = 1000;
+        const bool has_enough = measured_ && measured_->first == fields() &&
+                                3 * effective_count(measured_->second.log_weights) > request.count;
+        const Particles found =
+            has_enough ? measured_->second : particles(request.count, std::max(request.steps, usual_steps), random);
+        if (!has_enough && !found.log_z.settled()) {
+            host_.warn(found.log_z.doubt + ", so the modes' shares among the samples may be off; give more --steps");
+        }
+        const Rows states = form_->swept(found.states.select(resample(found.log_weights, request.count, random)),
+                                         request.steps, random);
+        Rows rows(visible_->data_columns());
+        Array<float> visible(backend());
+        states.for_each_block([&](int /*first*/, ConstMatrix block) {
+            visible.assign(block.col_range(0, width()));
+            append_data(rows, *visible_, visible);
+        });
+        return rows;
+    }
+
     Rows transform(const Rows& rows) const override { return form_->transform(rows); }
 
+    bool is_pairwise() const override { return hidden_ == 0; }
     std::vector<float> pair_couplings() const override {
-        return hidden_ == 0 ? download(backend(), Pairs(backend(), energy_).couplings()) : std::vector<float>();
+        return download(backend(), Pairs(backend(), energy_).couplings());
     }
 
     std::vector<Gallery> galleries() const override {
@@ -185,6 +229,19 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
   private:
     int width() const { return visible_->visible().size(); }
     int units() const { return width() + hidden_; }
+
+    void find_modes(const Split& split) {
+        constexpr int most_clusters = 6;
+        Random random(0, "modes");
+        modes_ = cluster_means(clusters_of(hints_from(*visible_, split, random), most_clusters), energy_);
+    }
+
+    Particles particles(int samples, int most_steps, Random& random) const {
+        require_memory(sizeof(float) * 8.0 * samples * units(), text(samples, " chains"));
+        return anneal_legs(*form_, {host_, options_, *visible_, energy_}, modes_, samples, most_steps, random);
+    }
+
+    std::vector<float> fields() const { return download(backend(), Pairs(backend(), energy_).fields()); }
 
     /// The two values that every unit has. Those of a category's are 0 and 1.
     TwoValued common_unit(const std::vector<Group>& groups) const {
@@ -228,6 +285,10 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
     Array<int> variables_{backend()};
     Energy energy_;
     std::unique_ptr<Form> form_;
+    /// The visible units' means in each cluster of the training rows, from which annealing starts.
+    std::vector<float> modes_;
+    /// The particles of the last log Z, with the fields by which to tell whether the parameters have changed since.
+    mutable std::optional<std::pair<std::vector<float>, Particles>> measured_;
     Batch batch_{backend()};
     /// Only under the pseudo-likelihood, which has no chains.
     std::optional<Pairs> pairs_;

@@ -2,6 +2,7 @@
 
 #include "pairs.hpp"
 
+#include <harmonium/inference/particles.hpp>
 #include <harmonium/model.hpp>
 
 namespace harmonium::bm {
@@ -26,9 +27,15 @@ class Form {
     virtual double exact_log_z() const = 0;
     virtual void log_density(ConstMatrix rows, std::span<double> out) const = 0;
     virtual void log_bound(ConstMatrix rows, std::span<double> out) const = 0;
-    virtual Result estimate_log_z(int chains, int steps, Random& random) const = 0;
-    virtual Rows draw(const SampleRequest& request, Random& random) const = 0;
     virtual Rows transform(const Rows& rows) const = 0;
+
+    /// Whether `exact_log_z` is affordable.
+    virtual bool has_exact_log_z() const { return excess().empty(); }
+    /// Annealed importance sampling from independent variables with these means. The states are those of all units, and
+    /// the exponential of each log-weight is an unbiased estimate of Z.
+    virtual Particles anneal(const std::vector<float>& means, int chains, int steps, Random& random) const = 0;
+    /// Such states after so many sweeps.
+    virtual Rows swept(const Rows& states, int sweeps, Random& random) const = 0;
 
     virtual void start_chains(Random& random) = 0;
     virtual void chains_state(State& state) = 0;

@@ -9,9 +9,9 @@
 namespace harmonium::bm {
 namespace {
 
-/// The log-odds of the high value under which a unit's mean is its offset.
-HM_FN float base_odds(const Energy& energy, int unit) {
-    const float share = (energy.offsets[unit] - energy.low) / energy.span;
+/// The log-odds of the high value under which a unit's mean is the base's.
+HM_FN float base_odds(const Energy& energy, ConstMatrix base, int unit) {
+    const float share = (base[unit] - energy.low) / energy.span;
     return math::log(share / (1 - share));
 }
 
@@ -45,12 +45,13 @@ struct Field {
 struct DrawUnit {
     static constexpr Draws draws{.uniforms = 1};
     Energy energy;
+    ConstMatrix base;
     Matrix states;
     ConstMatrix fields;
     int unit;
     float beta;
     HM_FN void operator()(int /*row*/, int chain, Noise noise) const {
-        const float log_odds = beta * energy.span * fields[chain] + (1 - beta) * base_odds(energy, unit);
+        const float log_odds = beta * energy.span * fields[chain] + (1 - beta) * base_odds(energy, base, unit);
         states(unit, chain) =
             energy.low - energy.offsets[unit] + math::select(noise.uniform() < math::sigmoid(log_odds), energy.span, 0);
     }
@@ -89,22 +90,23 @@ struct AddMeans {
 struct AddLogWeight {
     View<double> log_weights;
     Energy energy;
+    ConstMatrix base;
     ConstMatrix states;
     ConstMatrix pulls;
     double rise;
     HM_FN static double start(int /*row*/, int /*chain*/) { return 0; }
     HM_FN double step(double sum, int /*row*/, int chain, int unit) const {
         return sum + states(unit, chain) *
-                         (energy.bias[unit] - base_odds(energy, unit) / energy.span + pulls(unit, chain) / 2);
+                         (energy.bias[unit] - base_odds(energy, base, unit) / energy.span + pulls(unit, chain) / 2);
     }
     HM_FN void finish(double sum, int /*row*/, int chain) const { log_weights[chain] += rise * sum; }
 };
 
 } // namespace
 
-Network::Network(Host& host, const Energy& energy)
-    : host_(host), backend_(host.backend()), energy_(energy), symmetric_(backend_, energy.bias.cols, energy.bias.cols),
-      fields_(backend_) {}
+Network::Network(Host& host, const Energy& energy, ConstMatrix base)
+    : host_(host), backend_(host.backend()), energy_(energy), base_(base),
+      symmetric_(backend_, energy.bias.cols, energy.bias.cols), fields_(backend_) {}
 
 void Network::follow() { for_each(backend_, extent_of(energy_.couplings), Mirror{symmetric_, energy_.couplings}); }
 
@@ -113,7 +115,7 @@ void Network::sweep(Matrix states, Random& random, float beta) {
     for (int unit = 0; unit < states.rows; ++unit) {
         fold(backend_, {1, states.cols, beta > 0 ? states.rows : 0},
              Field{fields_, energy_.bias, symmetric_, states, unit});
-        for_each(backend_, {1, states.cols}, random, DrawUnit{energy_, states, fields_, unit, beta});
+        for_each(backend_, {1, states.cols}, random, DrawUnit{energy_, base_, states, fields_, unit, beta});
     }
 }
 
@@ -144,18 +146,21 @@ void Network::gradient(ConstMatrix data, ConstMatrix chains, Matrix bias, Matrix
 std::vector<double> Network::anneal(Matrix states, int steps, Random& random) {
     Array<float> pulls(backend_, states.rows, states.cols);
     Array<double> sums(backend_, states.cols);
-    // With d = s - μ and the mean μ, the base's log Z is its entropy.
+    // The base's -E is its log-odds over the span, times d.
     double base_log_z = 0;
-    for (const float offset : download(backend_, energy_.offsets)) {
-        const double share = (offset - energy_.low) / energy_.span;
-        base_log_z -= share * std::log(share) + (1 - share) * std::log1p(-share);
+    const std::vector<float> offsets = download(backend_, energy_.offsets);
+    auto offset = offsets.begin();
+    for (const float mean : download(backend_, base_)) {
+        const double share = (mean - energy_.low) / energy_.span;
+        base_log_z += std::log(share / (1 - share)) * (energy_.low - *offset++) / energy_.span - std::log1p(-share);
     }
     fill(backend_, sums, base_log_z);
     const Path path{.steps = steps, .progress = [&](int done) { host_.progress("annealing", done, steps); }};
     path.follow([&](float from, float to) {
         sweep(states, random, from);
         multiply(backend_, pulls, {.left = symmetric_, .right = states});
-        fold(backend_, {1, states.cols, states.rows}, AddLogWeight{sums, energy_, states, pulls, double{to} - from});
+        fold(backend_, {1, states.cols, states.rows},
+             AddLogWeight{sums, energy_, base_, states, pulls, double{to} - from});
     });
     return sums.to_host();
 }

@@ -11,11 +11,11 @@ namespace harmonium::bm {
 /// States are d, as units x chains, so that the vector loops run along the chains.
 class Network {
   public:
-    Network(Host& host, const Energy& energy);
+    /// At β = 0 the units are independent, with the means `base`.
+    Network(Host& host, const Energy& energy, ConstMatrix base);
 
     /// Takes in the couplings. Call it first, and whenever they have changed.
     void follow();
-    /// At β = 0 the units are independent, with the means μ.
     void sweep(Matrix states, Random& random, float beta = 1);
     /// Writes data rows into the visible units, and mean field's answer into the others.
     void infer(ConstMatrix rows, Matrix states, int steps);
@@ -28,6 +28,7 @@ class Network {
     Host& host_;
     Backend& backend_;
     Energy energy_;
+    ConstMatrix base_;
     Array<float> symmetric_;
     Array<float> fields_;
 };

@@ -3,8 +3,7 @@
 
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
-#include <harmonium/inference/annealing.hpp>
-#include <harmonium/inference/particles.hpp>
+#include <harmonium/inference/target.hpp>
 #include <harmonium/toolkit/interruption.hpp>
 
 namespace harmonium::bm {
@@ -84,38 +83,22 @@ class PottsForm final : public Form {
     }
     void log_bound(ConstMatrix rows, std::span<double> out) const override { log_density(rows, out); }
 
-    /// Shorter chains serve if nearly all of them count, and if longer ones have not found more weight than they.
-    Result estimate_log_z(int chains, int steps, Random& random) const override {
-        if (excess().empty()) {
-            return {.numbers = {{"log_z", exact_log_z()}}};
-        }
+    Particles anneal(const std::vector<float>& means, int count, int steps, Random& random) const override {
         const Pairs pairs = present();
-        double shorter = -HUGE_VAL;
-        for (int share = 32;; share /= 2) {
-            const int own = (steps + share - 1) / share;
-            Result found = log_z_from_weights(new_chains(pairs, chains, random).anneal(setting_.host, own, random));
-            const double log_z = found.numbers.at("log_z");
-            if (share == 1 || (found.numbers.at("effective_sample_size") > chains / 2.0 &&
-                               std::abs(log_z - shorter) < 3 * found.numbers.at("stderr"))) {
-                return found;
-            }
-            shorter = log_z;
-        }
+        PottsChains chains(backend_, layer(), pairs, means, count, random);
+        std::vector<double> log_weights = chains.anneal(setting_.host, steps, random);
+        return {to_rows(backend_, chains.states()), std::move(log_weights)};
     }
 
-    /// The chains anneal over the first half of their steps, and are then resampled by their weights.
-    Rows draw(const SampleRequest& request, Random& random) const override {
+    Rows swept(const Rows& states, int sweeps, Random& random) const override {
         const Pairs pairs = present();
-        PottsChains chains = new_chains(pairs, request.count, random);
-        const int cooling = (request.steps + 1) / 2;
-        chains.select(resample(chains.anneal(setting_.host, cooling, random), request.count, random));
-        for (int step = cooling; step <= request.steps; ++step) {
+        PottsChains chains = new_chains(pairs, states.count(), random);
+        chains.assign(states);
+        for (int sweep = 1; sweep <= sweeps; ++sweep) {
             chains.sweep(random);
-            setting_.host.progress("sampling", step, request.steps);
+            setting_.host.progress("sampling", sweep, sweeps);
         }
-        Rows rows(setting_.visible.data_columns());
-        append_data(rows, setting_.visible, chains.states());
-        return rows;
+        return to_rows(backend_, chains.states());
     }
 
     Rows transform(const Rows& rows) const override {
@@ -151,8 +134,7 @@ class PottsForm final : public Form {
     const Layer& layer() const { return setting_.visible.visible(); }
     Pairs present() const { return {backend_, setting_.energy}; }
     PottsChains new_chains(const Pairs& pairs, int count, Random& random) const {
-        require_memory(sizeof(float) * 2.0 * count * pairs.units(), text(count, " chains"));
-        return {backend_, layer(), pairs, setting_.energy.offsets, count, random};
+        return {backend_, layer(), pairs, download(backend_, setting_.energy.offsets), count, random};
     }
 
     Setting setting_;

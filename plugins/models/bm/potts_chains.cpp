@@ -1,5 +1,6 @@
 #include "potts_chains.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
@@ -89,12 +90,12 @@ std::vector<Variable> variables_of(const Layer& layer) {
 }
 
 // With all units off, the excess is 0, and the first sweep adds that of each variable in turn.
-PottsChains::PottsChains(Backend& backend, const Layer& layer, const Pairs& pairs, ConstMatrix offsets, int count,
+PottsChains::PottsChains(Backend& backend, const Layer& layer, const Pairs& pairs, std::vector<float> means, int count,
                          Random& random)
     : backend_(backend), pairs_(pairs), variables_(variables_of(layer)),
       on_(backend, static_cast<int>(variables_.size()), count), base_(backend), excess_(backend, count),
       fields_(backend), states_(backend) {
-    std::vector<float> base = download(backend, offsets);
+    std::vector<float> base = std::move(means);
     for (const auto& [first, size, is_bit] : variables_) {
         double total = is_bit ? 1 : 0;
         for (float& bias : std::span(base).subspan(first, size)) {
@@ -133,15 +134,20 @@ std::vector<double> PottsChains::anneal(Host& host, int steps, Random& random) {
     return sums.to_host();
 }
 
-void PottsChains::select(const std::vector<int>& picks) {
-    const std::vector<int> before = on_.to_host();
-    std::vector<int> after;
-    for (int variable = 0; variable < on_.rows(); ++variable) {
-        for (const int pick : picks) {
-            after.push_back(view_of(before, on_.rows(), on_.cols())(variable, pick));
+void PottsChains::assign(const Rows& states) {
+    std::vector<int> units(on_.view().size());
+    const View<int> on = view_of(units, on_.rows(), on_.cols());
+    states.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            for (int variable = 0; variable < on.rows; ++variable) {
+                const std::span own(&block(row, variables_[variable].first), variables_[variable].size);
+                const auto found = std::ranges::find(own, 1);
+                on(variable, first + row) =
+                    found != own.end() ? static_cast<int>(&*found - block.row(row).data) : pairs_.units();
+            }
         }
-    }
-    on_.assign(view_of(after, on_.rows(), on_.cols()));
+    });
+    on_.assign(on);
 }
 
 ConstMatrix PottsChains::states() {

@@ -17,15 +17,15 @@ std::vector<Variable> variables_of(const Layer& layer);
 /// Gibbs chains that update one variable at a time, and hold each as the number of its unit that is on.
 class PottsChains {
   public:
-    /// They start as draws from the base: independent variables whose means are the offsets.
-    PottsChains(Backend& backend, const Layer& layer, const Pairs& pairs, ConstMatrix offsets, int count,
+    /// They start as draws from the base: independent variables with these means.
+    PottsChains(Backend& backend, const Layer& layer, const Pairs& pairs, std::vector<float> means, int count,
                 Random& random);
 
     void sweep(Random& random, float beta = 1);
     /// Annealed importance sampling from the base. The exponential of each log-weight is an unbiased estimate of Z.
     std::vector<double> anneal(Host& host, int steps, Random& random);
-    /// Chain c becomes chain picks[c].
-    void select(const std::vector<int>& picks);
+    /// Takes as many states of all units.
+    void assign(const Rows& states);
     /// The states of all units, with a row for each chain. It holds until the next call.
     ConstMatrix states();
 

@@ -1,1 +1,1 @@
-harmonium_add_plugin(model rbm HOST factor_analysis.cpp rbm.cpp LIBRARIES Harmonium::algebra)
+harmonium_add_plugin(model rbm HOST factor_analysis.cpp pair_start.cpp rbm.cpp LIBRARIES Harmonium::algebra)

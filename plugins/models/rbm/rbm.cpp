@@ -1,4 +1,5 @@
 #include "factor_analysis.hpp"
+#include "pair_start.hpp"
 
 #include <algorithm>
 #include <harmonium/machine/factors.hpp>
@@ -25,6 +26,10 @@ class RestrictedMachine final : public BipartiteModel {
             .at_least(0)
             .at_most(1e12),
         Option::real("init.tau", 0.1, "the first mixture weight of a hidden unit over Gaussian units").above(0),
+        Option::real("init.pairs", 0,
+                     "the share of the hidden units that may start on two columns that clearly go together")
+            .at_least(0)
+            .at_most(1),
         gap_sweeps_option,
     };
 
@@ -56,6 +61,9 @@ class RestrictedMachine final : public BipartiteModel {
 
     Result initialize(const TrainingData& data, Random random) override {
         Result result = BipartiteModel::initialize(data, random);
+        if (const auto most = static_cast<int>(options_.real("init.pairs") * hidden_units()); most > 0) {
+            start_at_pairs(machine(), data.split, most, random.branch("pairs"));
+        }
         if (factors_of(machine()) != nullptr) {
             start_as_factor_analysis(machine(), data.split);
         }

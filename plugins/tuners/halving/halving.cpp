@@ -145,8 +145,8 @@ class Search {
         return entries_.back().trial.gain;
     }
 
-    /// Even a short inference must first find the clusters.
-    double charge_for(double training) const { return judged * training + 1.5e8 * task_.units; }
+    /// Even a short inference must first find the clusters, among fewer rows the wider they are.
+    double charge_for(double training) const { return judged * training + 1.5e8 * std::min(task_.units, 6000); }
 
     std::optional<int> given_epochs() const {
         const std::optional<std::string> given = trials_.given("train.epochs");

@@ -35,6 +35,12 @@ std::vector<Recipe> first_recipes(const Task& task) {
         {.method = Method::natural, .hidden = 5 * many / 2, .sweeps = 3, .rate = 0.05, .l1b = usual_l1b / 2},
         {.method = Method::tempering, .hidden = enumerable, .rate = 0.1, .decay = 1},
     };
+    // Only a few weights for each unit can be learned then, and l1b is a mean over all.
+    if (constexpr int widest = 1 << 16; task.units > task.rows && task.units <= widest && task.reals == 0) {
+        const double l1b = std::max(usual_l1b, task.units / 10.0);
+        recipes.insert(recipes.begin() + 1,
+                       {.hidden = many, .sweeps = 3, .rate = rate, .l1b = l1b, .starts_at_pairs = true});
+    }
     if (task.missing == 0 && task.reals == 0) {
         recipes.push_back({.method = Method::pseudo_likelihood, .hidden = enumerable, .rate = 0.2, .decay = 1});
     }
@@ -103,6 +109,9 @@ Settings settings_of(const Recipe& recipe, const Trials& trials) {
     // Whoever sets the number of hidden units means all of them.
     if (recipe.factors > 0 && !trials.given("model.hidden.units")) {
         settings["model.factors"] = text(recipe.factors);
+    }
+    if (recipe.starts_at_pairs) {
+        settings["model.init.pairs"] = "0.75";
     }
     if (recipe.rate == 0) {
         return trials.within_given(settings);

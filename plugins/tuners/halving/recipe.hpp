@@ -18,6 +18,7 @@ struct Recipe {
     /// The penalties are priors, so these are divided by the number of rows.
     double decay = 0;
     double l1b = 0;
+    bool starts_at_pairs = false;
 };
 
 /// The recipes that a search begins with.

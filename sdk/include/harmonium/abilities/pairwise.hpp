@@ -8,7 +8,9 @@ namespace harmonium {
 class Pairwise {
   public:
     virtual ~Pairwise() = default;
-    /// The symmetric matrix J of the terms J_ij x_i x_j, row by row; or nothing, if the model has hidden units too.
+    /// False if its options have given it hidden units too. Otherwise its `log_density` is affordable at any size.
+    virtual bool is_pairwise() const { return true; }
+    /// The symmetric matrix J of the terms J_ij x_i x_j, row by row.
     virtual std::vector<float> pair_couplings() const = 0;
 };
 
