@@ -38,13 +38,13 @@ int ask(const Invocation& invocation, Purpose purpose, bool fields_wanted,
     return 0;
 }
 
-void write_named(const std::filesystem::path& out, const Rows& scores, const NamedDataset& input) {
-    std::vector<std::string> lines(scores.count() + input.gaps.size(), csv_line({"", "", ""}));
+void write_named(const std::filesystem::path& out, const Rows& scores, const Table& input) {
+    std::vector<std::string> lines(scores.count() + input.empty_rows.size(), csv_line({"", "", ""}));
     std::vector<float> values(scores.width());
     for (int row = 0; row < scores.count(); ++row) {
         scores.read(row, view_of(values));
         lines[input.row_number(row) - input.rows_before - 1] =
-            csv_line({text(values[0]), text(values[1]), input.data.row_names[row]});
+            csv_line({text(values[0]), text(values[1]), input.row_names[row]});
     }
     write_file(out, csv_line({"free_energy", "log_p", "name"}) + joined(lines, ""));
 }
@@ -64,7 +64,7 @@ int score(const Invocation& invocation) {
         const std::array line{static_cast<float>(-log_p - scores.log_z), static_cast<float>(log_p)};
         table.append(view_of(line));
     }
-    const bool is_named = !rows.input().data.row_names.empty() && out.extension() == ".csv";
+    const bool is_named = !rows.input().row_names.empty() && out.extension() == ".csv";
     is_named ? write_named(out, table, rows.input()) : write_rows(out, table, {"free_energy", "log_p"}, rows.gaps());
     report_output(invocation, out, table.count() + std::ssize(rows.gaps()), table.width() + (is_named ? 1 : 0));
     return 0;

@@ -46,7 +46,7 @@ std::string findings_json(const std::vector<Finding>& findings) {
 
 /// A line for each finding or, if `brief`, for each failure; and the totals.
 std::string findings_text(const std::vector<Finding>& findings, bool brief) {
-    Table table;
+    TextTable table;
     for (const Finding& finding : findings) {
         const bool failed = finding.verdict == Verdict::failed;
         if (failed || !brief) {

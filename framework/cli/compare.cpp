@@ -42,7 +42,7 @@ std::optional<Shard> read_shard(const Invocation& invocation) {
 }
 
 std::string job_list(const Invocation& invocation, const Manifest& manifest, Shard shard) {
-    Table table{{"job", "variant", "seed", "fold", "grid", "tune"}};
+    TextTable table{{"job", "variant", "seed", "fold", "grid", "tune"}};
     Json list = Json::array();
     for (std::size_t index = shard.index; index < manifest.jobs.size(); index += shard.count) {
         const Job& job = manifest.jobs[index];

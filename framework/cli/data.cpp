@@ -30,8 +30,8 @@ Json describe_rows(const Rows& rows) {
             {"constant_columns", constant}};
 }
 
-Json describe_input(const Choice& source, const std::vector<NamedDataset>& datasets) {
-    const Dataset& training = datasets.front().data;
+Json describe_input(const Choice& source, const std::vector<Table>& datasets) {
+    const Table& training = datasets.front();
     Json facts{{"source", datasets.front().origin}, {"reader", source.name()}, {"decisions", training.decisions}};
     facts.update(describe_rows(training.rows));
     if (!training.columns.names.empty()) {
@@ -60,8 +60,8 @@ Json describe_input(const Choice& source, const std::vector<NamedDataset>& datas
     for (const std::string& name : class_names(training.labels)) {
         facts["classes"][name] = counts[name];
     }
-    for (const NamedDataset& named : datasets) {
-        facts["splits"][named.split] = named.data.rows.count();
+    for (const Table& data : datasets) {
+        facts["splits"][data.split] = data.rows.count();
     }
     return facts;
 }
@@ -82,7 +82,7 @@ std::string cell_of(const Json& value) {
     return items.empty() ? "none" : joined(items, value.is_array() && value.front().is_string() ? "; " : ", ");
 }
 
-void tabulate(const Json& facts, const std::string& indent, Table& table) {
+void tabulate(const Json& facts, const std::string& indent, TextTable& table) {
     for (const auto& [key, value] : facts.items()) {
         std::string name = indent + key;
         std::ranges::replace(name, '_', ' ');
@@ -101,20 +101,20 @@ int data(const Invocation& invocation) {
     Plan plan = Plan::read(session, config);
     const std::vector<Choice>& steps = plan.preprocess;
     const std::optional<Stack> start = load_start(session, plan);
-    std::vector<NamedDataset> datasets = invocation.operands.empty() && leaves_choices(plan)
-                                             ? read_as_chosen(session, config, plan)
-                                             : read_planned(session, plan, start ? &*start : nullptr);
+    std::vector<Table> datasets = invocation.operands.empty() && leaves_choices(plan)
+                                      ? read_as_chosen(session, config, plan)
+                                      : read_planned(session, plan, start ? &*start : nullptr);
     divide_rows(session, plan.data, plan.seed, datasets);
-    const Columns& columns = datasets.front().data.columns;
+    const Schema& columns = datasets.front().columns;
     pool_rare_words(session, datasets, start ? std::vector<bool>() : pooled_columns(plan.data, columns));
     if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
         pool_rare_classes(session, datasets, plan.data.source_of("train").options);
     }
     Json facts = describe_input(plan.data.sources.front().second, datasets);
-    const Columns written = steps.empty() && columns.alphabet.empty() && holds_words(columns) ? columns : Columns();
+    const Schema written = steps.empty() && columns.alphabet.empty() && holds_words(columns) ? columns : Schema();
 
     Stack model;
-    model.preprocess = Pipeline(session, steps, datasets.front().data.rows.width());
+    model.preprocess = Pipeline(session, steps, datasets.front().rows.width());
     Parts parts;
     add_part(parts, model, std::move(datasets.front()), plan.seed);
     const Rows& rows = parts.front().split.rows;
@@ -126,7 +126,7 @@ int data(const Invocation& invocation) {
         write_columns(out, rows, written);
         facts["written_to"] = out.string();
     }
-    Table table;
+    TextTable table;
     tabulate(facts, "", table);
     print(invocation.has("json") ? json_text(facts) + '\n' : aligned(table));
     return 0;

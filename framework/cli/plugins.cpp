@@ -67,7 +67,7 @@ int plugins(const Invocation& invocation) {
         print(plugins_json(entries));
         return 0;
     }
-    Table table;
+    TextTable table;
     std::string in_full;
     for (const Entry& entry : entries) {
         table.push_back({kind_name(entry.descriptor->kind), entry.name(), entry.descriptor->summary});

@@ -56,7 +56,7 @@ std::string usage_of(const Command& command) {
 }
 
 std::string help_of(const Command& command) {
-    Table table;
+    TextTable table;
     for (const Flag& flag : flags_of(command)) {
         table.push_back({"  " + spelled(flag), text(flag.help, flag.repeatable ? "; may be repeated" : "")});
     }
@@ -64,7 +64,7 @@ std::string help_of(const Command& command) {
 }
 
 std::string overview() {
-    Table table;
+    TextTable table;
     for (const Command& command : commands()) {
         table.push_back({text("  ", command.name), command.summary});
     }

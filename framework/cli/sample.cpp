@@ -70,7 +70,7 @@ int sample(const Invocation& invocation) {
     FittedModel fitted = model_of(invocation, session, config);
     const Stack& model = fitted.stack;
     const bool inverted = !invocation.has("model-space");
-    if (out.extension() == ".fasta" && (model.intake.columns.alphabet.empty() || !inverted)) {
+    if (out.extension() == ".fasta" && (model.schema.alphabet.empty() || !inverted)) {
         throw InputError("--out: only samples of a model of an alignment are sequences; name a .csv or .npy file");
     }
     if (invocation.has("gaps") && (!inverted || out.extension() == ".png" || out.extension() == ".fasta")) {
@@ -104,8 +104,8 @@ int sample(const Invocation& invocation) {
         write_file(out, mosaic_png(rows, rows.width() == model.preprocess.input_width() ? model.image : ImageShape{},
                                    Shading::shared_range));
     } else {
-        const bool as_input = inverted || (model.preprocess.steps().empty() && !model.preprocess.codebook);
-        write_columns(out, rows, as_input ? model.intake.columns : Columns());
+        const bool as_input = inverted || (model.preprocess.steps().empty() && !model.preprocess.coding);
+        write_columns(out, rows, as_input ? model.schema : Schema());
     }
     report_output(invocation, out, rows.count(), rows.width());
     return 0;

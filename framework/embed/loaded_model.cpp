@@ -8,8 +8,8 @@
 namespace harmonium {
 namespace {
 
-Asked as_trained(const Stack& stack, const Dataset& rows) {
-    return Asked::of(rows, stack.intake.keeps_gaps ? "keep" : "error", "the rows");
+Asked as_trained(const Stack& stack, const Table& rows) {
+    return Asked::of(rows, stack.schema.keeps_gaps ? "keep" : "error", "the rows");
 }
 
 } // namespace
@@ -40,7 +40,7 @@ Rows LoadedModel::preprocess(Rows rows, std::uint64_t seed) {
     return rows;
 }
 
-Rows LoadedModel::transform(const Dataset& rows) {
+Rows LoadedModel::transform(const Table& rows) {
     content_->seed = 1;
     return content_->read(as_trained(content_->stack, rows), Application::Purpose::answer).transform();
 }
@@ -50,7 +50,7 @@ Rows LoadedModel::sample(int count, int steps, std::uint64_t seed) {
     return content_->sample({{count, steps}});
 }
 
-std::string LoadedModel::evaluate(const Dataset& rows, const std::string& estimators, std::uint64_t seed) {
+std::string LoadedModel::evaluate(const Table& rows, const std::string& estimators, std::uint64_t seed) {
     const std::vector<Choice> choices =
         choose_measures(content_->session, parse_config(estimators, {"the program's estimators"}));
     content_->seed = seed;

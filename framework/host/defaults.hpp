@@ -10,6 +10,7 @@ inline constexpr auto real_unit = "gaussian";
 inline constexpr auto label_unit = "softmax";
 inline constexpr auto categorical_unit = "categorical";
 inline constexpr auto ordinal_unit = "ordinal";
+inline constexpr auto coder = "columns";
 inline constexpr auto objective = "likelihood";
 inline constexpr auto label_objective = "discriminative";
 inline constexpr auto sampler = "pcd";

@@ -102,3 +102,19 @@ def test_a_file_with_a_wrong_group_is_refused(rows):
     coding["exclusive"][0]["columns"][-1] = 7
     write_archive("m.safetensors", tensors, notes | {"coding": json.dumps(coding)})
     refused("score m.safetensors --data x.npy --out s.npy", "coding")
+
+
+def test_a_test_row_cannot_keep_a_group_apart():
+    random = np.random.default_rng(0)
+    values = np.column_stack([np.eye(3)[random.integers(0, 3, 300)], random.random((300, 5)) < 0.5])
+    flags = "--set data.test_fraction=0.2 --set model.hidden.units=2 --set train.epochs=1 --set tuner=none"
+    np.save("x.npy", values)
+    np.save("numbers.npy", np.arange(300)[:, None])
+    # Rows of few bits are no copies of each other, so they are dealt as these numbers are.
+    run("data --data numbers.npy --set data.test_fraction=0.2 --out kept.npy")
+    run(f"train --data x.npy --out a {flags} --set verdict=false")
+    values[np.setdiff1d(np.arange(300), np.load("kept.npy")), :3] = 1
+    np.save("x.npy", values)
+    run(f"train --data x.npy --out b {flags} --set verdict=false")
+    assert groups_in("a") == groups_in("b") == [[0, 1, 2]]
+    np.testing.assert_equal(parameters_in("a/model.safetensors"), parameters_in("b/model.safetensors"))

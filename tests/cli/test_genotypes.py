@@ -1,6 +1,8 @@
 """VCF, and PLINK's three files."""
 
 import gzip
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +37,32 @@ def test_a_vcf_that_cannot_be_read_says_where():
     refused(f"data --data {write('x.vcf', HEAD)}", "no variant")
     sites = HEAD.replace("\tFORMAT\tann\tbob\tcy", "") + "1\t10\t.\tA\tG\t.\t.\t.\n"
     refused(f"data --data {write('x.vcf', sites)}", "no samples")
+
+
+def bcf():
+    """The variants of `VCF`, as version 2.2 of the specification lays them out."""
+    head = HEAD.replace("##FORMAT", "##contig=<ID=1>\n##FORMAT").encode() + b"\0"
+    whole = b"BCF\2\2" + struct.pack("<I", len(head)) + head
+    for place, words, alleles in ((9, "rs1 A G", [0, 0, 0, 1, 1, 1]), (19, " C T G", [2, 0, -1, -1, 1, 2])):
+        texts = b"".join(bytes([len(word) << 4 | 7]) + word.encode() for word in words.split(" "))
+        shared = struct.pack("<iiiIHHI", 0, place, 1, 0x7F800001, 0, words.count(" "), 1 << 24 | 3) + texts + b"\0"
+        calls = bytes([0x11, 1, 0x21, *((allele + 1) << 1 | index % 2 for index, allele in enumerate(alleles))])
+        whole += struct.pack("<II", len(shared), len(calls)) + shared + calls
+    return whole
+
+
+def bgzf(content):
+    body = zlib.compress(content)[2:-4]
+    head = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(body) + 25)
+    return head + body + struct.pack("<II", zlib.crc32(content), len(content))
+
+
+@needs_htslib
+def test_bcf_gives_what_its_vcf_does():
+    for file in (write("x.bcf", bgzf(bcf()) + bgzf(b"")), write("plain.bcf", bcf())):
+        assert rows_of(file) == [[0, 1], [1, -1], [2, 2]]
+        assert result(f"data --data {file}")["column_names"] == ["rs1_G", "1:20_T_G"]
+    refused(f"data --data {write('cut.bcf', bcf()[:-4])}", "variant 2", "cut short")
 
 
 def test_plink_gives_counts_of_the_first_allele():

@@ -5,7 +5,7 @@ import re
 from program import ROOT
 
 # The front doors lie directly in sdk/include/harmonium, and their sources in sdk/src/kinds.
-SDK = ["core", "compute", "machine", "inference", "kinds", "data", "abilities", "toolkit"]
+SDK = ["core", "compute", "machine", "inference", "data", "kinds", "abilities", "toolkit"]
 FRAMEWORK = ["host", "engine", "tools", "embed", "cli", "python"]
 
 

@@ -119,14 +119,23 @@ def test_each_column_gets_its_type_and_values_that_it_could_hold():
             assert all(stats.ks_2samp(own, rows[name]).statistic < 0.05 for own, name in zip(values, rows, strict=True))
 
 
-def test_no_sample_and_no_model_file_gives_a_value_away():
-    rows, fresh = mixed(1000), mixed(20000, seed=1)
+def test_no_sample_gives_a_value_away():
+    """Exactly, from the scores of all training values, and over 24 columns, since one column's figure is 1% off."""
+    random = np.random.default_rng(0)
+    truths = [stats.uniform(), stats.gamma(3, scale=0.2), stats.lognorm(1)] * 8
+    rows = {f"x{place}": truth.rvs(1000, random).round(4) for place, truth in enumerate(truths)}
+    run(f"train --data {table('x.csv', rows)} --out a {FIT} --set model.hidden.units=0 --set train.epochs=0")
+    assert set(types_of("a")) == {"ordinal"}
+    values = [np.unique(column) for column in rows.values()]
+    asked = [[""] * place + [value] + [""] * (23 - place) for place, own in enumerate(values) for value in own]
+    scores = np.split(log_p("a", asked, header=list(rows)), np.cumsum([len(own) for own in values])[:-1])
+    ratios = [np.exp(own).sum() / truth.pdf(at).sum() for own, truth, at in zip(scores, truths, values, strict=True)]
+    assert np.mean(ratios) < 1.01
+
+
+def test_no_model_file_gives_a_value_away():
+    rows = mixed(1000)
     run(f"train --data {table('x.csv', rows)} --out a {FIT} --set train.epochs=2")
-    samples = np.array(sampled("a", 20000), float)
-    for place, name in ((1, "income"), (3, "share")):
-        copied, by_chance = (np.isin(values, rows[name]).mean() for values in (samples[:, place], fresh[name]))
-        # Any density that is fitted in 45 pieces to 1,000 rows is 4.5% higher at those rows than the true one.
-        assert copied < 1.045 * by_chance + 3 * np.sqrt(2 * by_chance / 20000)
     bins = json.loads(read_model("a/model.safetensors")[1]["coding"])["bins"][0]
     edges = np.array([piece[0] for piece in bins["pieces"][1:]]) * bins["step"] + bins["origin"]
     distances = np.abs(edges[:, None] - rows["income"])
@@ -203,3 +212,17 @@ def test_a_number_that_a_word_tells_has_free_weights_and_stays_a_number():
     assert types_of("a") == ["categorical", "categorical", "ordinal"]
     asked = write_csv("new.csv", [*([degree, "", 1] for degree in years), ["school", 10, 1]], list(columns))
     assert [int(line[1]) for line in completed("a", asked)[1:]] == [*years.values(), 10]
+
+
+def test_couplings_do_not_favour_columns_with_many_states():
+    """Two bits agree in nine rows of ten. Two columns of 12 words agree in one row of ten, beyond chance."""
+    random = np.random.default_rng(0)
+    bit, word = random.integers(0, 2, 2000), random.integers(0, 12, 2000)
+    other = np.where(random.random(2000) < 0.1, word, random.integers(0, 12, 2000))
+    words = {"c": word, "d": other, "e": random.integers(0, 12, 2000)}
+    columns = {"a": bit, "b": bit ^ (random.random(2000) < 0.1), "f": random.integers(0, 2, 2000)}
+    columns |= {name: np.char.add("w", own.astype(str)) for name, own in words.items()}
+    flags = f"{FIT} --set model.hidden.units=32 --set train.epochs=200 --set train.optimizer.rate=1"
+    run(f"train --data {table('x.csv', columns)} --out a {flags}")
+    run("couplings a --data x.csv --out pairs.csv")
+    assert [line[3:5] for line in lines_of("pairs.csv")[1:3]] == [["a", "b"], ["c", "d"]]

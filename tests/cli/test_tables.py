@@ -107,12 +107,22 @@ def test_bits_alone_keep_the_first_format(bits):
     assert model_bytes("a") == model_bytes("b")
 
 
+def test_a_column_without_any_value_is_left_out(people):
+    write_csv("empty.csv", [[row[0], "", *row[1:]] for row in people], [HEADER[0], "notes", *HEADER[1:]])
+    assert '"notes", which has no value' in run(f"train --data empty.csv --out a {QUICK}").stderr
+    run(f"train --data people.csv --out b {QUICK}")
+    write_csv("later.csv", [[row[0], "late", *row[1:]] for row in people], [HEADER[0], "notes", *HEADER[1:]])
+    for model, file in (("a", "later"), ("b", "people")):
+        run(f"score {model} --data {file}.csv --out {model}.csv")
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+
+
 def test_errors_name_row_column_and_cure(people):
     run(f"train --data people.csv --out a {QUICK}")
     write_csv("new.csv", [people[0], ["x", "a", "old", "no", 2, 1, 1]], HEADER)
     refused("score a --data new.csv --out x.csv", 'row 3, column 3 ("age")', "not a number", "data.missing_values")
     write_csv("new.csv", [row[:2] + ["NA"] + row[3:] for row in people], HEADER)
-    refused("train --data new.csv --out x", 'column "age" has no value in any row', "data.ignore")
+    refused("train --data new.csv --out x --set model.columns.ordinal=age", '"age" has no value in any row', "data.ignore")
     refused("train --data people.csv --out x --set data.weight=side", "row ", 'column "side"', "-1", "at least 0")
     refused("train --data people.csv --out x --set data.only=100-200", "data.train.only", "120 rows")
 

@@ -9,7 +9,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-Dataset two_patterns() {
+Table two_patterns() {
     return {.rows = Rows::from_bytes({1, 1, 0, 0, 0, 1, 1, 1, 0}, 3, 3), .columns = {.names = {"a", "b", "c"}}};
 }
 
@@ -39,7 +39,7 @@ TEST_CASE("rows in memory give the model that a folder's run gives, and no file"
     const fs::path before = fs::current_path();
     fs::current_path(scratch / ".");
     Engine engine;
-    const Dataset data = two_patterns();
+    const Table data = two_patterns();
     LoadedModel model = engine.fit({.train = &data, .config = steady});
     CHECK(fs::is_empty("."));
     CHECK(model.summary().find("\"exact\"") != std::string::npos);
@@ -54,14 +54,14 @@ TEST_CASE("rows in memory give the model that a folder's run gives, and no file"
     const Moments samples(model.sample(1000, 50));
     CHECK(std::abs(samples.mean[0] - samples.mean[1]) < 0.02);
     CHECK(std::abs(samples.mean[0] + samples.mean[2] - 1) < 0.02);
-    const Dataset reordered{.rows = Rows::from_bytes({0, 1, 1, 1, 0, 0, 0, 1, 1}, 3, 3),
-                            .columns = {.names = {"c", "a", "b"}}};
+    const Table reordered{.rows = Rows::from_bytes({0, 1, 1, 1, 0, 0, 0, 1, 1}, 3, 3),
+                          .columns = {.names = {"c", "a", "b"}}};
     CHECK(model.evaluate(reordered, "exact { }") == model.evaluate(data, "exact { }"));
 }
 
 TEST_CASE("an observer follows every epoch, and stopping gives the model so far") {
     Engine engine;
-    const Dataset data = two_patterns();
+    const Table data = two_patterns();
     Recorder whole;
     LoadedModel shorter = engine.fit({.train = &data,
                                       .validation = &data,
@@ -83,7 +83,7 @@ TEST_CASE("an observer follows every epoch, and stopping gives the model so far"
 TEST_CASE("rows in memory are checked, split and given their units as a file's are") {
     Engine engine;
     const std::vector<float> reals{0.53F, 2, -1, 3, 4, 0.27F, 7, NAN};
-    const Dataset data{.rows = Rows(view_of(reals, 4, 2))};
+    const Table data{.rows = Rows(view_of(reals, 4, 2))};
     CHECK_THROWS_WITH_AS(engine.fit({.train = &data, .overrides = {{"data.missing", "error"}}}),
                          doctest::Contains("row 4, column 2"), InputError);
     Recorder recorder;

@@ -73,7 +73,7 @@ void use_data(Session& session, const std::string& file, std::initializer_list<S
                 continue;
             }
             const Expectation expected{.takes_words = options.contains("missing") && options.at("missing") == "keep"};
-            const Dataset data = read_source(session, source, "train", 1, expected).data;
+            const Table data = read_source(session, source, "train", 1, expected);
             if (!data.labels.empty() && std::ssize(data.labels) != data.rows.count()) {
                 throw RunError("there are ", text(data.labels.size()), " labels for ", data.rows.count(), " rows");
             }

@@ -5,11 +5,11 @@ using namespace harmonium::test;
 
 TEST_CASE("an alignment is bytes that index its alphabet, and a missing letter is NaN") {
     Reading read("alignment", "family.fasta");
-    const Dataset data = read(">a\nAC-U\n>b\nNCGt\n>c\nUUUU\n");
+    const Table data = read(">a\nAC-U\n>b\nNCGt\n>c\nUUUU\n");
     CHECK(data.rows.compact());
     CHECK(dense(data.rows) == std::vector<float>{1, 2, 0, 4, 0, 2, 3, 4, 4, 4, 4, 4});
     CHECK(data.columns.alphabet == "-ACGU");
-    CHECK(data.settled == Settings{{"alphabet", "rna"}, {"format", "fasta"}});
+    CHECK(data.columns.settled == Settings{{"alphabet", "rna"}, {"format", "fasta"}});
     const std::vector<float> values = dense(read(">a\nA?-\n", {{"missing", "keep"}}).rows);
     CHECK((values[0] == 1 && std::isnan(values[1]) && values[2] == 0));
 }

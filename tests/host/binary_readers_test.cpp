@@ -190,7 +190,7 @@ TEST_CASE("mat gives dense and sparse matrices either way round, with labels") {
         const std::string good = text(header, numbers, cells, matrix);
         CHECK(dense(read(good).rows) == Values{1.5, 0, 3, 0, 0, -4});
         CHECK(read(good, {{"label", "names"}}).labels == Words{"né", "b"});
-        const Dataset turned = read(good, {{"transpose", "true"}, {"label", "y"}});
+        const Table turned = read(good, {{"transpose", "true"}, {"label", "y"}});
         CHECK(dense(turned.rows) == Values{1.5, 0, 0, 0, 3, -4});
         CHECK(turned.labels == Words{"7", "8", "7"});
         CHECK_MENTIONS(read.refusal(good, {{"label", "y"}}), "transpose");
@@ -207,7 +207,7 @@ TEST_CASE("mat keeps pictures upright, looks into structs, and takes labels from
     std::iota(counting.begin(), counting.end(), 0);
     const std::string pictures =
         element(14, element(6, words(9, 0)) + element(5, words(2, 3, 2)) + element(1, "x") + element(2, counting));
-    const Dataset turned = read(header + pictures, {{"transpose", "true"}});
+    const Table turned = read(header + pictures, {{"transpose", "true"}});
     CHECK(dense(turned.rows) == Values{0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11});
     CHECK((turned.image.height == 2 && turned.image.width == 3));
 
@@ -218,7 +218,7 @@ TEST_CASE("mat keeps pictures upright, looks into structs, and takes labels from
     for (const std::string& letters : {element(4, shorts({'n', 'b', 0xE9, ' '})), element(16, "nbé ")}) {
         const std::string good =
             header + structure("s", "t\0y\0"s, structure("", "x\0"s, matrix) + mat_variable("", 4, 2, 2, letters));
-        const Dataset data = read(good, {{"label", "s.y"}});
+        const Table data = read(good, {{"label", "s.y"}});
         CHECK(dense(data.rows) == Values{1, 3, 2, 4});
         CHECK(data.labels == Words{"né", "b"});
         CHECK_MENTIONS(read.refusal(good, {{"variable", "s"}}), "\"s.t.x\" (2 x 2)");

@@ -13,8 +13,8 @@ TEST_CASE("laplace_mixture mixes independent Laplace sources, by one matrix for 
         ReadRequest request{split, Random(1, split), Random(1, "shared")};
         return session.create<Source>("laplace_mixture", {{"rows", text(rows)}})->read(request);
     };
-    const Dataset train = read("train");
-    const Dataset other = read("test");
+    const Table train = read("train");
+    const Table other = read("test");
     REQUIRE(train.rows.count() == rows);
     REQUIRE(train.mixing.size() == 4);
     CHECK(other.mixing == train.mixing);

@@ -12,7 +12,7 @@ class Reading {
   public:
     Reading(std::string type, std::string name) : type_(std::move(type)), name_(std::move(name)) {}
 
-    Dataset operator()(std::string_view content, Settings settings = {}, int width = 0) {
+    Table operator()(std::string_view content, Settings settings = {}, int width = 0) {
         settings.insert_or_assign("file", scratch_.write(name_, content));
         ReadRequest request{
             .split = "train", .random = Random(1, "own"), .shared = Random(1, "shared"), .width = width};
@@ -42,7 +42,7 @@ class Reading {
             }
             CAPTURE(trial);
             try {
-                const Dataset data = (*this)(content, settings);
+                const Table data = (*this)(content, settings);
                 REQUIRE((data.labels.empty() || std::ssize(data.labels) == data.rows.count()));
             } catch (const InputError& error) {
                 CHECK_MENTIONS(error.what(), name_);

@@ -11,7 +11,7 @@ namespace {
 using Values = std::vector<float>;
 using Words = std::vector<std::string>;
 
-std::string decided(const Dataset& data) {
+std::string decided(const Table& data) {
     std::string all;
     for (const std::string& decision : data.decisions) {
         all += decision + '\n';
@@ -69,7 +69,7 @@ TEST_CASE("a table as people save it gives the rows of a clean one, and says wha
     Reading read("table", "rows.csv");
     for (const auto& form : forms) {
         CAPTURE(form.first);
-        const Dataset data = read(form.first, {{"label", "last"}});
+        const Table data = read(form.first, {{"label", "last"}});
         CHECK(dense(data.rows) == Values{1.5, -2, 3, 0.25});
         CHECK(data.labels == Words{"café", "tea"});
         CHECK_MENTIONS(decided(data), form.second);
@@ -119,7 +119,7 @@ TEST_CASE("a table's options overrule its guesses") {
     CHECK_MENTIONS(read.refusal("a,1\nb,2\na,3\n", {{"label", "none"}}), "not a number");
 
     const std::string wide = "row id,y,a,b,c\nx7,6.0,1,2,3\nx8,+6,4,5,6\n";
-    const Dataset data = read(wide, {{"label", "y"}, {"ignore", "row id, 3-4"}});
+    const Table data = read(wide, {{"label", "y"}, {"ignore", "row id, 3-4"}});
     CHECK(dense(data.rows) == Values{3, 6});
     CHECK(data.labels == Words{"6", "6"});
     CHECK_MENTIONS(read.refusal(wide, {{"label", "6"}}), "from 1 to 5");
@@ -130,7 +130,7 @@ TEST_CASE("a table's options overrule its guesses") {
 TEST_CASE("spaces inside cells separate nothing, and those between numbers do") {
     Reading read("table", "rows.txt");
     for (const char* separator : {"\t", ",", ";", "|"}) {
-        const Dataset data =
+        const Table data =
             read(text(1, separator, 2, separator, "Class 1000\n", 3, separator, 4, separator, "Class 2000\n"),
                  {{"label", "last"}});
         CHECK(dense(data.rows) == Values{1, 2, 3, 4});
@@ -143,7 +143,7 @@ TEST_CASE("spaces inside cells separate nothing, and those between numbers do") 
 TEST_CASE("a first line that may be a row stays one") {
     Reading read("table", "rows.csv");
     CHECK(read("1,2,3,rare\n1.5,2.5,3,b\n2,1,4,b\n").rows.count() == 3);
-    const Dataset doubtful = read("400,402,404\n0.5,0.1,0.3\n0.4,0.2,0.6\n");
+    const Table doubtful = read("400,402,404\n0.5,0.1,0.3\n0.4,0.2,0.6\n");
     CHECK(doubtful.rows.count() == 3);
     CHECK_MENTIONS(doubtful.warnings.at(0), "header");
     CHECK(read(",1,2\n3,4,5\n6,7,8\n", {{"missing", "drop"}}).rows.width() == 3);
@@ -160,7 +160,7 @@ TEST_CASE("a line of units names no column") {
 TEST_CASE("a label in quotes is text") {
     Reading read("table", "rows.csv");
     const Settings labelled{{"label", "2"}};
-    const Dataset data = read("1,\"1.1\"\n2,\"1.10\"\n3,\"NA\"\n", labelled);
+    const Table data = read("1,\"1.1\"\n2,\"1.10\"\n3,\"NA\"\n", labelled);
     CHECK(data.labels == Words{"1.1", "1.10", "NA"});
     CHECK(data.warnings.empty());
     CHECK_MENTIONS(read.refusal("1,\"a\"\n2,NA\n", labelled), "label is missing");
@@ -232,7 +232,7 @@ TEST_CASE("random tables come back value for value, across the reader's blocks")
                 (random() % 50 == 0 ? '"' + field + '"' : field) + ((index + 1) % width == 0 ? end : text(separator));
         }
         CAPTURE(trial);
-        const Dataset data =
+        const Table data =
             read(trial % 5 == 0 ? utf16(u"\uFEFF" + std::u16string(content.begin(), content.end()), false) : content);
         CHECK(data.rows.width() == width);
         CHECK((dense(data.rows) == values));
@@ -243,7 +243,7 @@ TEST_CASE("random tables come back value for value, across the reader's blocks")
 TEST_CASE("libsvm fills in the zeros, up to the width of the training rows") {
     Reading read("libsvm", "rows.svm");
     const std::string good = "# made by hand\n+1 qid:4 3:2 1:0.5 # why\r\n-1\n1.0 2:-1e1\n";
-    const Dataset data = read(good);
+    const Table data = read(good);
     CHECK(dense(data.rows) == Values{0.5, 0, 2, 0, 0, 0, 0, -10, 0});
     CHECK(data.labels == Words{"1", "-1", "1"});
     CHECK(read(good, {}, 5).rows.width() == 5);

@@ -54,21 +54,21 @@ std::optional<int> find_class(const std::vector<std::string>& classes, const std
     return found == classes.end() ? std::nullopt : std::optional<int>(found - classes.begin());
 }
 
-std::vector<int> class_indices(const NamedDataset& named, const std::vector<std::string>& classes) {
+std::vector<int> class_indices(const Table& data, const std::vector<std::string>& classes) {
     std::map<std::string_view, int> places;
     for (const std::string& name : classes) {
         places.emplace(name, places.size());
     }
     std::vector<int> indices;
-    for (const std::string& label : named.data.labels) {
+    for (const std::string& label : data.labels) {
         if (!places.contains(label)) {
             const std::optional<int> place = class_or_other(classes, label);
             if (!place && label.empty()) {
-                throw InputError(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
+                throw InputError(data.origin, ": row ", data.row_number(static_cast<int>(indices.size())),
                                  " has no label; fill it in, or set data.missing to drop");
             }
             if (!place) {
-                throw InputError(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
+                throw InputError(data.origin, ": row ", data.row_number(static_cast<int>(indices.size())),
                                  " has the class ", in_quotes(label),
                                  ", which was never seen in training; remove such rows, or train on some");
             }
@@ -79,19 +79,18 @@ std::vector<int> class_indices(const NamedDataset& named, const std::vector<std:
     return indices;
 }
 
-std::vector<int> known_class_indices(Host& host, const NamedDataset& named, const std::vector<std::string>& classes) {
+std::vector<int> known_class_indices(Host& host, const Table& data, const std::vector<std::string>& classes) {
     std::map<std::string_view, int> places{{"", -1}};
     std::vector<int> indices;
     bool has_warned = false;
-    for (const std::string& label : named.data.labels) {
+    for (const std::string& label : data.labels) {
         const bool is_new = !places.contains(label);
         if (is_new) {
             places[label] = class_or_other(classes, label).value_or(-1);
         }
         if (is_new && places[label] < 0 && !has_warned) {
-            host.warn(text(named.origin, ": row ", named.row_number(static_cast<int>(indices.size())),
-                           " has the class ", in_quotes(label),
-                           ", which was never seen in training; such a label is summed out"));
+            host.warn(text(data.origin, ": row ", data.row_number(static_cast<int>(indices.size())), " has the class ",
+                           in_quotes(label), ", which was never seen in training; such a label is summed out"));
             has_warned = true;
         }
         indices.push_back(places[label]);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/data/named_dataset.hpp"
+#include <harmonium/source.hpp>
 
 #include <optional>
 #include <string>
@@ -15,10 +15,10 @@ std::vector<std::string> class_names(const std::vector<std::string>& labels);
 std::optional<int> find_class(const std::vector<std::string>& classes, const std::string& label);
 
 /// Each label's place in `classes`. One that is not among them is an InputError that names its row.
-std::vector<int> class_indices(const NamedDataset& named, const std::vector<std::string>& classes);
+std::vector<int> class_indices(const Table& data, const std::vector<std::string>& classes);
 
 /// The same with -1 for a label that is missing or, with a warning, not among them.
-std::vector<int> known_class_indices(Host& host, const NamedDataset& named, const std::vector<std::string>& classes);
+std::vector<int> known_class_indices(Host& host, const Table& data, const std::vector<std::string>& classes);
 
 /// The labels with each number in its shortest form, unless that would join two classes. What is made of these does
 /// not depend on whether a file quotes its labels.

@@ -39,7 +39,7 @@ std::vector<std::uint64_t> row_keys(const Rows& rows) {
     return keys;
 }
 
-std::vector<std::uint64_t> row_keys(const Dataset& data) {
+std::vector<std::uint64_t> row_keys(const Table& data) {
     std::vector<std::uint64_t> keys = row_keys(data.rows);
     const std::vector<std::string> labels = plain_labels(data.labels);
     for (std::size_t row = 0; row < labels.size(); ++row) {
@@ -121,7 +121,7 @@ void for_counted_cells(const Rows& rows, std::span<const float> counts, const st
 
 } // namespace
 
-std::vector<int> originals_of(const Dataset& data) {
+std::vector<int> originals_of(const Table& data) {
     const int count = data.rows.count();
     const std::vector<std::uint64_t> keys = row_keys(data);
     RepeatsByKey distinct;
@@ -148,13 +148,6 @@ std::vector<int> originals_of(const Dataset& data) {
         originals[row] = is_copied[repeats.first_row] ? repeats.first_row : row;
     }
     return originals;
-}
-
-std::vector<float> copies_by_weight(const Dataset& data) {
-    const auto is_whole = [](float weight) { return weight == std::floor(weight); };
-    return !data.weights.empty() && std::ranges::all_of(data.weights, is_whole)
-               ? data.weights
-               : std::vector<float>(data.rows.count(), 1);
 }
 
 std::vector<std::set<float>> values_of_copied_rows(const Rows& rows, std::span<const float> copies,

@@ -9,13 +9,7 @@ namespace harmonium {
 ///
 /// Equal rows are copies unless chance explains them. It does where the table also holds a row that differs in just
 /// one cell, since such rows lie where rows are dense; and in a table that is drawn from few patterns, all seen often.
-std::vector<int> originals_of(const Dataset& data);
-
-/// A row that is there this often is a pattern, and no longer a record that was entered again.
-inline constexpr int many_copies = 5;
-
-/// What each row counts for in a tally: its weight if all are whole, and otherwise 1.
-std::vector<float> copies_by_weight(const Dataset& data);
+std::vector<int> originals_of(const Table& data);
 
 /// For each column, the values that repeat only because their row does; only `columns` are searched. Chance explains
 /// the repeat if a row with another value there has the same other cells. Each row stands for its `copies`.

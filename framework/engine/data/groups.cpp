@@ -26,7 +26,7 @@ void expect_group_column(ReadRequest& request, const Options& options) {
     }
     // The reader would pass over it as one that a saved model has left out, so the host matches the columns.
     if (request.width > 0) {
-        request.seeks_label = std::ranges::any_of(request.columns.others, &Columns::Other::is_label);
+        request.seeks_label = std::ranges::any_of(request.columns.others, &Schema::Other::is_label);
         request.width = 0;
         request.columns = {};
     }
@@ -34,14 +34,13 @@ void expect_group_column(ReadRequest& request, const Options& options) {
     request.word_columns += text(request.word_columns.empty() ? "" : ", ", options.text(split_key));
 }
 
-void take_group_column(NamedDataset& named, const Options& options) {
-    if (!names_column(options) || named.split != "train") {
+void take_group_column(Table& data, const Options& options) {
+    if (!names_column(options) || data.split != "train") {
         return;
     }
-    Dataset& data = named.data;
     const std::optional<int> col = find_column(data, options.text(split_key));
     if (!col) {
-        throw options.error(split_key, named.origin, " has no column ", in_quotes(options.text(split_key)),
+        throw options.error(split_key, data.origin, " has no column ", in_quotes(options.text(split_key)),
                             ", or it is the label or is ignored; give a column's name or number, ", by_identity,
                             " or rows");
     }
@@ -57,14 +56,14 @@ void take_group_column(NamedDataset& named, const Options& options) {
     leave_out_columns(data, {*col});
 }
 
-std::vector<int> groups_to_keep(Host& host, const NamedDataset& named, const Options& options) {
-    const bool is_usual = !named.data.columns.alphabet.empty() && !has_former_rules(options);
+std::vector<int> groups_to_keep(Host& host, const Table& data, const Options& options) {
+    const bool is_usual = !data.columns.alphabet.empty() && !has_former_rules(options);
     if (options.has(split_key) ? options.text(split_key) != by_identity : !is_usual) {
-        return named.data.groups;
+        return data.groups;
     }
     const double identity =
         options.has("reweight.identity") ? options.real("reweight.identity") : parse_number(usual_identity).value_or(1);
-    return neighbour_groups(host, named.data.rows, identity);
+    return neighbour_groups(host, data.rows, identity);
 }
 
 } // namespace harmonium

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/data/named_dataset.hpp"
+#include <harmonium/source.hpp>
 
 /// The option `split_by`: rows that are related stay in one split, so that held-out ones are new to the model.
 namespace harmonium {
@@ -9,9 +9,9 @@ namespace harmonium {
 void expect_group_column(ReadRequest& request, const Options& options);
 
 /// Takes that column out of the rows, and makes their `groups` of it.
-void take_group_column(NamedDataset& named, const Options& options);
+void take_group_column(Table& data, const Options& options);
 
 /// Each row's group, from 0; or nothing, if rows are split singly.
-std::vector<int> groups_to_keep(Host& host, const NamedDataset& named, const Options& options);
+std::vector<int> groups_to_keep(Host& host, const Table& data, const Options& options);
 
 } // namespace harmonium

@@ -40,7 +40,7 @@ std::vector<std::string> parts_of_name(std::string_view name) {
     return words_of(spaced);
 }
 
-Hint hint_of(const Columns& columns, int col) {
+Hint hint_of(const Schema& columns, int col) {
     static const auto ids = words_of("id uid uuid guid identifier userid iid eid seqn ssn mrn");
     static const auto endings =
         words_of("no nr num number code key phone telephone tel mobile fax passport account serial ticket invoice "
@@ -249,8 +249,8 @@ bool tells_of_others(const Rows& rows, const Moments& moments, int col, double v
                                [&](const auto& sum) { return sum[0] * sum[0] > most_by_chance * sum[1] * sum[2]; });
 }
 
-std::vector<int> find_identifiers(const Dataset& data, const std::vector<bool>& kept) {
-    const Columns& columns = data.columns;
+std::vector<int> find_identifiers(const Table& data, const std::vector<bool>& kept) {
+    const Schema& columns = data.columns;
     const auto has_text = [&](int col) { return holds_words(columns, col) && !are_numbers(columns.words[col]); };
     const bool has_codes = std::ranges::any_of(columns.words, are_numbers);
     const Rows decoded = has_codes ? as_numbers(data.rows, columns) : Rows();
@@ -315,25 +315,24 @@ bool is_address(std::string_view word) {
             !word.starts_with("0.") && word.find(" - ") == std::string_view::npos && digits <= 15);
 }
 
-void leave_out_identifiers(Host& host, NamedDataset& named, const Options& options, std::string_view kept) {
-    const std::vector<int> found = find_identifiers(named.data, columns_in(named.data, kept));
-    if (std::ssize(found) == named.data.rows.width()) {
-        throw InputError(named.origin,
+void leave_out_identifiers(Host& host, Table& data, const Options& options, std::string_view kept) {
+    const std::vector<int> found = find_identifiers(data, columns_in(data, kept));
+    if (std::ssize(found) == data.rows.width()) {
+        throw InputError(data.origin,
                          ": its values hardly repeat in any column, as those of an ID, so nothing can be "
                          "learned; check that it is a table, and ",
                          options.path("separator"), ", or set ", options.path("identifiers"), " to keep");
     }
     for (const int col : found) {
-        const std::string& decision = named.data.decisions.emplace_back(
-            text("left out: ", column_text(named.data.columns, col), ", which seems to be an ID"));
-        host.notice(text(named.origin, ": ", decision, "; to model it, list it under model.columns, or set ",
+        const std::string& decision = data.decisions.emplace_back(
+            text("left out: ", column_text(data.columns, col), ", which seems to be an ID"));
+        host.notice(text(data.origin, ": ", decision, "; to model it, list it under model.columns, or set ",
                          options.path("identifiers"), " to keep"));
     }
-    leave_out_columns(named.data, found);
+    leave_out_columns(data, found);
 }
 
-void remark_on_long_layout(Host& host, const NamedDataset& named) {
-    const Dataset& data = named.data;
+void remark_on_long_layout(Host& host, const Table& data) {
     if (data.rows.width() < 3 || data.rows.width() > 4) {
         return;
     }
@@ -355,7 +354,7 @@ void remark_on_long_layout(Host& host, const NamedDataset& named) {
     const double repeats = rows - static_cast<double>(pairs.size());
     if (repeats <= 0.02 * rows &&
         avoids_repeats(repeats, rows * rows / 2 * tallies[0].collision_rate() * tallies[1].collision_rate())) {
-        host.warn(text(named.origin,
+        host.warn(text(data.origin,
                        ": it seems to be in the long layout, such as user, item, rating: each line is one "
                        "cell of a table of ",
                        tallies[0].distinct(), " x ", tallies[1].distinct(), ", which ", column_text(data.columns, 0),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/data/named_dataset.hpp"
+#include <harmonium/source.hpp>
 
 /// Columns that name a table's rows. A model could only learn them by heart, and would give them away.
 namespace harmonium {
@@ -9,9 +9,9 @@ namespace harmonium {
 bool is_address(std::string_view word);
 
 /// Leaves such columns out of the training rows, unless they are `kept`: a list in the syntax of `ignore`.
-void leave_out_identifiers(Host& host, NamedDataset& named, const Options& options, std::string_view kept);
+void leave_out_identifiers(Host& host, Table& data, const Options& options, std::string_view kept);
 
 /// Warns if two columns together name the rows, as users and items do in a list of ratings.
-void remark_on_long_layout(Host& host, const NamedDataset& named);
+void remark_on_long_layout(Host& host, const Table& data);
 
 } // namespace harmonium

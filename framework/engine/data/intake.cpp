@@ -1,5 +1,5 @@
 #include "engine/data/intake.hpp"
-#include "engine/data/named_dataset.hpp"
+#include <harmonium/data/table.hpp>
 
 #include "host/config/node.hpp"
 
@@ -27,7 +27,7 @@ std::vector<std::string> all_but(std::vector<std::string> names, const std::vect
 
 void require_same_names(const std::vector<std::string>& names, const std::string& origin, const Options& options,
                         const Expectation& expected) {
-    const std::vector<std::string>& wanted = expected.intake.columns.names;
+    const std::vector<std::string>& wanted = expected.schema.names;
     const std::vector<std::string> unknown = all_but(names, wanted);
     const std::vector<std::string> absent = all_but(wanted, names);
     if (!unknown.empty() && !absent.empty()) {
@@ -55,9 +55,9 @@ void require_same_names(const std::vector<std::string>& names, const std::string
 
 } // namespace
 
-void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected,
+void leave_out_unknown_columns(Host& host, Table& data, const std::string& origin, const Expectation& expected,
                                bool is_file) {
-    const Columns& known = expected.intake.columns;
+    const Schema& known = expected.schema;
     const std::vector<std::string>& names = data.columns.names;
     if (known.names.empty() || names.size() <= known.names.size() || !all_but(known.names, names).empty()) {
         return;
@@ -68,7 +68,7 @@ void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& ori
     for (int col = 0; col < std::ssize(names); ++col) {
         if (!wanted.contains(names[col])) {
             unknown.push_back(col);
-            if (std::ranges::count(known.others, names[col], &Columns::Other::name) == 0) {
+            if (std::ranges::count(known.others, names[col], &Schema::Other::name) == 0) {
                 new_names.push_back(names[col]);
             }
         }
@@ -82,7 +82,7 @@ void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& ori
     leave_out_columns(data, unknown);
 }
 
-void match_columns(Host& host, Dataset& data, const std::string& origin, const Options& options,
+void match_columns(Host& host, Table& data, const std::string& origin, const Options& options,
                    const Expectation& expected) {
     if (data.image && expected.image && data.image.height != expected.image.height &&
         data.rows.width() == expected.width) {
@@ -90,7 +90,7 @@ void match_columns(Host& host, Dataset& data, const std::string& origin, const O
                        expected.owner, " are ", expected.image.height, " x ", expected.image.width,
                        "; check that the pixels are in the same order"));
     }
-    const std::vector<std::string>& wanted = expected.intake.columns.names;
+    const std::vector<std::string>& wanted = expected.schema.names;
     if (wanted.empty()) {
         return;
     }

@@ -5,28 +5,9 @@
 
 namespace harmonium {
 
-/// How the training file was taken in. Later files are read alike, and matched to it.
-struct Intake {
-    Columns columns{};
-    /// The source's name, and what it settled.
-    std::string reader{};
-    Settings settled{};
-    /// The value of the option `negative_class`, or empty.
-    std::string negative_class{};
-    /// The name or number of the column of weights, or empty; and its number among `columns.others`.
-    std::string weight{};
-    int weight_number = 0;
-    /// Whether it was read with `missing keep`.
-    bool keeps_gaps = false;
-    /// The value of the option `missing_values`.
-    std::optional<std::string> missing_values{};
-    /// How many training rows there were. A model that does not say is taken to have had these.
-    int rows = 1000;
-};
-
 /// What is known of a file before it is read.
 struct Expectation {
-    Intake intake{};
+    Schema schema{};
     /// That of the training rows, or 0 for those themselves.
     int width = 0;
     ImageShape image{};
@@ -47,12 +28,12 @@ struct Expectation {
 
 /// Leaves out the further columns of rows that have all the expected ones by name. A program's own rows may only have
 /// those that training left out, as scikit-learn's convention is.
-void leave_out_unknown_columns(Host& host, Dataset& data, const std::string& origin, const Expectation& expected,
+void leave_out_unknown_columns(Host& host, Table& data, const std::string& origin, const Expectation& expected,
                                bool is_file);
 
 /// Puts a file's columns into the expected order, by their names. An unknown or absent name is an InputError.
 /// `options` are the file's own.
-void match_columns(Host& host, Dataset& data, const std::string& origin, const Options& options,
+void match_columns(Host& host, Table& data, const std::string& origin, const Options& options,
                    const Expectation& expected);
 
 } // namespace harmonium

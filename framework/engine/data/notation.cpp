@@ -195,7 +195,7 @@ std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
     return found;
 }
 
-WordLists words_in_use(const Dataset& data, const std::function<bool(int col)>& is_wanted) {
+WordLists words_in_use(const Table& data, const std::function<bool(int col)>& is_wanted) {
     std::vector<bool> wanted(data.rows.width());
     for (int col = 0; col < data.rows.width(); ++col) {
         wanted[col] = holds_words(data.columns, col) && data.columns.alphabet.empty() && is_wanted(col);
@@ -203,11 +203,10 @@ WordLists words_in_use(const Dataset& data, const std::function<bool(int col)>& 
     return std::ranges::count(wanted, true) > 0 ? occurring_words(data, wanted) : WordLists(wanted.size());
 }
 
-void apply_notations(NamedDataset& named, const std::map<int, Notation>& notations) {
+void apply_notations(Table& data, const std::map<int, Notation>& notations) {
     if (notations.empty()) {
         return;
     }
-    Dataset& data = named.data;
     std::vector<std::vector<std::optional<double>>> numbers(data.rows.width());
     for (const auto& [col, notation] : notations) {
         for (const std::string& word : data.columns.words[col]) {
@@ -221,8 +220,7 @@ void apply_notations(NamedDataset& named, const std::map<int, Notation>& notatio
                 const auto number =
                     numbers[col].empty() || std::isnan(value) ? value : numbers[col].at(std::lround(value));
                 if (!number) {
-                    throw InputError(named.place(first + row, col), ": ",
-                                     in_quotes(cell_text(data.columns, col, value)),
+                    throw InputError(data.place(first + row, col), ": ", in_quotes(cell_text(data.columns, col, value)),
                                      " is not spelled as this column's values were in training, such as ",
                                      in_quotes(write_notated(notations.at(col), 1234)), "; mend it");
                 }
@@ -242,10 +240,6 @@ void apply_notations(NamedDataset& named, const std::map<int, Notation>& notatio
 }
 
 } // namespace
-
-const Notation* notation_of(const Columns& columns, int col) {
-    return col < std::ssize(columns.notations) && columns.notations[col] ? &columns.notations[col] : nullptr;
-}
 
 std::optional<double> read_notated(const Notation& notation, const std::string& cell) {
     if (!notation.calendar.empty()) {
@@ -289,7 +283,7 @@ std::string write_notated(const Notation& notation, float value) {
                 decimals, notation.suffix, is_negative && notation.negative == "(" ? ")" : "");
 }
 
-Json notations_json(const Columns& columns) {
+Json notations_json(const Schema& columns) {
     Json all = Json::array();
     for (int col = 0; col < std::ssize(columns.notations); ++col) {
         if (const Notation* own = notation_of(columns, col)) {
@@ -330,12 +324,12 @@ std::vector<Notation> notations_from(const std::string& saved, int width) {
     return notations;
 }
 
-void find_notations(Host& host, NamedDataset& named, std::string_view listed, bool warns) {
-    if (!holds_words(named.data.columns)) {
+void find_notations(Host& host, Table& data, std::string_view listed, bool warns) {
+    if (!holds_words(data.columns)) {
         return;
     }
-    const std::vector<bool> stays = columns_in(named.data, listed);
-    const WordLists lists = words_in_use(named.data, [&](int col) { return !stays[col]; });
+    const std::vector<bool> stays = columns_in(data, listed);
+    const WordLists lists = words_in_use(data, [&](int col) { return !stays[col]; });
     std::map<int, Notation> found;
     for (int col = 0; col < std::ssize(lists); ++col) {
         const std::vector<std::string>& words = lists[col];
@@ -353,20 +347,20 @@ void find_notations(Host& host, NamedDataset& named, std::string_view listed, bo
         };
         const bool is_doubtful = notations.size() > 1 && std::ranges::any_of(notations, differs);
         if (is_doubtful && warns) {
-            host.warn(text(named.origin, ": in ", column_text(named.data.columns, col), ", ", in_quotes(words.back()),
+            host.warn(text(data.origin, ": in ", column_text(data.columns, col), ", ", in_quotes(words.back()),
                            " and all others may have the day or the month first, so they are read as words; for "
                            "dates, write them as 2024-12-31"));
         } else if (!is_doubtful && !notations.empty()) {
             found[col] = notations.front();
-            named.data.decisions.push_back(text(column_text(named.data.columns, col), ": ",
-                                                found[col].calendar.empty() ? "amounts" : "dates or times"));
+            data.decisions.push_back(
+                text(column_text(data.columns, col), ": ", found[col].calendar.empty() ? "amounts" : "dates or times"));
         }
     }
-    apply_notations(named, found);
+    apply_notations(data, found);
 }
 
-void follow_notations(NamedDataset& named, const Columns& known, bool strict) {
-    const Columns& columns = named.data.columns;
+void follow_notations(Table& data, const Schema& known, bool strict) {
+    const Schema& columns = data.columns;
     const auto in_training = [&](int col) -> const Notation* {
         const bool by_name = !columns.names.empty() && !known.names.empty();
         const int place =
@@ -374,7 +368,7 @@ void follow_notations(NamedDataset& named, const Columns& known, bool strict) {
         const Notation* notation = notation_of(known, place);
         return notation != nullptr && !holds_words(known, place) ? notation : nullptr;
     };
-    const WordLists lists = words_in_use(named.data, [&](int col) { return in_training(col) != nullptr; });
+    const WordLists lists = words_in_use(data, [&](int col) { return in_training(col) != nullptr; });
     std::map<int, Notation> found;
     for (int col = 0; col < std::ssize(lists); ++col) {
         const auto is_read = [&](const std::string& word) { return read_notated(*in_training(col), word).has_value(); };
@@ -382,7 +376,7 @@ void follow_notations(NamedDataset& named, const Columns& known, bool strict) {
             found[col] = *in_training(col);
         }
     }
-    apply_notations(named, found);
+    apply_notations(data, found);
 }
 
 } // namespace harmonium

@@ -16,7 +16,7 @@ namespace {
 /// The names of the columns of users, items and values.
 std::vector<std::string> pivot_names(const Options& options) {
     const std::string& list = options.text("pivot");
-    const Table cells = parse_csv(list + '\n');
+    const TextTable cells = parse_csv(list + '\n');
     std::vector<std::string> names =
         list.find(',') != std::string::npos && !cells.empty() ? cells.front() : words_of(list);
     if (names.size() != 3) {
@@ -33,12 +33,12 @@ struct LongCell {
     float value;
 };
 
-std::vector<int> pivot_columns(const NamedDataset& named, const Options& options) {
+std::vector<int> pivot_columns(const Table& data, const Options& options) {
     std::vector<int> columns;
     for (const std::string& name : pivot_names(options)) {
-        const std::optional<int> col = find_column(named.data, name);
+        const std::optional<int> col = find_column(data, name);
         if (!col || std::ranges::count(columns, *col) > 0) {
-            throw options.error("pivot", named.origin, " has no column ", in_quotes(name),
+            throw options.error("pivot", data.origin, " has no column ", in_quotes(name),
                                 ", or it is named twice; give three of its columns, by name or number from 1");
         }
         columns.push_back(*col);
@@ -47,9 +47,9 @@ std::vector<int> pivot_columns(const NamedDataset& named, const Options& options
 }
 
 /// In the order of their first lines. It adds their names to `user_names`.
-std::vector<std::vector<LongCell>> cells_by_user(const NamedDataset& named, const std::vector<int>& columns,
+std::vector<std::vector<LongCell>> cells_by_user(const Table& data, const std::vector<int>& columns,
                                                  std::vector<std::string>& user_names) {
-    const Dataset& lines = named.data;
+    const Table& lines = data;
     std::map<float, std::size_t> places;
     std::vector<std::vector<LongCell>> users;
     lines.rows.for_each_block([&](int first, ConstMatrix block) {
@@ -57,7 +57,7 @@ std::vector<std::vector<LongCell>> cells_by_user(const NamedDataset& named, cons
             const float user = block(row, columns[0]);
             const float item = block(row, columns[1]);
             if (std::isnan(user) || std::isnan(item)) {
-                throw InputError(named.place(first + row, columns[std::isnan(user) ? 0 : 1]),
+                throw InputError(data.place(first + row, columns[std::isnan(user) ? 0 : 1]),
                                  " is missing, so the value has no place in the pivoted table; remove the line");
             }
             if (places.try_emplace(user, users.size()).second) {
@@ -102,15 +102,15 @@ void request_long_layout(ReadRequest& request, const Options& options) {
     request.seeks_label = request.fields_wanted = false;
 }
 
-void pivot(Host& host, NamedDataset& named, const Options& options, const Columns& known, bool fields_wanted) {
-    const Dataset& lines = named.data;
-    const std::vector<int> columns = pivot_columns(named, options);
+void pivot(Host& host, Table& data, const Options& options, const Schema& known, bool fields_wanted) {
+    const Table& lines = data;
+    const std::vector<int> columns = pivot_columns(data, options);
     std::vector<std::string> user_names;
-    const std::vector<std::vector<LongCell>> users = cells_by_user(named, columns, user_names);
-    const std::vector<std::string> items = known.names.empty() ? common_items(host, named.origin, users) : known.names;
+    const std::vector<std::vector<LongCell>> users = cells_by_user(data, columns, user_names);
+    const std::vector<std::string> items = known.names.empty() ? common_items(host, data.origin, users) : known.names;
     const int width = static_cast<int>(items.size());
-    require_memory(static_cast<double>(users.size()) * width * (fields_wanted ? 40 : 8), named.origin + ", pivoted");
-    Dataset wide{.rows = Rows(width), .decisions = lines.decisions, .dialect = lines.dialect};
+    require_memory(static_cast<double>(users.size()) * width * (fields_wanted ? 40 : 8), data.origin + ", pivoted");
+    Table wide{.rows = Rows(width), .decisions = lines.decisions, .dialect = lines.dialect};
     wide.columns = {.names = items, .others = {{1, column_name(lines.columns, columns[0])}}};
     wide.columns.words.assign(holds_words(lines.columns, columns[2]) ? width : 0, holds_words(lines.columns, columns[2])
                                                                                       ? lines.columns.words[columns[2]]
@@ -137,7 +137,7 @@ void pivot(Host& host, NamedDataset& named, const Options& options, const Column
             if (place == item_places.end()) {
                 ++unknown;
             } else if (!std::isnan(std::exchange(row[place->second], cell.value))) {
-                throw InputError(named.place(cell.line, columns[2]), " is a second value for ",
+                throw InputError(data.place(cell.line, columns[2]), " is a second value for ",
                                  in_quotes(user_names[user]), " and ", in_quotes(cell.item),
                                  "; keep one line for each pair");
             }
@@ -149,11 +149,12 @@ void pivot(Host& host, NamedDataset& named, const Options& options, const Column
         }
     }
     if (unknown > 0 && !known.names.empty()) {
-        host.notice(text(named.origin, ": left out ", unknown, " lines, for which the training rows have no column"));
+        host.notice(text(data.origin, ": left out ", unknown, " lines, for which the training rows have no column"));
     }
     wide.decisions.push_back(text("pivoted: ", lines.rows.count(), " lines as ", users.size(), " x ", width));
-    named.data = std::move(wide);
-    named.gaps.clear();
+    wide.split = data.split;
+    wide.origin = data.origin;
+    data = std::move(wide);
 }
 
 } // namespace harmonium

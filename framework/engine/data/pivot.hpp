@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/data/named_dataset.hpp"
+#include <harmonium/data/table.hpp>
 
 #include <harmonium/core/plugin.hpp>
 
@@ -12,6 +12,6 @@ void request_long_layout(ReadRequest& request, const Options& options);
 
 /// Gives each user a row and each item a column, with a missing value for a pair that no line has. The items are the
 /// `known` ones if there are any.
-void pivot(Host& host, NamedDataset& named, const Options& options, const Columns& known, bool fields_wanted);
+void pivot(Host& host, Table& data, const Options& options, const Schema& known, bool fields_wanted);
 
 } // namespace harmonium

@@ -14,7 +14,7 @@ namespace harmonium {
 namespace {
 
 /// How many rows have each word of each column. Whole weights count as copies.
-std::vector<std::vector<double>> word_counts(const Dataset& data) {
+std::vector<std::vector<double>> word_counts(const Table& data) {
     const std::vector<float> copies = copies_by_weight(data);
     std::vector<std::vector<double>> counts;
     counts.reserve(data.columns.words.size());
@@ -34,7 +34,7 @@ std::vector<std::vector<double>> word_counts(const Dataset& data) {
 }
 
 /// The same with 0 for an address, and 1 for a word that only copies of a row have.
-std::vector<std::vector<double>> counts_that_vouch(const Dataset& data) {
+std::vector<std::vector<double>> counts_that_vouch(const Table& data) {
     std::vector<std::vector<double>> counts = word_counts(data);
     std::vector<int> doubtful;
     for (int col = 0; col < std::ssize(counts); ++col) {
@@ -59,7 +59,7 @@ std::vector<std::vector<double>> counts_that_vouch(const Dataset& data) {
 }
 
 /// The classes that more than one record has.
-std::set<std::string> common_classes(const Dataset& data) {
+std::set<std::string> common_classes(const Table& data) {
     const std::vector<float> copies = copies_by_weight(data);
     std::map<std::string_view, double> counts;
     for (std::size_t row = 0; row < data.labels.size(); ++row) {
@@ -94,10 +94,10 @@ WordLists with_other_word(WordLists lists) {
     return lists;
 }
 
-void admit_other_words(std::vector<NamedDataset>& datasets) {
-    WordLists& lists = datasets.front().data.columns.words;
-    for (const NamedDataset& named : std::span(datasets).subspan(1)) {
-        const std::vector<std::vector<double>> counts = word_counts(named.data);
+void admit_other_words(std::vector<Table>& datasets) {
+    WordLists& lists = datasets.front().columns.words;
+    for (const Table& data : std::span(datasets).subspan(1)) {
+        const std::vector<std::vector<double>> counts = word_counts(data);
         for (std::size_t col = 0; col < counts.size(); ++col) {
             if (counts[col].size() > lists[col].size() && counts[col].back() > 0) {
                 add_other_word(lists[col]);
@@ -106,13 +106,13 @@ void admit_other_words(std::vector<NamedDataset>& datasets) {
     }
 }
 
-void pool_rare_words(Host& host, std::vector<NamedDataset>& datasets, const std::vector<bool>& wanted) {
+void pool_rare_words(Host& host, std::vector<Table>& datasets, const std::vector<bool>& wanted) {
     if (std::ranges::count(wanted, true) == 0) {
         return;
     }
-    const NamedDataset& training = datasets.front();
-    const std::vector<std::vector<double>> counts = counts_that_vouch(training.data);
-    WordLists lists = training.data.columns.words;
+    const Table& training = datasets.front();
+    const std::vector<std::vector<double>> counts = counts_that_vouch(training);
+    WordLists lists = training.columns.words;
     std::vector<int> pooled;
     std::size_t total = 0;
     for (int col = 0; col < std::ssize(lists); ++col) {
@@ -134,25 +134,24 @@ void pool_rare_words(Host& host, std::vector<NamedDataset>& datasets, const std:
     if (total > 0) {
         host.notice(text(total, total == 1 ? " word occurs" : " words occur",
                          " less than twice in the training rows, copies and addresses aside, in ",
-                         some_of(training.data.columns, pooled), "; such words are not stored, and share the state ",
+                         some_of(training.columns, pooled), "; such words are not stored, and share the state ",
                          other_word, " with all new ones"));
     }
-    for (NamedDataset& named : datasets) {
-        recode(named, lists);
+    for (Table& data : datasets) {
+        recode(data, lists);
     }
 }
 
-void pool_rare_classes(Host& host, std::vector<NamedDataset>& datasets, const Options& options) {
+void pool_rare_classes(Host& host, std::vector<Table>& datasets, const Options& options) {
     constexpr std::size_t fewest_rows = 10;
-    const NamedDataset& training = datasets.front();
-    if (training.data.labels.size() < fewest_rows || has_former_rules(options) ||
-        options.text("identifiers") != "drop") {
+    const Table& training = datasets.front();
+    if (training.labels.size() < fewest_rows || has_former_rules(options) || options.text("identifiers") != "drop") {
         return;
     }
-    const std::set<std::string> common = common_classes(training.data);
+    const std::set<std::string> common = common_classes(training);
     std::set<std::string> rare;
-    for (NamedDataset& named : datasets) {
-        for (std::string& label : named.data.labels) {
+    for (Table& data : datasets) {
+        for (std::string& label : data.labels) {
             if (!common.contains(label) && !label.empty() && !parse_number(label) && !boost::iequals(label, "true") &&
                 !boost::iequals(label, "false")) {
                 rare.insert(std::exchange(label, std::string(other_word)));
@@ -163,7 +162,7 @@ void pool_rare_classes(Host& host, std::vector<NamedDataset>& datasets, const Op
         return;
     }
     const std::string cure = text("; to keep them apart, set ", options.path("identifiers"), " to keep");
-    if (class_names(training.data.labels) == std::vector{std::string(other_word)}) {
+    if (class_names(training.labels) == std::vector{std::string(other_word)}) {
         throw InputError(training.origin, ": no class occurs twice, so the labels seem to name the rows", cure);
     }
     host.notice(text(rare.size(), rare.size() == 1 ? " class occurs" : " classes occur",
@@ -171,9 +170,9 @@ void pool_rare_classes(Host& host, std::vector<NamedDataset>& datasets, const Op
                      other_word, " with all new ones", cure));
 }
 
-std::vector<double> log_chances_of_unseen(const NamedDataset& named, int count, const Intake& training) {
+std::vector<double> log_chances_of_unseen(const Table& data, int count, const Schema& training) {
     std::vector<double> sums(count);
-    for (const auto& [cell, word] : named.unseen) {
+    for (const auto& [cell, word] : data.unseen) {
         sums.at(cell.first) -= std::log1p(training.rows);
     }
     return sums;

@@ -14,8 +14,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <harmonium/data/binary_array.hpp>
 #include <harmonium/data/text_file.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <sstream>
 
 namespace harmonium {
@@ -32,7 +32,7 @@ ReadRequest request_for(const std::string& split, std::uint64_t seed) {
     return {.split = split, .random = Random(seed, "source").branch(split), .shared = Random(seed, "distribution")};
 }
 
-void pass_on_warnings(Session& session, const Dataset& data, const std::string& origin) {
+void pass_on_warnings(Session& session, const Table& data, const std::string& origin) {
     for (const std::string& warning : data.warnings) {
         session.warn(text(origin, ": ", warning));
     }
@@ -51,7 +51,7 @@ std::vector<std::string> read_beside(Session& session, const Choice& source, con
     request.labels_only = true;
     Choice reader = choose_source(session, node, {});
     keep_former_encoding(reader.options);
-    Dataset data = session.make<Source>(reader)->read(request);
+    Table data = session.make<Source>(reader)->read(request);
     pass_on_warnings(session, data, file);
     if (data.labels.empty()) {
         data.labels = as_labels(data.rows, file);
@@ -69,7 +69,7 @@ std::vector<std::string> read_beside(Session& session, const Choice& source, con
     return std::move(data.labels);
 }
 
-void set_against_rest(const Choice& source, const std::string& split, Dataset& data, const std::string& wanted) {
+void set_against_rest(const Choice& source, const std::string& split, Table& data, const std::string& wanted) {
     const std::vector<std::string> classes = class_names(data.labels);
     const std::optional<int> found = find_class(classes, wanted);
     if (classes.empty() || (split == "train" && !found)) {
@@ -86,45 +86,44 @@ void set_against_rest(const Choice& source, const std::string& split, Dataset& d
     }
 }
 
-void settle_labels(Session& session, const Choice& source, NamedDataset& named, const Expectation& expected,
+void settle_labels(Session& session, const Choice& source, Table& data, const Expectation& expected,
                    std::uint64_t seed) {
     const Options& options = source.options;
-    Dataset& data = named.data;
     if (options.has("labels")) {
         if (!data.labels.empty()) {
             throw options.error("labels", "the rows have labels of their own already; keep one of the two");
         }
-        data.labels = read_beside(session, source, "labels", request_for(named.split, seed), data.rows.count());
+        data.labels = read_beside(session, source, "labels", request_for(data.split, seed), data.rows.count());
     }
     if (!expected.labels_wanted && !expected.labels_welcome) {
         data.labels.clear();
     } else if (options.has("negative_class")) {
-        set_against_rest(source, named.split, data, options.text("negative_class"));
-    } else if (!expected.intake.negative_class.empty() && !data.labels.empty()) {
-        set_against_rest(source, named.split, data, expected.intake.negative_class);
+        set_against_rest(source, data.split, data, options.text("negative_class"));
+    } else if (!expected.schema.negative_class.empty() && !data.labels.empty()) {
+        set_against_rest(source, data.split, data, expected.schema.negative_class);
     }
     if (const std::string doubt = doubt_about_classes(data.labels); !doubt.empty()) {
-        session.warn(text(named.origin, ": ", doubt));
+        session.warn(text(data.origin, ": ", doubt));
     }
 }
 
-void read_weights(Session& session, const Choice& source, NamedDataset& named, std::uint64_t seed) {
-    named.data.weights.clear();
+void read_weights(Session& session, const Choice& source, Table& data, std::uint64_t seed) {
+    data.weights.clear();
     for (const std::string& word :
-         read_beside(session, source, "weights", request_for(named.split, seed), named.data.rows.count())) {
+         read_beside(session, source, "weights", request_for(data.split, seed), data.rows.count())) {
         const std::optional<double> weight = parse_number(word);
         if (!weight) {
-            throw InputError(source.options.text("weights"), ": row ", named.data.weights.size() + 1, ": ",
-                             in_quotes(word), " is not a number; give each row a weight of at least 0");
+            throw InputError(source.options.text("weights"), ": row ", data.weights.size() + 1, ": ", in_quotes(word),
+                             " is not a number; give each row a weight of at least 0");
         }
-        named.data.weights.push_back(static_cast<float>(*weight));
+        data.weights.push_back(static_cast<float>(*weight));
     }
 }
 
-void keep_range(NamedDataset& named, const Options& options) {
+void keep_range(Table& data, const Options& options) {
     const std::string_view range = options.text("only");
     const std::size_t dash = range.find('-');
-    const double rows = named.data.rows.count() + static_cast<double>(named.gaps.size());
+    const double rows = data.rows.count() + static_cast<double>(data.empty_rows.size());
     const auto bound = [](std::string_view digits, double open) {
         return trimmed(digits).empty() ? open : parse_number(trimmed(digits)).value_or(0);
     };
@@ -132,19 +131,18 @@ void keep_range(NamedDataset& named, const Options& options) {
     const double last = dash == std::string_view::npos ? first : bound(range.substr(dash + 1), rows);
     const bool is_inside = first >= 1 && first <= last && last <= rows;
     if (!is_inside || first != std::floor(first) || last != std::floor(last)) {
-        throw options.error("only", in_quotes(range), " is no range of the ", rows, " rows of ", named.origin,
+        throw options.error("only", in_quotes(range), " is no range of the ", rows, " rows of ", data.origin,
                             "; give one such as \"1-", rows, "\"");
     }
-    named.cut(static_cast<int>(first) - 1, static_cast<int>(last));
+    data.cut(static_cast<int>(first) - 1, static_cast<int>(last));
 }
 
 /// A program's own rows have been through no reader.
-void require_consistent(const NamedDataset& named) {
-    const Dataset& data = named.data;
+void require_consistent(const Table& data) {
     for (const auto& [size, what] :
          {std::pair(data.labels.size(), "labels"), std::pair(data.weights.size(), "weights")}) {
         if (size > 0 && std::cmp_not_equal(size, data.rows.count())) {
-            throw InputError(named.origin, ": there are ", size, " ", what, " for ", data.rows.count(),
+            throw InputError(data.origin, ": there are ", size, " ", what, " for ", data.rows.count(),
                              " rows; give one for each");
         }
     }
@@ -185,16 +183,16 @@ ImageShape read_shape(const Choice& source, int width) {
 }
 
 /// The rows without a NaN. Anything else that is not finite is an error, and so is NaN unless it is allowed.
-std::vector<int> complete_rows(const NamedDataset& named, const Choice& source) {
+std::vector<int> complete_rows(const Table& data, const Choice& source) {
     std::vector<int> complete;
     const bool allowed = source.options.text("missing") != "error";
-    named.data.rows.for_each_block([&](int first, ConstMatrix block) {
+    data.rows.for_each_block([&](int first, ConstMatrix block) {
         for (int row = 0; row < block.rows; ++row) {
             const std::span values(block.row(row).data, block.cols);
             const auto bad = std::ranges::find_if(
                 values, [&](float value) { return std::isinf(value) || (std::isnan(value) && !allowed); });
             if (bad != values.end()) {
-                throw InputError(named.place(first + row, static_cast<int>(bad - values.begin())), " is ",
+                throw InputError(data.place(first + row, static_cast<int>(bad - values.begin())), " is ",
                                  std::isnan(*bad) ? text("NaN or missing; mend it, or set ",
                                                          source.options.path("missing"), " to drop or mean, or to keep")
                                                   : "infinite, or too large for float32; mend or rescale it");
@@ -207,46 +205,72 @@ std::vector<int> complete_rows(const NamedDataset& named, const Choice& source) 
     return complete;
 }
 
-void handle_missing(Session& session, NamedDataset& named, const Choice& source) {
-    if (named.data.rows.compact()) {
+void handle_missing(Session& session, Table& data, const Choice& source) {
+    if (data.rows.compact()) {
         return;
     }
-    const std::vector<int> complete = complete_rows(named, source);
-    const auto incomplete = named.data.rows.count() - std::ssize(complete);
+    const std::vector<int> complete = complete_rows(data, source);
+    const auto incomplete = data.rows.count() - std::ssize(complete);
     if (incomplete == 0) {
         return;
     }
-    named.incomplete_rows = static_cast<int>(incomplete);
+    data.incomplete_rows = static_cast<int>(incomplete);
     if (source.options.text("missing") == "drop") {
-        session.warn(text(named.origin, ": dropped ", incomplete, " of ", named.data.rows.count(),
-                          " rows, which have missing values"));
-        named.keep(complete);
+        session.warn(
+            text(data.origin, ": dropped ", incomplete, " of ", data.rows.count(), " rows, which have missing values"));
+        data.keep(complete);
     }
 }
 
+std::vector<int> empty_columns(const Rows& rows) {
+    const Moments moments = rows.has_gaps() ? Moments(rows) : Moments();
+    std::vector<int> empty;
+    for (int col = 0; col < std::ssize(moments.mean); ++col) {
+        if (moments.minimum[col] > moments.maximum[col]) {
+            empty.push_back(col);
+        }
+    }
+    return empty;
+}
+
+/// But for those that the user has `kept`, and unless nothing would be left.
+void leave_out_empty_columns(Session& session, Table& data, std::string_view kept) {
+    std::vector<int> empty = empty_columns(data.rows);
+    const std::vector<bool> is_kept = columns_in(data, kept);
+    std::erase_if(empty, [&](int col) { return is_kept[col]; });
+    if (empty.empty() || std::ssize(empty) == data.rows.width()) {
+        return;
+    }
+    const bool is_one = empty.size() == 1;
+    data.decisions.push_back(text("left out: ", is_one ? "column " : "columns ", some_of(data.columns, empty),
+                                  is_one ? ", which has" : ", which have", " no value in any row"));
+    session.notice(text(data.origin, ": ", data.decisions.back()));
+    leave_out_columns(data, empty);
+}
+
 /// Whether the columns are a table's, each with a meaning of its own, and are judged as such.
-bool is_judged_as_table(const Dataset& data, const Options& options) {
+bool is_judged_as_table(const Table& data, const Options& options) {
     return !has_former_rules(options) && !(data.columns.names.empty() && data.columns.numbers.empty()) &&
            data.columns.alphabet.empty() && data.rows.sparse_cells() == nullptr;
 }
 
 /// It runs twice, since totals are told by their sums, and only once they are gone may a column be all dates.
-void read_notations(Session& session, NamedDataset& named, const Expectation& expected, bool is_table, bool is_last) {
+void read_notations(Session& session, Table& data, const Expectation& expected, bool is_table, bool is_last) {
     if (expected.width > 0) {
-        follow_notations(named, expected.intake.columns, is_last);
+        follow_notations(data, expected.schema, is_last);
     } else if (is_table) {
-        find_notations(session, named, expected.word_columns, is_last);
+        find_notations(session, data, expected.word_columns, is_last);
     }
 }
 
-void follow_words(Session& session, NamedDataset& named, const Expectation& expected) {
-    const Columns& known = expected.intake.columns;
-    if (const std::string& alphabet = named.data.columns.alphabet; alphabet != known.alphabet && !alphabet.empty()) {
-        throw InputError(named.origin, ": it holds sequences of ", alphabet, ", and ", expected.owner,
+void follow_words(Session& session, Table& data, const Expectation& expected) {
+    const Schema& known = expected.schema;
+    if (const std::string& alphabet = data.columns.alphabet; alphabet != known.alphabet && !alphabet.empty()) {
+        throw InputError(data.origin, ": it holds sequences of ", alphabet, ", and ", expected.owner,
                          " does not; check the file");
     }
     for (const std::string& warning :
-         recode(named, expected.admits_words ? with_other_word(known.words) : known.words)) {
+         recode(data, expected.admits_words ? with_other_word(known.words) : known.words)) {
         session.warn(warning);
     }
 }
@@ -308,19 +332,19 @@ void write_source(Node& node, const Choice& source) {
     node.erase("file");
 }
 
-NamedDataset read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                         const Expectation& expected, const Group* noise_units, const Dataset* in_memory) {
+Table read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
+                  const Expectation& expected, const Group* noise_units, const Table* in_memory) {
     Choice reader = source;
-    follow_intake(reader, expected.intake);
+    follow_schema(reader, expected.schema);
     keep_former_encoding(reader.options);
     const Options& options = reader.options;
     ReadRequest request = request_for(split, seed);
     request.units = noise_units;
     request.width = expected.width;
-    request.columns = expected.intake.columns;
-    request.settled = expected.intake.reader == source.name() ? expected.intake.settled : Settings();
+    request.columns = expected.schema;
+    request.settled = expected.schema.reader == source.name() ? expected.schema.settled : Settings();
     request.labels_wanted = expected.labels_wanted;
-    request.takes_words = expected.takes_words || holds_words(expected.intake.columns);
+    request.takes_words = expected.takes_words || holds_words(expected.schema);
     request.word_columns = expected.word_columns;
     request.fields_wanted = expected.fields_wanted;
     request.seeks_label = expected.seeks_label || options.has("negative_class");
@@ -330,116 +354,112 @@ NamedDataset read_source(Session& session, const Choice& source, const std::stri
     if (options.has("pivot")) {
         request_long_layout(request, options);
     }
-    NamedDataset named{split,
-                       options.has("file") ? options.text("file") : text(options.path(), " (", source.name(), ")"),
-                       in_memory != nullptr ? *in_memory : session.make<Source>(reader)->read(request)};
-    Dataset& data = named.data;
+    Table data = in_memory != nullptr ? *in_memory : session.make<Source>(reader)->read(request);
+    data.split = split;
+    data.origin = options.has("file") ? options.text("file") : text(options.path(), " (", source.name(), ")");
     if (!data.columns.names.empty() && std::ssize(data.columns.names) != data.rows.width()) {
         throw RunError(source.name(), " gave ", data.columns.names.size(), " names for ", data.rows.width(),
                        " columns");
     }
     if (in_memory != nullptr) {
-        require_consistent(named);
+        require_consistent(data);
     }
     spell_alphabet(data.columns, data.rows.width());
-    named.gaps = std::move(data.empty_rows);
-    pass_on_warnings(session, data, named.origin);
+    pass_on_warnings(session, data, data.origin);
     const bool is_table = is_judged_as_table(data, options) && !options.has("pivot");
     if (options.has("pivot")) {
-        pivot(session, named, options, expected.intake.columns, expected.fields_wanted);
+        pivot(session, data, options, expected.schema, expected.fields_wanted);
     }
-    read_notations(session, named, expected, is_table, false);
-    settle_labels(session, source, named, expected, seed);
-    take_weight_column(session, named, options, expected);
-    take_group_column(named, options);
+    read_notations(session, data, expected, is_table, false);
+    settle_labels(session, source, data, expected, seed);
+    take_weight_column(session, data, options, expected);
+    take_group_column(data, options);
     if (options.has("weights")) {
-        read_weights(session, source, named, seed);
+        read_weights(session, source, data, seed);
     }
-    leave_out_unknown_columns(session, data, named.origin, expected, in_memory == nullptr);
+    leave_out_unknown_columns(session, data, data.origin, expected, in_memory == nullptr);
     // A program that asks about its rows needs an answer for each.
     if (is_table && (in_memory == nullptr || expected.width == 0)) {
-        leave_out_totals(session, named, expected.intake.columns);
+        leave_out_totals(session, data, expected.schema);
     }
     blank_out(data, missing_values(options));
     if (options.has("only")) {
-        keep_range(named, options);
+        keep_range(data, options);
     }
-    read_notations(session, named, expected, is_table, true);
+    read_notations(session, data, expected, is_table, true);
     // An answer for each row needs neither labels nor weights.
-    expected.labels_wanted ? settle_weights(session, named, options) : data.weights.clear();
+    expected.labels_wanted ? settle_weights(session, data, options) : data.weights.clear();
+    if (is_table && expected.width == 0) {
+        leave_out_empty_columns(session, data, expected.kept_columns);
+    }
     if (is_table && expected.width == 0 && data.rows.count() > 0 && options.text("identifiers") == "drop") {
-        remark_on_long_layout(session, named);
-        leave_out_identifiers(session, named, options, expected.kept_columns);
+        remark_on_long_layout(session, data);
+        leave_out_identifiers(session, data, options, expected.kept_columns);
     }
     if (options.has("shape")) {
         data.image = read_shape(source, data.rows.width());
     }
-    handle_missing(session, named, source);
+    handle_missing(session, data, source);
     if (data.rows.count() == 0 || data.rows.width() == 0) {
-        throw InputError(named.origin, ": no ", data.rows.count() == 0 ? "rows" : "columns",
+        throw InputError(data.origin, ": no ", data.rows.count() == 0 ? "rows" : "columns",
                          " of numbers are left; check the file and its options");
     }
-    match_columns(session, data, named.origin, options, expected);
+    match_columns(session, data, data.origin, options, expected);
     if (expected.width == 0) {
-        tidy_words(session, named, expected.word_columns, expected.takes_words && !has_former_rules(options));
+        tidy_words(session, data, expected.word_columns, expected.takes_words && !has_former_rules(options));
     } else {
-        follow_words(session, named, expected);
+        follow_words(session, data, expected);
     }
     if (expected.labels_wanted) {
-        reweight(session, named, options);
+        reweight(session, data, options);
     }
-    return named;
+    return data;
 }
 
-Intake intake_of(const Choice& source, const NamedDataset& named) {
-    return {.columns = named.data.columns,
-            .reader = source.name(),
-            .settled = named.data.settled,
-            .negative_class = source.options.has("negative_class") ? source.options.text("negative_class") : "",
-            .weight = named.weight,
-            .weight_number = named.weight_number,
-            .keeps_gaps = source.options.text("missing") == "keep",
-            .missing_values = source.options.has("missing_values")
-                                  ? std::optional(source.options.text("missing_values"))
-                                  : std::nullopt,
-            .rows = named.data.rows.count()};
+Schema schema_of(const Choice& source, const Table& data) {
+    Schema schema = data.columns;
+    schema.reader = source.name();
+    schema.negative_class = source.options.has("negative_class") ? source.options.text("negative_class") : "";
+    schema.keeps_gaps = source.options.text("missing") == "keep";
+    if (source.options.has("missing_values")) {
+        schema.missing_values = source.options.text("missing_values");
+    }
+    schema.rows = data.rows.count();
+    return schema;
 }
 
-void follow_intake(Choice& source, const Intake& intake) {
-    if (intake.missing_values && !source.options.has("missing_values")) {
-        source.options.set("missing_values", *intake.missing_values);
+void follow_schema(Choice& source, const Schema& schema) {
+    if (schema.missing_values && !source.options.has("missing_values")) {
+        source.options.set("missing_values", *schema.missing_values);
     }
-    for (const auto& [option, value] : intake.settled) {
-        if (source.name() == intake.reader && source.options.has(option) && source.options.text(option) == "auto") {
+    for (const auto& [option, value] : schema.settled) {
+        if (source.name() == schema.reader && source.options.has(option) && source.options.text(option) == "auto") {
             source.options.set(option, value);
         }
     }
 }
 
-void require_values(const NamedDataset& named) {
-    const Moments moments = named.data.rows.has_gaps() ? Moments(named.data.rows) : Moments();
-    for (int col = 0; col < std::ssize(moments.mean); ++col) {
-        if (moments.minimum[col] > moments.maximum[col]) {
-            throw InputError(named.origin, ": ", column_text(named.data.columns, col),
-                             " has no value in any row, from row 1 to ", named.data.rows.count(),
-                             ", so nothing can be learned of it; leave it out with data.ignore");
-        }
+void require_values(const Table& data) {
+    if (const std::vector<int> empty = empty_columns(data.rows); !empty.empty()) {
+        throw InputError(data.origin, ": ", column_text(data.columns, empty.front()),
+                         " has no value in any row, from row 1 to ", data.rows.count(),
+                         ", so nothing can be learned of it; leave it out with data.ignore");
     }
 }
 
-void fill_missing(Session& session, NamedDataset& named, const std::vector<float>& means) {
-    if (!named.data.rows.has_gaps()) {
+void fill_missing(Session& session, Table& data, const std::vector<float>& means) {
+    if (!data.rows.has_gaps()) {
         return;
     }
     std::int64_t missing = 0;
-    named.data.rows.map_values([&](Matrix all) {
+    data.rows.map_values([&](Matrix all) {
         for (std::int64_t index = 0; index < all.size(); ++index) {
             const auto col = static_cast<int>(index % all.cols);
-            if (!std::isnan(all.data[index]) || named.unseen.contains({static_cast<int>(index / all.cols), col})) {
+            if (!std::isnan(all.data[index]) || data.unseen.contains({static_cast<int>(index / all.cols), col})) {
                 continue;
             }
-            if (holds_words(named.data.columns, col)) {
-                throw InputError(named.place(static_cast<int>(index / all.cols), col),
+            if (holds_words(data.columns, col)) {
+                throw InputError(data.place(static_cast<int>(index / all.cols), col),
                                  " is missing, and categories have no mean; set data.missing to keep or drop");
             }
             all.data[index] = means[col];
@@ -447,7 +467,7 @@ void fill_missing(Session& session, NamedDataset& named, const std::vector<float
         }
     });
     session.warn(
-        text(named.origin, ": replaced ", missing, " missing values by their columns' means in the training rows"));
+        text(data.origin, ": replaced ", missing, " missing values by their columns' means in the training rows"));
 }
 
 } // namespace harmonium

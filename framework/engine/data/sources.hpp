@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/data/intake.hpp"
-#include "engine/data/named_dataset.hpp"
 #include "host/session.hpp"
+#include <harmonium/data/table.hpp>
 
 #include <harmonium/source.hpp>
 
@@ -19,21 +19,21 @@ void write_source(Node& node, const Choice& source);
 
 /// Reads a source, and applies the options that all sources share. With `missing mean`, NaN stays in
 /// the rows until `fill_missing`.
-NamedDataset read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                         const Expectation& expected = {}, const Group* noise_units = nullptr,
-                         const Dataset* in_memory = nullptr);
+Table read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
+                  const Expectation& expected = {}, const Group* noise_units = nullptr,
+                  const Table* in_memory = nullptr);
 
 /// What later files need to know of rows that `source` has read.
-Intake intake_of(const Choice& source, const NamedDataset& named);
+Schema schema_of(const Choice& source, const Table& data);
 
 /// Gives those options of a source that say `auto` the values that its reader settled for the training file, and
 /// the same missing values.
-void follow_intake(Choice& source, const Intake& intake);
+void follow_schema(Choice& source, const Schema& schema);
 
 /// Throws if a column has gaps alone.
-void require_values(const NamedDataset& named);
+void require_values(const Table& data);
 
 /// Replaces each NaN by the mean of its column.
-void fill_missing(Session& session, NamedDataset& named, const std::vector<float>& means);
+void fill_missing(Session& session, Table& data, const std::vector<float>& means);
 
 } // namespace harmonium

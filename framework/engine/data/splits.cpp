@@ -94,7 +94,7 @@ std::vector<std::string_view> deal(const Options& options, int count) {
 }
 
 /// Deals single rows. A copy goes where its original does, or it would be judged by a model that has trained on it.
-std::vector<std::string_view> deal_rows(const DataPlan& plan, const Dataset& whole, const std::vector<int>& shuffled) {
+std::vector<std::string_view> deal_rows(const DataPlan& plan, const Table& whole, const std::vector<int>& shuffled) {
     std::vector<int> originals(shuffled.size());
     std::iota(originals.begin(), originals.end(), 0);
     if (!has_former_rules(plan.source_of("train").options)) {
@@ -151,10 +151,10 @@ std::vector<std::string_view> deal_groups(const Options& options, const std::vec
     return split_of;
 }
 
-void set_aside(Session& session, const DataPlan& plan, std::vector<NamedDataset>& datasets, std::uint64_t seed) {
-    const NamedDataset whole = std::move(datasets.front());
+void set_aside(Session& session, const DataPlan& plan, std::vector<Table>& datasets, std::uint64_t seed) {
+    const Table whole = std::move(datasets.front());
     datasets.erase(datasets.begin());
-    const std::vector<int> shuffled = Random(seed, "splits").permutation(whole.data.rows.count());
+    const std::vector<int> shuffled = Random(seed, "splits").permutation(whole.rows.count());
     const Options& source = plan.source_of("train").options;
     std::vector<std::string_view> split_of;
     if (const std::vector<int> groups = groups_to_keep(session, whole, source); !groups.empty()) {
@@ -169,10 +169,10 @@ void set_aside(Session& session, const DataPlan& plan, std::vector<NamedDataset>
         }
     }
     if (split_of.empty()) {
-        split_of = deal_rows(plan, whole.data, shuffled);
+        split_of = deal_rows(plan, whole, shuffled);
     }
     for (const std::string split : split_names) {
-        if (!plan.has(split) || std::ranges::count(datasets, split, &NamedDataset::split) > 0) {
+        if (!plan.has(split) || std::ranges::count(datasets, split, &Table::split) > 0) {
             continue;
         }
         std::vector<int> rows;
@@ -181,13 +181,11 @@ void set_aside(Session& session, const DataPlan& plan, std::vector<NamedDataset>
             throw plan.options.error("", "the ", shuffled.size(), " rows of ", whole.origin, " leave none for the ",
                                      split, " split; change the fractions or the folds");
         }
-        datasets.push_back({split, text(whole.origin, " (its shuffled ", split, " rows)"), subset(whole.data, rows),
-                            whole.incomplete_rows});
-        datasets.back().weight = whole.weight;
-        datasets.back().weight_number = whole.weight_number;
+        Table& own = datasets.emplace_back(subset(whole, rows));
+        own.split = split;
+        own.origin = text(whole.origin, " (its shuffled ", split, " rows)");
     }
-    std::ranges::sort(datasets, {},
-                      [](const NamedDataset& named) { return std::ranges::find(split_names, named.split); });
+    std::ranges::sort(datasets, {}, [](const Table& data) { return std::ranges::find(split_names, data.split); });
 }
 
 /// Sparse rows count as the dense ones that they stand for.
@@ -270,82 +268,89 @@ bool DataPlan::has(const std::string& split) const {
     return split == "train" || (split == "noise" && noise);
 }
 
-std::vector<NamedDataset> read_sources(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start) {
-    std::vector<NamedDataset> datasets;
+std::vector<Table> read_sources(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start) {
+    std::vector<Table> datasets;
     Expectation expected = start;
-    Intake training;
+    Schema training;
     for (auto& [split, source] : plan.sources) {
-        follow_intake(source, training);
+        follow_schema(source, training);
         datasets.push_back(read_source(session, source, split, seed, expected, nullptr,
                                        plan.given.contains(split) ? plan.given.at(split) : nullptr));
-        follow_intake(source, intake_of(source, datasets.back()));
-        const NamedDataset& train = datasets.front();
+        follow_schema(source, schema_of(source, datasets.back()));
+        const Table& train = datasets.front();
         if (datasets.size() == 1) {
             // A split takes over no variable: in a file that holds them all, it would get the training rows.
             require_values(train);
-            training = intake_of(source, train);
-            expected = {.intake = start.intake,
-                        .width = train.data.rows.width(),
-                        .image = train.data.image,
-                        .owner = train.origin};
-            expected.admits_words =
-                start.width == 0 && training.columns.alphabet.empty() && !has_former_rules(source.options);
-            expected.intake.columns = training.columns;
-            expected.intake.weight = training.weight;
-            expected.intake.weight_number = training.weight_number;
-            expected.intake.settled.clear();
+            training = schema_of(source, train);
+            expected = {
+                .schema = train.columns, .width = train.rows.width(), .image = train.image, .owner = train.origin};
+            expected.admits_words = start.width == 0 && training.alphabet.empty() && !has_former_rules(source.options);
+            expected.schema.negative_class = start.schema.negative_class;
+            expected.schema.missing_values = start.schema.missing_values;
+            expected.schema.settled.clear();
         }
-        if (const NamedDataset& last = datasets.back(); last.data.rows.width() != train.data.rows.width()) {
-            throw InputError(last.origin, ": its rows have ", last.data.rows.width(), " values, but those of ",
-                             train.origin, " have ", train.data.rows.width(),
-                             "; check the files and their reader options");
+        if (const Table& last = datasets.back(); last.rows.width() != train.rows.width()) {
+            throw InputError(last.origin, ": its rows have ", last.rows.width(), " values, but those of ", train.origin,
+                             " have ", train.rows.width(), "; check the files and their reader options");
         }
     }
     return datasets;
 }
 
-void divide_rows(Session& session, const DataPlan& plan, std::uint64_t seed, std::vector<NamedDataset>& datasets) {
+void divide_rows(Session& session, const DataPlan& plan, std::uint64_t seed, std::vector<Table>& datasets) {
     if (std::ranges::count_if(split_names, [&](const char* split) { return plan.has(split); }) > std::ssize(datasets)) {
         set_aside(session, plan, datasets, seed);
     }
-    const NamedDataset& train = datasets.front();
+    const Table& train = datasets.front();
     require_values(train);
     std::vector<float> means;
-    for (NamedDataset& named : datasets) {
-        if (named.data.rows.has_gaps() && plan.source_of(named.split).options.text("missing") == "mean") {
+    for (Table& data : datasets) {
+        if (data.rows.has_gaps() && plan.source_of(data.split).options.text("missing") == "mean") {
             if (means.empty()) {
-                const std::vector<double> exact = Moments(train.data.rows, train.data.weights).mean;
+                const std::vector<double> exact = Moments(train.rows, train.weights).mean;
                 means.assign(exact.begin(), exact.end());
             }
-            fill_missing(session, named, means);
+            fill_missing(session, data, means);
         }
     }
 }
 
-std::vector<NamedDataset> read_splits(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start) {
-    std::vector<NamedDataset> datasets = read_sources(session, plan, seed, start);
+std::optional<Table> without_test_rows(Session& session, const DataPlan& plan, std::uint64_t seed, const Table& whole) {
+    if (!plan.options.has("folds") && plan.options.real("test_fraction") == 0) {
+        return std::nullopt;
+    }
+    DataPlan own = plan;
+    own.sources.erase(own.sources.begin() + 1, own.sources.end());
+    own.options.set("validation_fraction", "0");
+    std::vector<Table> splits{whole};
+    set_aside(session, own, splits, seed);
+    return std::move(splits.front());
+}
+
+std::vector<Table> read_splits(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start) {
+    std::vector<Table> datasets = read_sources(session, plan, seed, start);
     divide_rows(session, plan, seed, datasets);
     return datasets;
 }
 
-std::string fingerprint(const std::vector<NamedDataset>& datasets) {
+std::string fingerprint(const std::vector<Table>& datasets) {
     std::string result;
-    for (const NamedDataset& named : datasets) {
-        const Rows& rows = named.data.rows;
+    for (const Table& data : datasets) {
+        const Rows& rows = data.rows;
         std::uint32_t sum = checksum_of_storage(rows);
         sum = checksum(rows.levels().data(), rows.levels().size() * sizeof(float), sum);
-        for (const std::string& label : plain_labels(named.data.labels)) {
+        for (const std::string& label : plain_labels(data.labels)) {
             sum = checksum(label.c_str(), label.size() + 1, sum);
         }
-        for (const std::vector<std::string>& words : named.data.columns.words) {
+        for (const std::vector<std::string>& words : data.columns.words) {
             for (const std::string& word : words) {
                 sum = checksum(word.c_str(), word.size() + 1, sum);
             }
         }
-        if (const std::vector<float>& weights = named.data.weights; !weights.empty()) {
+        if (const std::vector<float>& weights = data.weights; !weights.empty()) {
             sum = checksum(weights.data(), weights.size() * sizeof(float), sum);
         }
-        result += text(named.split, ":", rows.count(), "x", rows.width(), ":", sum, " ");
+        result += text(data.split, ":", rows.count(), "x", rows.width(), ":", sum, " ");
     }
     return result;
 }

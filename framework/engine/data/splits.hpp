@@ -8,7 +8,7 @@
 namespace harmonium {
 
 /// Rows in memory, by the split that they are for. They must outlive the plan's use.
-using GivenRows = std::map<std::string, const Dataset*>;
+using GivenRows = std::map<std::string, const Table*>;
 
 /// The config's `data` section.
 struct DataPlan {
@@ -30,16 +30,18 @@ Node shared_reader_options(const Node& data);
 
 /// The train split, then those of validation and test that exist, all with the same columns. `start` is what a saved
 /// model expects of them. Options of the plan that say `auto` get the values that their readers settled.
-std::vector<NamedDataset> read_splits(Session& session, DataPlan& plan, std::uint64_t seed,
-                                      const Expectation& start = {});
+std::vector<Table> read_splits(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start = {});
 
 /// The two halves of `read_splits`: the first reads the files, and the second sets the plan's fractions or folds aside
 /// and fills the gaps.
-std::vector<NamedDataset> read_sources(Session& session, DataPlan& plan, std::uint64_t seed,
-                                       const Expectation& start = {});
-void divide_rows(Session& session, const DataPlan& plan, std::uint64_t seed, std::vector<NamedDataset>& datasets);
+std::vector<Table> read_sources(Session& session, DataPlan& plan, std::uint64_t seed, const Expectation& start = {});
+void divide_rows(Session& session, const DataPlan& plan, std::uint64_t seed, std::vector<Table>& datasets);
+
+/// The rows of the training file that `divide_rows` will leave once it has taken the test rows and any validation fold;
+/// nothing if it takes no test rows from there.
+std::optional<Table> without_test_rows(Session& session, const DataPlan& plan, std::uint64_t seed, const Table& whole);
 
 /// Changes whenever a value, a class or their order does.
-std::string fingerprint(const std::vector<NamedDataset>& datasets);
+std::string fingerprint(const std::vector<Table>& datasets);
 
 } // namespace harmonium

@@ -37,7 +37,7 @@ using ColumnSums = std::vector<ColumnSum>;
 using Announcements = std::vector<std::vector<int>>;
 
 /// A word that training has kept is a category.
-Announcements announcements_in(const Dataset& data, const Columns& known) {
+Announcements announcements_in(const Table& data, const Schema& known) {
     std::map<std::pair<int, std::string_view>, std::vector<int>> rows_of;
     for (int row = 0; row < std::ssize(data.labels); ++row) {
         if (names_summary(data.labels[row])) {
@@ -72,7 +72,7 @@ enum class Sign : std::uint8_t { none, repeated_word, lone_word };
 
 class Auditor {
   public:
-    explicit Auditor(const Dataset& data) : data_(data), values_(data.rows.width()) {}
+    explicit Auditor(const Table& data) : data_(data), values_(data.rows.width()) {}
 
     std::set<int> summaries(const Announcements& announcements) {
         std::map<int, Sign> announced;
@@ -196,12 +196,12 @@ class Auditor {
         return is_telling && lead >= 0;
     }
 
-    const Dataset& data_;
+    const Table& data_;
     std::vector<float> values_;
 };
 
 /// A word most of whose rows sum up nothing is a category, as "total" is beside "partial".
-std::set<int> find_summaries(const Dataset& data, const Columns& known) {
+std::set<int> find_summaries(const Table& data, const Schema& known) {
     Announcements announcements = announcements_in(data, known);
     const std::set<int> found = Auditor(data).summaries(announcements);
     const auto is_category = [&](const std::vector<int>& rows) {
@@ -212,22 +212,22 @@ std::set<int> find_summaries(const Dataset& data, const Columns& known) {
 
 } // namespace
 
-void leave_out_totals(Host& host, NamedDataset& named, const Columns& known) {
-    const std::set<int> found = named.data.rows.count() > 2 ? find_summaries(named.data, known) : std::set<int>();
+void leave_out_totals(Host& host, Table& data, const Schema& known) {
+    const std::set<int> found = data.rows.count() > 2 ? find_summaries(data, known) : std::set<int>();
     if (found.empty()) {
         return;
     }
-    host.notice(text(named.origin, ": ",
-                     named.data.decisions.emplace_back(text(
-                         "left out: row ", named.row_number(*found.begin()), ", which holds totals or means of others",
+    host.notice(text(data.origin, ": ",
+                     data.decisions.emplace_back(text(
+                         "left out: row ", data.row_number(*found.begin()), ", which holds totals or means of others",
                          found.size() > 1 ? text(" (", found.size(), " rows in all)") : ""))));
     std::vector<int> kept;
-    for (int row = 0; row < named.data.rows.count(); ++row) {
+    for (int row = 0; row < data.rows.count(); ++row) {
         if (!found.contains(row)) {
             kept.push_back(row);
         }
     }
-    named.keep(kept);
+    data.keep(kept);
 }
 
 } // namespace harmonium

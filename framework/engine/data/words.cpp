@@ -1,9 +1,9 @@
 #include "engine/data/words.hpp"
 
 #include "engine/data/classes.hpp"
-#include "engine/data/lattice.hpp"
 #include "engine/data/notation.hpp"
 #include "host/config/node.hpp"
+#include <harmonium/data/lattice.hpp>
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
@@ -24,11 +24,10 @@ std::string number_cell(float value) {
 /// What each value of one column becomes.
 class Recoder {
   public:
-    Recoder(NamedDataset& named, int col, const std::vector<std::string>& list)
-        : named_(named), col_(col), list_(list) {}
+    Recoder(Table& data, int col, const std::vector<std::string>& list) : data_(data), col_(col), list_(list) {}
 
     float operator()(int row, float value) {
-        if (std::isnan(value) || (list_.empty() && !holds_words(named_.data.columns, col_))) {
+        if (std::isnan(value) || (list_.empty() && !holds_words(data_.columns, col_))) {
             return value;
         }
         auto known = known_.find(value);
@@ -38,17 +37,17 @@ class Recoder {
         if (known->second) {
             return *known->second;
         }
-        const std::string word = cell_text(named_.data.columns, col_, value);
+        const std::string word = cell_text(data_.columns, col_, value);
         if (new_cells_++ == 0) {
             constexpr std::ptrdiff_t most_shown = 30;
             const std::string hint = std::ssize(list_) <= most_shown ? suggestion(word, list_) : "";
-            first_new_ = text(named_.place(row, col_), ": the model has no state of its own for ", in_quotes(word),
+            first_new_ = text(data_.place(row, col_), ": the model has no state of its own for ", in_quotes(word),
                               hint.ends_with('?') ? text(" (", hint, ")") : "");
         }
         if (const auto other = places_.find(other_word); other != places_.end()) {
             return static_cast<float>(other->second);
         }
-        named_.unseen[{row, col_}] = word;
+        data_.unseen[{row, col_}] = word;
         return NAN;
     }
 
@@ -64,12 +63,12 @@ class Recoder {
 
   private:
     std::optional<float> look_up(int row, float value) {
-        const Columns& columns = named_.data.columns;
+        const Schema& columns = data_.columns;
         const std::string word = cell_text(columns, col_, value);
         if (list_.empty()) {
             const auto number = static_cast<float>(parse_number(word).value_or(NAN));
             if (!std::isfinite(number)) {
-                throw InputError(named_.place(row, col_), ": ", in_quotes(word),
+                throw InputError(data_.place(row, col_), ": ", in_quotes(word),
                                  " is no number, as the other values of this column are; mend it");
             }
             return number;
@@ -80,7 +79,7 @@ class Recoder {
                 return value;
             }
             if (std::ranges::none_of(list_, [](const std::string& own) { return parse_number(own).has_value(); })) {
-                throw InputError(named_.place(row, col_), " is ", word,
+                throw InputError(data_.place(row, col_), " is ", word,
                                  ", but this column holds words, or their indices from 0 to ", list_.size() - 1,
                                  "; check the file");
             }
@@ -106,7 +105,7 @@ class Recoder {
         return std::nullopt;
     }
 
-    NamedDataset& named_;
+    Table& data_;
     int col_;
     const std::vector<std::string>& list_;
     std::map<std::string_view, std::size_t> places_;
@@ -127,13 +126,7 @@ bool is_padded_code(std::string_view word) {
     return word.size() > 1 && word[0] == '0' && word.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-bool holds_words(const Columns& columns, int col) { return !columns.words.empty() && !columns.words[col].empty(); }
-
-bool holds_words(const Columns& columns) {
-    return std::ranges::any_of(columns.words, [](const auto& list) { return !list.empty(); });
-}
-
-std::string cell_text(const Columns& columns, int col, float value, char decimal_mark) {
+std::string cell_text(const Schema& columns, int col, float value, char decimal_mark) {
     if (std::isnan(value)) {
         return {};
     }
@@ -147,7 +140,7 @@ std::string cell_text(const Columns& columns, int col, float value, char decimal
     return cell;
 }
 
-void spell_alphabet(Columns& columns, int width) {
+void spell_alphabet(Schema& columns, int width) {
     std::vector<std::string> letters;
     for (const char letter : columns.alphabet) {
         letters.emplace_back(1, letter);
@@ -158,7 +151,7 @@ void spell_alphabet(Columns& columns, int width) {
     }
 }
 
-WordLists occurring_words(const Dataset& data, const std::vector<bool>& wanted) {
+WordLists occurring_words(const Table& data, const std::vector<bool>& wanted) {
     std::vector<std::set<float>> values(wanted.size());
     data.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
         for (int col = 0; col < block.cols; ++col) {
@@ -179,8 +172,7 @@ WordLists occurring_words(const Dataset& data, const std::vector<bool>& wanted) 
     return lists;
 }
 
-std::vector<std::string> recode(NamedDataset& named, const WordLists& lists) {
-    Dataset& data = named.data;
+std::vector<std::string> recode(Table& data, const WordLists& lists) {
     const int width = data.rows.width();
     if (data.columns.words == lists || (!lists.empty() && std::ssize(lists) != width)) {
         return {};
@@ -189,7 +181,7 @@ std::vector<std::string> recode(NamedDataset& named, const WordLists& lists) {
     std::vector<Recoder> recoders;
     recoders.reserve(width);
     for (int col = 0; col < width; ++col) {
-        recoders.emplace_back(named, col, lists.empty() ? none : lists[col]);
+        recoders.emplace_back(data, col, lists.empty() ? none : lists[col]);
     }
     int first = 0;
     data.rows = data.rows.mapped(width, [&](ConstMatrix in, Matrix out) {
@@ -206,7 +198,7 @@ std::vector<std::string> recode(NamedDataset& named, const WordLists& lists) {
     return warnings;
 }
 
-void blank_out(Dataset& data, const std::vector<std::string>& marks) {
+void blank_out(Table& data, const std::vector<std::string>& marks) {
     if (marks.empty()) {
         return;
     }
@@ -229,8 +221,7 @@ void blank_out(Dataset& data, const std::vector<std::string>& marks) {
     });
 }
 
-void tidy_words(Host& host, NamedDataset& named, std::string_view listed, bool keeps_codes) {
-    Dataset& data = named.data;
+void tidy_words(Host& host, Table& data, std::string_view listed, bool keeps_codes) {
     if (data.columns.words.empty() || !data.columns.alphabet.empty()) {
         return;
     }
@@ -245,16 +236,16 @@ void tidy_words(Host& host, NamedDataset& named, std::string_view listed, bool k
         if (are_numbers(lists[col]) && !stays[col] && !are_codes && std::ranges::count(lists[col], other_word) == 0) {
             lists[col].clear();
         } else if (const std::string doubt = doubt_about_classes(lists[col]); !doubt.empty()) {
-            host.warn(text(named.origin, ": in ", column_text(data.columns, col), ", ", doubt));
+            host.warn(text(data.origin, ": in ", column_text(data.columns, col), ", ", doubt));
         }
     }
-    recode(named, lists);
+    recode(data, lists);
     if (!holds_words(data.columns)) {
         data.columns.words.clear();
     }
 }
 
-Rows as_numbers(const Rows& rows, const Columns& columns) {
+Rows as_numbers(const Rows& rows, const Schema& columns) {
     std::vector<std::vector<double>> numbers(rows.width());
     for (int col = 0; col < std::ssize(columns.words); ++col) {
         for (const std::string& word :

@@ -9,7 +9,7 @@
 
 namespace harmonium {
 
-void write_columns(const std::filesystem::path& path, const Rows& rows, const Columns& columns) {
+void write_columns(const std::filesystem::path& path, const Rows& rows, const Schema& columns) {
     if ((!holds_words(columns) && columns.notations.empty() && !rows.has_gaps()) || path.extension() == ".npy") {
         write_rows(path, holds_words(columns) ? as_numbers(rows, columns) : rows, columns.names);
         return;
@@ -31,9 +31,9 @@ void write_columns(const std::filesystem::path& path, const Rows& rows, const Co
     file.commit();
 }
 
-LineFormat::LineFormat(const std::filesystem::path& path, const NamedDataset& input, int copies)
+LineFormat::LineFormat(const std::filesystem::path& path, const Table& input, int copies)
     : input_(input), copies_(copies), is_fasta_(path.extension() == ".fasta") {
-    if (is_fasta_ && input.data.row_names.empty()) {
+    if (is_fasta_ && input.row_names.empty()) {
         throw InputError("--out: only the rows of an alignment are sequences, and ", input.origin,
                          " is none; name a .csv file");
     }
@@ -41,14 +41,14 @@ LineFormat::LineFormat(const std::filesystem::path& path, const NamedDataset& in
 
 std::string LineFormat::line(std::int64_t number, const std::vector<std::string>& cells) const {
     if (!is_fasta_) {
-        return input_.data.fields.empty() ? csv_line(cells) : spelled_csv_line(cells, input_.data.dialect);
+        return input_.fields.empty() ? csv_line(cells) : spelled_csv_line(cells, input_.dialect);
     }
     const auto place = static_cast<int>(number / copies_);
-    const auto left_out = std::ranges::lower_bound(input_.gaps, place);
-    if (number < 0 || (left_out != input_.gaps.end() && *left_out == place)) {
+    const auto left_out = std::ranges::lower_bound(input_.empty_rows, place);
+    if (number < 0 || (left_out != input_.empty_rows.end() && *left_out == place)) {
         return {};
     }
-    return text(">", input_.data.row_names.at(place - (left_out - input_.gaps.begin())),
+    return text(">", input_.row_names.at(place - (left_out - input_.empty_rows.begin())),
                 copies_ > 1 ? text("_", number % copies_ + 1) : "", "\n", joined(cells, ""), "\n");
 }
 

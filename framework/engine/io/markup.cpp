@@ -41,7 +41,7 @@ std::string latex_cell(const std::string& cell) {
 
 } // namespace
 
-std::string markdown_table(const Table& table) {
+std::string markdown_table(const TextTable& table) {
     std::string out;
     for (const auto& row : table) {
         std::string rule;
@@ -54,7 +54,7 @@ std::string markdown_table(const Table& table) {
     return out;
 }
 
-std::string latex_table(const Table& table) {
+std::string latex_table(const TextTable& table) {
     std::string out = text("\\begin{tabular}{l", std::string(table.front().size() - 1, 'r'), "}\n\\hline\n");
     for (const auto& row : table) {
         for (const std::string& cell : row) {

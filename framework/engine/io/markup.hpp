@@ -5,9 +5,9 @@
 /// Tables for a paper. The first row is the header, and every cell stays plain text.
 namespace harmonium {
 
-std::string markdown_table(const Table& table);
+std::string markdown_table(const TextTable& table);
 
 /// A tabular environment that needs no package.
-std::string latex_table(const Table& table);
+std::string latex_table(const TextTable& table);
 
 } // namespace harmonium

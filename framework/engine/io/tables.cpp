@@ -74,8 +74,8 @@ std::string spelled_csv_line(const std::vector<std::string>& cells, const Dialec
            dialect.line_end;
 }
 
-Table parse_csv(std::string_view content) {
-    Table table;
+TextTable parse_csv(std::string_view content) {
+    TextTable table;
     std::vector<std::string> row;
     std::string cell;
     bool quoted = false;
@@ -98,7 +98,7 @@ Table parse_csv(std::string_view content) {
     return table;
 }
 
-std::string aligned(const Table& table) {
+std::string aligned(const TextTable& table) {
     std::vector<std::size_t> widths;
     for (const auto& row : table) {
         widths.resize(std::max(widths.size(), row.size()));

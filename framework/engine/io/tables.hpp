@@ -8,7 +8,7 @@
 
 namespace harmonium {
 
-using Table = std::vector<std::vector<std::string>>;
+using TextTable = std::vector<std::vector<std::string>>;
 
 /// Text as a cell of a CSV file. What a spreadsheet would run as a formula gets an apostrophe before it.
 std::string csv_cell(const std::string& cell, char separator = ',');
@@ -18,10 +18,10 @@ std::string csv_line(const std::vector<std::string>& cells);
 std::string spelled_csv_line(const std::vector<std::string>& cells, const Dialect& dialect = {});
 
 /// Reads back what `csv_line` wrote.
-Table parse_csv(std::string_view content);
+TextTable parse_csv(std::string_view content);
 
 /// Columns padded with spaces, for a terminal.
-std::string aligned(const Table& table);
+std::string aligned(const TextTable& table);
 
 /// Five significant digits or more, and at least two decimals, for people to read.
 std::string rounded(double value);

@@ -19,11 +19,6 @@ std::function<void(ConstMatrix, std::span<double>)> weigher_of(const Model& mode
     return std::bind_front(&Variational::log_bound, &dynamic_cast<const Variational&>(model));
 }
 
-void choose_best(Filling::Cell& cell) {
-    using State = std::pair<float, double>;
-    cell.best = cell.states.empty() ? cell.mean : std::ranges::max_element(cell.states, {}, &State::second)->first;
-}
-
 /// The cell whose units begin at `index` among the posterior's.
 Filling::Cell cell_of(const Group& group, int column, const RowPosterior& posterior, std::span<const double> means,
                       int index) {
@@ -143,6 +138,11 @@ Filling enumerated_filling(const Model& model, const Split& split, int row, cons
 }
 
 } // namespace
+
+void choose_best(Filling::Cell& cell) {
+    using Share = std::pair<float, double>;
+    cell.best = cell.states.empty() ? cell.mean : std::ranges::max_element(cell.states, {}, &Share::second)->first;
+}
 
 bool has_exact_weights(const Model& model) {
     if (const Rbm* machine = machine_of(model)) {

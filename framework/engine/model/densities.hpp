@@ -20,6 +20,8 @@ struct Filling {
         double best = 0;
         /// The values of a discrete cell, with their probabilities. Counts stop where these have become negligible.
         std::vector<std::pair<float, double>> states{};
+        /// Whether its mean and draws are the numbers of a column with bins, and not their indices.
+        bool is_number = false;
     };
 
     std::vector<Cell> cells;
@@ -27,6 +29,9 @@ struct Filling {
     std::vector<float> draws{};
     double log_weight = 0;
 };
+
+/// Sets `best`.
+void choose_best(Filling::Cell& cell);
 
 /// Visits the positions of a loader whose rows have gaps.
 void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, int draws, Random& random,

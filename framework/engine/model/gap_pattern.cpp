@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t most_causes = 2;
 
 /// Between words, or at about the quartiles. No cut is a row's own value.
-std::vector<float> cuts_of(const Columns& columns, const Moments& moments, int col) {
+std::vector<float> cuts_of(const Schema& columns, const Moments& moments, int col) {
     constexpr std::size_t most_words = 64;
     std::vector<float> cuts;
     if (holds_words(columns, col)) {
@@ -67,7 +67,7 @@ double GapPattern::Rule::fit(ConstMatrix rows, double usual) {
     return score;
 }
 
-GapPattern::GapPattern(const Dataset& training) {
+GapPattern::GapPattern(const Table& training) {
     const int width = training.rows.width();
     const Rows some = Split{.origin = {}, .rows = training.rows, .weights = training.weights}
                           .by_weight(std::min(training.rows.count(), std::clamp(1'000'000 / width, 300, 20'000)))

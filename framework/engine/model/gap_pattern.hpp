@@ -12,7 +12,7 @@ class GapPattern {
   public:
     /// No cell is ever missing.
     GapPattern() = default;
-    explicit GapPattern(const Dataset& training);
+    explicit GapPattern(const Table& training);
     /// From what `json` gave. Throws an InputError unless that suits the width.
     GapPattern(const nlohmann::json& saved, int width);
     Json json() const;

@@ -1,15 +1,17 @@
 #include "engine/model/model_file.hpp"
+#include "engine/data/column_plan.hpp"
 #include "engine/data/words.hpp"
 #include "engine/model/inference.hpp"
 #include "engine/model/stage_file.hpp"
 
 #include "engine/data/notation.hpp"
 #include "engine/io/json.hpp"
+#include "host/defaults.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <harmonium/data/binary_array.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <set>
 
 namespace harmonium {
@@ -64,58 +66,58 @@ void read_classes(const Archive& archive, Stack& model) {
     }
 }
 
-void note_intake(Archive& archive, const Intake& intake) {
-    if (!intake.columns.names.empty()) {
-        archive.metadata["columns"] = json_text(Json(intake.columns.names), -1);
+void note_schema(Archive& archive, const Schema& schema) {
+    if (!schema.names.empty()) {
+        archive.metadata["columns"] = json_text(Json(schema.names), -1);
     }
     Json others;
-    for (const Columns::Other& other : intake.columns.others) {
+    for (const Schema::Other& other : schema.others) {
         others.push_back({{"number", other.number}, {"name", other.name}, {"label", other.is_label}});
     }
     if (!others.empty()) {
         archive.metadata["columns.others"] = json_text(others, -1);
     }
-    if (!intake.settled.empty()) {
-        archive.metadata["reader"] = intake.reader;
-        archive.metadata["reader.options"] = json_text(Json(intake.settled), -1);
+    if (!schema.settled.empty()) {
+        archive.metadata["reader"] = schema.reader;
+        archive.metadata["reader.options"] = json_text(Json(schema.settled), -1);
     }
-    if (!intake.negative_class.empty()) {
-        archive.metadata["negative_class"] = intake.negative_class;
+    if (!schema.negative_class.empty()) {
+        archive.metadata["negative_class"] = schema.negative_class;
     }
-    if (!intake.columns.alphabet.empty()) {
-        archive.metadata["columns.alphabet"] = intake.columns.alphabet;
-    } else if (!intake.columns.words.empty()) {
-        archive.metadata["columns.words"] = json_text(Json(intake.columns.words), -1);
-        archive.metadata["columns.rows"] = text(intake.rows);
+    if (!schema.alphabet.empty()) {
+        archive.metadata["columns.alphabet"] = schema.alphabet;
+    } else if (!schema.words.empty()) {
+        archive.metadata["columns.words"] = json_text(Json(schema.words), -1);
+        archive.metadata["columns.rows"] = text(schema.rows);
     }
-    if (!intake.columns.notations.empty()) {
-        archive.metadata["columns.notations"] = json_text(notations_json(intake.columns), -1);
+    if (!schema.notations.empty()) {
+        archive.metadata["columns.notations"] = json_text(notations_json(schema), -1);
     }
-    if (!intake.weight.empty()) {
-        archive.metadata["weight"] = intake.weight;
-        archive.metadata["weight.number"] = text(intake.weight_number);
+    if (!schema.weight.empty()) {
+        archive.metadata["weight"] = schema.weight;
+        archive.metadata["weight.number"] = text(schema.weight_number);
     }
-    if (intake.missing_values) {
-        archive.metadata["missing_values"] = *intake.missing_values;
+    if (schema.missing_values) {
+        archive.metadata["missing_values"] = *schema.missing_values;
     }
-    if (intake.keeps_gaps) {
+    if (schema.keeps_gaps) {
         archive.metadata["missing"] = "keep";
     }
 }
 
-Intake noted_intake(const Archive& archive, int width) {
-    Intake intake{.columns = {.names = parsed_note<std::vector<std::string>>(archive, "columns", "[]")},
-                  .reader = archive.note("reader"),
+Schema noted_schema(const Archive& archive, int width) {
+    Schema schema{.names = parsed_note<std::vector<std::string>>(archive, "columns", "[]"),
                   .settled = parsed_note<Settings>(archive, "reader.options", "{}"),
+                  .reader = archive.note("reader"),
                   .negative_class = archive.note("negative_class"),
                   .weight = archive.note("weight"),
                   .weight_number = parsed_note<int>(archive, "weight.number", "0"),
                   .keeps_gaps = archive.note("missing") == "keep"};
     if (archive.metadata.contains("missing_values")) {
-        intake.missing_values = archive.note("missing_values");
+        schema.missing_values = archive.note("missing_values");
     }
-    intake.rows = std::max(parsed_note<int>(archive, "columns.rows", text(intake.rows)), 1);
-    if (!intake.columns.names.empty() && std::ssize(intake.columns.names) != width) {
+    schema.rows = std::max(parsed_note<int>(archive, "columns.rows", text(schema.rows)), 1);
+    if (!schema.names.empty() && std::ssize(schema.names) != width) {
         throw InputError("the metadata columns does not hold ", width, " names");
     }
     try {
@@ -125,38 +127,36 @@ Intake noted_intake(const Archive& archive, int width) {
             if (number < 1 || number > width + std::ssize(others)) {
                 throw InputError("the metadata columns.others has a number that is no column's");
             }
-            intake.columns.others.push_back(
-                {number, other.at("name").get<std::string>(), other.at("label").get<bool>()});
+            schema.others.push_back({number, other.at("name").get<std::string>(), other.at("label").get<bool>()});
         }
     } catch (const nlohmann::json::exception&) {
         throw InputError("the metadata columns.others is corrupt");
     }
-    intake.columns.notations = notations_from(archive.note("columns.notations", "[]"), width);
-    return intake;
+    schema.notations = notations_from(archive.note("columns.notations", "[]"), width);
+    return schema;
 }
 
 /// It reads the columns' words too, which mean nothing without it.
-std::optional<Codebook> read_codebook(Session& session, const Archive& archive, Columns& columns) {
+std::shared_ptr<ColumnCoding> read_coding(Session& session, const Archive& archive, Schema& columns) {
     if (!archive.metadata.contains("coding")) {
-        return std::nullopt;
+        return nullptr;
     }
-    try {
-        const auto saved = nlohmann::json::parse(archive.note("coding"));
-        columns.words = parsed_note<WordLists>(archive, "columns.words", "[]");
-        columns.alphabet = archive.note("columns.alphabet");
-        spell_alphabet(columns, static_cast<int>(saved.at("group").size()));
-        return Codebook(session, saved, columns);
-    } catch (const nlohmann::json::exception&) {
-        throw InputError("the metadata coding is corrupt");
-    }
+    columns.words = parsed_note<WordLists>(archive, "columns.words", "[]");
+    columns.alphabet = archive.note("columns.alphabet");
+    columns.words.resize(columns.alphabet.empty() ? columns.words.size() : 0);
+    std::shared_ptr<ColumnCoding> coding = make_coding(
+        session, session.choose(Kind::preprocessor, {.path = "coding"}, archive.note("coding.type", defaults::coder)));
+    coding->restore(archive.note("coding"), columns);
+    spell_alphabet(columns, coding->table_width());
+    return coding;
 }
 
 Stack read_model(Session& session, const Archive& archive) {
     Stack model;
     State state = State::restoring(archive.tensors);
-    Columns spelled;
-    std::optional<Codebook> codebook = read_codebook(session, archive, spelled);
-    model.stages = read_stages(session, archive, codebook ? &*codebook : nullptr);
+    Schema spelled;
+    std::shared_ptr<ColumnCoding> coding = read_coding(session, archive, spelled);
+    model.stages = read_stages(session, archive, coding.get());
     read_classes(archive, model);
     read_inferred(archive, model);
     model.knows_rows = archive.note("learned") != label_given_row;
@@ -167,16 +167,16 @@ Stack read_model(Session& session, const Archive& archive) {
     while (archive.metadata.contains(text("preprocess.", steps.size()))) {
         steps.push_back(session.choose(Kind::preprocessor, noted_node(archive, text("preprocess.", steps.size())), ""));
     }
-    const int input_width = parsed_note<int>(archive, "input_width", text(codebook ? codebook->table_width() : width));
+    const int input_width = parsed_note<int>(archive, "input_width", text(coding ? coding->table_width() : width));
     if (input_width < 1) {
         throw InputError("the metadata input_width is not positive");
     }
-    if (codebook && (codebook->width() != width || codebook->table_width() != input_width ||
-                     (!steps.empty() && codebook->real_columns().empty()))) {
+    if (coding && (std::ssize(coding->places()) != width || coding->table_width() != input_width ||
+                   (!steps.empty() && coding->real_columns().empty()))) {
         throw InputError("the metadata coding does not fit the model's ", width, " values");
     }
     model.preprocess = Pipeline(session, steps, input_width);
-    model.preprocess.codebook = std::move(codebook);
+    model.preprocess.coding = std::move(coding);
     state.field("preprocess", model.preprocess);
     if (state.has(means_entry)) {
         state.field(means_entry, model.input_means);
@@ -184,14 +184,14 @@ Stack read_model(Session& session, const Archive& archive) {
             throw InputError("the entry ", means_entry, " does not fit the model's ", input_width, " values");
         }
     }
-    model.intake = noted_intake(archive, input_width);
+    model.schema = noted_schema(archive, input_width);
     try {
         model.gap_pattern = GapPattern(nlohmann::json::parse(archive.note("gaps", "[]")), input_width);
     } catch (const nlohmann::json::exception&) {
         throw InputError("the metadata gaps is corrupt");
     }
-    model.intake.columns.words = std::move(spelled.words);
-    model.intake.columns.alphabet = std::move(spelled.alphabet);
+    model.schema.words = std::move(spelled.words);
+    model.schema.alphabet = std::move(spelled.alphabet);
     const auto sides = parsed_note<std::array<int, 2>>(archive, "image", "[0, 0]");
     model.image = {sides[0], sides[1]};
     if (model.preprocess.output_width() != width || (model.image && std::int64_t{sides[0]} * sides[1] != input_width)) {
@@ -237,8 +237,11 @@ Archive to_archive(Stack& model, std::size_t stages) {
         note_choice(archive, text("preprocess.", index), model.preprocess.steps()[index].choice);
         archive.metadata["input_width"] = text(model.preprocess.input_width());
     }
-    if (model.preprocess.codebook) {
-        archive.metadata["coding"] = json_text(model.preprocess.codebook->json(), -1);
+    if (const ColumnCoding* coding = model.preprocess.coding.get()) {
+        archive.metadata["coding"] = coding->saved();
+        if (coding->plugin_name() != std::string_view(defaults::coder)) {
+            archive.metadata["coding.type"] = coding->plugin_name();
+        }
         archive.metadata["version"] = "2";
     }
     if (!model.input_means.empty()) {
@@ -247,7 +250,7 @@ Archive to_archive(Stack& model, std::size_t stages) {
     if (model.image) {
         archive.metadata["image"] = text("[", model.image.height, ", ", model.image.width, "]");
     }
-    note_intake(archive, model.intake);
+    note_schema(archive, model.schema);
     if (!model.gap_pattern.empty()) {
         archive.metadata["gaps"] = json_text(model.gap_pattern.json(), -1);
     }

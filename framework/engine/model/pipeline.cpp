@@ -1,5 +1,7 @@
 #include "engine/model/pipeline.hpp"
 
+#include "engine/model/coded_units.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <harmonium/abilities/averaging.hpp>
@@ -88,29 +90,32 @@ std::vector<double> Pipeline::encode_table(Rows& rows, const std::string& origin
                                            std::span<const float> weights) {
     require_width(rows, origin);
     std::vector<double> sums(rows.count());
-    if (!codebook) {
-        return sums;
-    }
-    Codebook& book = *codebook;
+
     if (!steps_.empty()) {
-        Rows reals = select_columns(rows, book.real_columns());
+        Rows reals = select_columns(rows, coding->real_columns());
         const std::optional<InputSpace> space =
             apply_steps(reals, origin + ", in its real columns", random, {.each_row = true, .weights = weights});
         if (!space || !space->name.starts_with(whole_input) ||
-            std::cmp_not_equal(reals.width(), book.real_columns().size())) {
+            std::cmp_not_equal(reals.width(), coding->real_columns().size())) {
             throw steps_.front().choice.options.error(
                 "", "here each column has its own type, so the preprocessors must keep all that the real columns "
                     "hold; remove the one that loses some, or name one type as model.visible");
         }
         sums = space->of_rows;
-        rows = with_columns(rows, book.real_columns(), reals);
+        rows = with_columns(rows, coding->real_columns(), reals);
     }
     if (!std::exchange(fitted_, true)) {
-        book.standardize(rows, weights);
+        coding->fit_weighted(rows, weights);
     }
-    std::ranges::transform(sums, book.log_jacobians(rows), sums.begin(), std::plus());
-    rows = book.encode(rows);
+    std::ranges::transform(sums, coding->log_jacobians(rows), sums.begin(), std::plus());
+    rows = coded(rows);
     return sums;
+}
+
+Rows Pipeline::coded(const Rows& rows) const {
+    Random unused(0, "");
+    return map_blocks(rows, output_width(),
+                      [&](ConstMatrix in, Matrix out, int first) { coding->apply(in, out, first, unused); });
 }
 
 std::optional<InputSpace> Pipeline::apply_steps(Rows& rows, const std::string& origin, Random random, Passage how) {
@@ -157,27 +162,27 @@ Rows Pipeline::invert_from(std::size_t first, Rows rows) const {
 }
 
 Rows Pipeline::invert(Rows rows, Random& random) const {
-    if (!codebook) {
+    if (!coding) {
         return invert_from(0, std::move(rows));
     }
-    rows = codebook->decode(rows, random);
-    const std::vector<int>& reals = codebook->real_columns();
+    rows = rows.mapped(input_width_, [&](ConstMatrix in, Matrix out) { coding->draw(in, out, random); });
+    const std::vector<int>& reals = coding->real_columns();
     if (reals.empty()) {
         return rows;
     }
     const Rows own = invert_from(0, select_columns(rows, reals));
     return with_columns(rows, reals, own.mapped(own.width(), [&](ConstMatrix in, Matrix out) {
-        map_columns(in, out, [&](float value, int place) { return codebook->nearest(reals[place], value); });
+        map_columns(in, out, [&](float value, int place) { return coding->rounded(reals[place], value); });
     }));
 }
 
 double Pipeline::invert(int place, double value) const {
-    if (codebook) {
-        const std::vector<int>& reals = codebook->real_columns();
-        const auto real = std::ranges::lower_bound(reals, codebook->column_at(place));
-        value = codebook->decode(place, value);
-        place =
-            real != reals.end() && *real == codebook->column_at(place) ? static_cast<int>(real - reals.begin()) : -1;
+    if (coding) {
+        const std::vector<int>& reals = coding->real_columns();
+        const int col = coding->places()[place].column();
+        const auto real = std::ranges::lower_bound(reals, col);
+        value = coding->number(place, value);
+        place = real != reals.end() && *real == col ? static_cast<int>(real - reals.begin()) : -1;
     }
     if (steps_.empty() || place < 0) {
         return value;
@@ -188,8 +193,8 @@ double Pipeline::invert(int place, double value) const {
 }
 
 Rows Pipeline::to_input_columns(Rows rows) const {
-    if (codebook) {
-        return codebook->to_units(rows);
+    if (coding) {
+        return to_units(*coding, rows);
     }
     const auto mixing = std::ranges::find_if(steps_, [](const Step& step) { return !step.plugin->keeps_columns(); });
     return invert_from(mixing - steps_.begin(), std::move(rows));
@@ -222,14 +227,14 @@ std::string Pipeline::description() const {
         const std::string remark = step.plugin->remark();
         names.push_back(step.choice.name() + (remark.empty() ? "" : " (" + remark + ")"));
     }
-    if (codebook) {
+    if (coding) {
         names.emplace_back("each column by its type");
     }
     return names.empty() ? "none" : joined(names);
 }
 
 void Pipeline::state(State& state) {
-    int width = codebook ? static_cast<int>(codebook->real_columns().size()) : input_width_;
+    int width = coding ? static_cast<int>(coding->real_columns().size()) : input_width_;
     for (std::size_t index = 0; index < steps_.size(); ++index) {
         Step& step = steps_[index];
         state.field(text(index), *step.plugin);

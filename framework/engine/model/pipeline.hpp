@@ -1,9 +1,8 @@
 #pragma once
 
-#include "engine/model/codebook.hpp"
 #include "host/session.hpp"
 
-#include <harmonium/preprocessor.hpp>
+#include <harmonium/abilities/column_coding.hpp>
 #include <optional>
 
 namespace harmonium {
@@ -34,7 +33,7 @@ struct Passage {
 /// With no weights, all values count alike.
 double weighted_mean(std::span<const double> values, std::span<const float> weights);
 
-/// A model's preprocessors, in order, and then any codebook. Before one, they take only the table's real columns.
+/// A model's preprocessors, in order. The last may be a `coding`, and the others then take only the real columns.
 class Pipeline {
   public:
     struct Step {
@@ -50,25 +49,27 @@ class Pipeline {
     const std::vector<Step>& steps() const { return steps_; }
     int input_width() const { return input_width_; }
     int output_width() const {
-        return codebook ? codebook->width() : steps_.empty() ? input_width_ : steps_.back().output_width;
+        return coding ? coding->output_width(input_width_) : steps_.empty() ? input_width_ : steps_.back().output_width;
     }
 
     /// Maps rows in place. The first call on a pipeline that has not been restored fits it on these rows.
     /// `origin` names them in messages.
     std::optional<InputSpace> apply(Rows& rows, const std::string& origin, Random random, Passage how = {});
-    /// The same under a codebook. It gives what to add to each row's log-density for the table's own units.
+    /// The same under a coding. It gives what to add to each row's log-density for the table's own units.
     std::vector<double> encode_table(Rows& rows, const std::string& origin, Random random,
                                      std::span<const float> weights);
-    /// Maps points of the model's space back to the input's. Under a codebook each gets a value that its column can
+    /// A table's rows through the coding alone.
+    Rows coded(const Rows& rows) const;
+    /// Maps points of the model's space back to the input's. Under a coding each gets a value that its column can
     /// hold, drawn within its bin if it has one.
     Rows invert(Rows rows, Random& random) const;
     /// The same for a value of one of the model's columns, if no step mixes them. A bin becomes its mean, and nothing
     /// is rounded.
     double invert(int place, double value) const;
-    /// The same, but only as far as it takes for each column to be one of the input's again; under a codebook, to one
+    /// The same, but only as far as it takes for each column to be one of the input's again; under a coding, to one
     /// value for each unit.
     Rows to_input_columns(Rows rows) const;
-    /// A direction goes back so far as the difference between its image and the origin's. There is no codebook.
+    /// A direction goes back so far as the difference between its image and the origin's. There is no coding.
     Rows directions_to_input_columns(Rows directions) const;
 
     /// Such as "remove_row_mean, zca (rank 195 of 196)".
@@ -76,7 +77,7 @@ class Pipeline {
 
     void state(State& state);
 
-    std::optional<Codebook> codebook;
+    std::shared_ptr<ColumnCoding> coding;
 
   private:
     void require_width(const Rows& rows, const std::string& origin) const;

@@ -78,7 +78,7 @@ std::string Stack::column_text(int place) const {
     if (!std::ranges::all_of(preprocess.steps(), [](const auto& step) { return step.plugin->keeps_columns(); })) {
         return text("column ", place + 1);
     }
-    return harmonium::column_text(intake.columns, preprocess.codebook ? preprocess.codebook->column_at(place) : place);
+    return harmonium::column_text(schema, preprocess.coding ? preprocess.coding->places()[place].column() : place);
 }
 
 void require_known_rows(const Stack& model, std::string_view question) {

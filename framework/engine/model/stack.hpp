@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/data/intake.hpp"
+#include "engine/io/json.hpp"
 #include "engine/model/gap_pattern.hpp"
 #include "engine/model/pipeline.hpp"
 #include "host/session.hpp"
@@ -49,7 +50,7 @@ struct Stack {
     /// The training rows' column means, which fill missing values; empty unless it was trained with `missing mean`.
     std::vector<float> input_means;
     ImageShape image;
-    Intake intake;
+    Schema schema;
     /// Where the training rows had missing values.
     GapPattern gap_pattern;
     std::vector<std::string> classes;
@@ -68,7 +69,7 @@ struct Stack {
     /// A column of the first stage's rows, as the user knows it; such as `column "age"`.
     std::string column_text(int place) const;
     /// What a file must hold to be given to this model.
-    Expectation expectation() const { return {.intake = intake, .width = preprocess.input_width(), .image = image}; }
+    Expectation expectation() const { return {.schema = schema, .width = preprocess.input_width(), .image = image}; }
 };
 
 /// Throws unless the model has learned p(x), which `question` needs.

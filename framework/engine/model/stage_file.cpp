@@ -43,14 +43,14 @@ int height_of(const Archive& archive, const std::string& weights, const std::str
     return height;
 }
 
-std::vector<Group> groups_of(const Codebook* codebook) {
-    return codebook != nullptr ? codebook->groups() : std::vector<Group>();
+std::vector<Group> groups_of(const ColumnCoding* coding) {
+    return coding != nullptr ? coding->groups() : std::vector<Group>();
 }
 
 /// Version 1 gives an RBM's shape by its entries alone.
-Stage build_rbm(Session& session, const Archive& archive, const std::string& key, const Codebook* codebook) {
-    const int width =
-        codebook != nullptr ? codebook->width() : height_of(archive, key + "weights", key + "visible.bias");
+Stage build_rbm(Session& session, const Archive& archive, const std::string& key, const ColumnCoding* coding) {
+    const int width = coding != nullptr ? static_cast<int>(coding->places().size())
+                                        : height_of(archive, key + "weights", key + "visible.bias");
     const int classes = archive.tensors.contains(key + "label.weights")
                             ? height_of(archive, key + "label.weights", key + "label.bias")
                             : 0;
@@ -66,17 +66,17 @@ Stage build_rbm(Session& session, const Archive& archive, const std::string& key
     node.add("factors", text(factor_count));
     node.reach("hidden.units").value = text(side_of(archive, key + "weights", 1) - factor_count);
     return make_stage(session, "", session.choose(Kind::model, node, defaults::model),
-                      {width, classes, groups_of(codebook)});
+                      {width, classes, groups_of(coding)});
 }
 
-Stage build_other(Session& session, const Archive& archive, const std::string& key, const Codebook* codebook) {
+Stage build_other(Session& session, const Archive& archive, const std::string& key, const ColumnCoding* coding) {
     const int width = parsed_note<int>(archive, key + "width", "0");
     if (width < 1) {
         throw InputError("the metadata ", key, "width is missing, or is not positive");
     }
     const auto classes = static_cast<int>(parsed_note<std::vector<std::string>>(archive, "classes", "[]").size());
     return make_stage(session, "", session.choose(Kind::model, noted_node(archive, key + "model"), ""),
-                      {width, classes, groups_of(codebook)});
+                      {width, classes, groups_of(coding)});
 }
 
 Stage read_baseline(Session& session, const Archive& archive) {
@@ -143,7 +143,7 @@ void write_stage(Archive& archive, const Stage& stage, int index) {
     }
 }
 
-std::deque<Stage> read_stages(Session& session, const Archive& archive, const Codebook* codebook) {
+std::deque<Stage> read_stages(Session& session, const Archive& archive, const ColumnCoding* coding) {
     std::deque<Stage> stages;
     if (archive.metadata.contains(baseline_key)) {
         stages.push_back(read_baseline(session, archive));
@@ -153,8 +153,8 @@ std::deque<Stage> read_stages(Session& session, const Archive& archive, const Co
     for (int index = 0; index == 0 || archive.metadata.contains(text("layers.", index, ".visible")); ++index) {
         const std::string key = text("layers.", index, ".");
         Stage stage = !is_stack && archive.metadata.contains(key + "model")
-                          ? build_other(session, archive, key, codebook)
-                          : build_rbm(session, archive, key, index == 0 ? codebook : nullptr);
+                          ? build_other(session, archive, key, coding)
+                          : build_rbm(session, archive, key, index == 0 ? coding : nullptr);
         if (const Rbm* below = index > 0 ? stages.back().rbm() : nullptr;
             below != nullptr && (below->hidden().size() != stage.width || below->labels() != nullptr)) {
             throw InputError("layer ", index, " does not fit on the one below");

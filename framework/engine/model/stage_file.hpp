@@ -9,8 +9,8 @@
 namespace harmonium {
 
 void write_stage(Archive& archive, const Stage& stage, int index);
-/// Builds and restores every stage. The codebook is the first one's, or null.
-std::deque<Stage> read_stages(Session& session, const Archive& archive, const Codebook* codebook);
+/// Builds and restores every stage. The coding is the first one's, or null.
+std::deque<Stage> read_stages(Session& session, const Archive& archive, const ColumnCoding* coding);
 /// Restores a stage that is built already.
 void restore_stage(Stage& stage, const Archive& archive, int index);
 

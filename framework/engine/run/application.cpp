@@ -8,44 +8,44 @@
 namespace harmonium {
 
 Application::Application(Session& session, Stack& stack, std::size_t stage, std::uint64_t seed, Purpose purpose,
-                         const Choice& source, const Dataset* in_memory, bool fields_wanted)
+                         const Choice& source, const Table* in_memory, bool fields_wanted)
     : session_(session), stack_(stack), stage_(stack.stages.at(stage)), seed_(seed) {
     Expectation expected = stack.expectation();
     expected.labels_wanted = purpose == Purpose::measure || purpose == Purpose::description;
     expected.fields_wanted = fields_wanted;
     expected.labels_welcome = purpose == Purpose::inquiry && !stack.classes.empty();
-    NamedDataset named = read_source(session, source, "test", seed, expected, nullptr, in_memory);
-    if (stack.preprocess.codebook && named.data.rows.width() == expected.width) {
-        require_supports(session, stack.preprocess.codebook->types(), named);
+    Table data = read_source(session, source, "test", seed, expected, nullptr, in_memory);
+    if (stack.preprocess.coding && data.rows.width() == expected.width) {
+        stack.preprocess.coding->require_values(data);
     }
-    if (named.data.rows.has_gaps() && source.options.text("missing") == "mean") {
-        if (std::ssize(stack.input_means) != named.data.rows.width()) {
+    if (data.rows.has_gaps() && source.options.text("missing") == "mean") {
+        if (std::ssize(stack.input_means) != data.rows.width()) {
             throw source.options.error(
                 "missing", "the model holds no means for these columns; use keep or drop, or train with missing mean");
         }
-        fill_missing(session, named, stack.input_means);
+        fill_missing(session, data, stack.input_means);
     }
-    input_ = {.split = named.split,
-              .origin = named.origin,
-              .data = {.rows = fields_wanted ? named.data.rows : Rows(),
-                       .columns = named.data.columns,
-                       .fields = std::move(named.data.fields),
-                       .other_fields = std::move(named.data.other_fields),
-                       .label_field = named.data.label_field,
-                       .dialect = named.data.dialect,
-                       .row_names = std::move(named.data.row_names),
-                       .numberings = std::move(named.data.numberings),
-                       .site_columns = std::move(named.data.site_columns)},
-              .gaps = named.gaps,
-              .rows_before = named.rows_before,
-              .unseen = named.unseen};
+    input_ = {.rows = fields_wanted ? data.rows : Rows(),
+              .columns = data.columns,
+              .empty_rows = data.empty_rows,
+              .fields = std::move(data.fields),
+              .other_fields = std::move(data.other_fields),
+              .label_field = data.label_field,
+              .dialect = data.dialect,
+              .row_names = std::move(data.row_names),
+              .numberings = std::move(data.numberings),
+              .site_columns = std::move(data.site_columns),
+              .split = data.split,
+              .origin = data.origin,
+              .rows_before = data.rows_before,
+              .unseen = data.unseen};
     if (expected.labels_welcome) {
-        input_.data.labels = std::exchange(named.data.labels, {});
+        input_.labels = std::exchange(data.labels, {});
         given_classes_ = known_class_indices(session, input_, stack.classes);
     }
     // Only a bipartite machine is known to take means in the place of states.
     const bool by_means = purpose == Purpose::answer && machine_of(*stack.stages.front().model) != nullptr;
-    add_part(parts_, stack, std::move(named), seed, {by_means, purpose == Purpose::inquiry});
+    add_part(parts_, stack, std::move(data), seed, {by_means, purpose == Purpose::inquiry});
     for (std::size_t index = 0; index <= stage; ++index) {
         if (index > 0 && purpose == Purpose::answer) {
             parts_.emplace_back("test", pass_up(stack.stages[index - 1], part().split));

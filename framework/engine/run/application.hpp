@@ -16,14 +16,14 @@ class Application {
 
     /// The rows are the source's, or those `in_memory` for a memory_source.
     Application(Session& session, Stack& stack, std::size_t stage, std::uint64_t seed, Purpose purpose,
-                const Choice& source, const Dataset* in_memory = nullptr, bool fields_wanted = false);
+                const Choice& source, const Table* in_memory = nullptr, bool fields_wanted = false);
 
     /// In the stage's space.
     Part& part() { return parts_.front(); }
     /// The places of the source's rows that were dropped.
-    const std::vector<int>& gaps() const { return input_.gaps; }
+    const std::vector<int>& gaps() const { return input_.empty_rows; }
     /// The source's columns, fields and row numbers. Its rows are there only if the fields were wanted.
-    const NamedDataset& input() const { return input_; }
+    const Table& input() const { return input_; }
     /// For an inquiry to a model with labels: each row's class, or -1; none if the source has no labels.
     const std::vector<int>& given_classes() const { return given_classes_; }
 
@@ -40,7 +40,7 @@ class Application {
     Stage& stage_;
     std::uint64_t seed_;
     Parts parts_;
-    NamedDataset input_;
+    Table input_;
     std::vector<int> given_classes_;
 };
 

@@ -10,7 +10,7 @@ namespace harmonium {
 namespace {
 
 constexpr auto config_note = "training.config";
-constexpr auto data_note = "training.data";
+constexpr auto data_note = "training";
 constexpr auto checksum_note = "training.checksum";
 
 std::string checksum_of(const Archive& archive) {
@@ -77,8 +77,8 @@ void restore_preprocessors(Session& session, Setup& setup, const Archive& checkp
         noise = setup.parts.back().split;
     }
     setup.parts.clear();
-    for (NamedDataset& named : read_splits(session, setup.plan.data, setup.plan.seed)) {
-        add_part(setup.parts, setup.model, std::move(named), setup.plan.seed);
+    for (Table& data : read_splits(session, setup.plan.data, setup.plan.seed)) {
+        add_part(setup.parts, setup.model, std::move(data), setup.plan.seed);
     }
     if (noise) {
         setup.parts.emplace_back("noise", std::move(*noise));

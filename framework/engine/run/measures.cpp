@@ -195,7 +195,7 @@ void Measures::measure_rows(const Entry& entry, const Model& model, const std::v
             (measure->describes_stack() && part->by_means ? *part->by_means : *part).loader(session_.backend(), rows);
         loader.gap_effort = {.host = &session_};
         if (auto* user = dynamic_cast<UsesCells*>(estimator.get())) {
-            user->use({part->columns, part->table ? &*part->table : nullptr});
+            user->use({part->cells.columns, part->cells.names, part->table ? &*part->table : nullptr});
         }
         if (whole_ != nullptr && whole_->stages.back().model.get() == &model) {
             loader.gap_effort.hints = known_modes(*whole_);

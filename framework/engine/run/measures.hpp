@@ -29,13 +29,13 @@ class Part {
     const std::string name;
     const Split split;
     const std::optional<InputSpace> input_space;
-    /// A codebook is part of its model, so this goes into every mean log-likelihood.
+    /// A coding is part of its model, so this goes into every mean log-likelihood.
     const double log_jacobian;
     /// That mean's terms, for each row, but for new words.
     std::vector<double> log_jacobians;
-    /// Only for a table under a codebook: its rows as they were read, and what its columns are.
+    /// Only for a table under a coding: its rows as they were read, and what its columns are.
     std::optional<Rows> table;
-    std::vector<Cells::Column> columns;
+    Cells cells;
     /// The same rows as `predict` takes them up a stack, if these were drawn on the way.
     std::unique_ptr<Part> by_means;
     /// Only for a first stage whose input is pictures.

@@ -53,7 +53,7 @@ bool Metrics::recover(std::string_view written) {
 }
 
 std::vector<Metric> parse_metrics(const std::string& csv, const std::string& file) {
-    const Table table = parse_csv(csv);
+    const TextTable table = parse_csv(csv);
     std::vector<Metric> metrics;
     for (std::size_t line = 1; line < table.size(); ++line) {
         const std::vector<std::string>& cells = table[line];

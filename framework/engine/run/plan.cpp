@@ -56,13 +56,13 @@ Node with_own_start(Node model, const Node& config) {
 }
 
 LayerPlan read_layer(Session& session, const Node& given, const Node& train, const std::vector<LayerPlan>& below,
-                     bool in_stack) {
+                     bool in_stack, const std::optional<Choice>& coder) {
     Node node = given;
     if (const Node& type = main_option(node, "type");
         in_stack && !type.value.empty() && type.value != defaults::model) {
         throw type.error("a layer of a stack is an RBM; remove ", in_quotes(type.value));
     }
-    std::optional<ColumnPlan> columns = ColumnPlan::take_from(session, node);
+    std::optional<ColumnPlan> columns = ColumnPlan::take_from(session, node, below.empty() ? coder : std::nullopt);
     if (columns && !below.empty()) {
         throw given.error("only the first layer has columns with types of their own; name one type as `visible`");
     }
@@ -102,7 +102,7 @@ void require_unshadowed(const Node& defaults, const std::string& path, const Nod
     }
 }
 
-void read_stack(Session& session, const Node& config, Plan& plan) {
+void read_stack(Session& session, const Node& config, Plan& plan, const std::optional<Choice>& coder) {
     const Node layers = config.at("layers");
     require_no_value(layers);
     if (const Node* model = config.find("model")) {
@@ -123,7 +123,7 @@ void read_stack(Session& session, const Node& config, Plan& plan) {
         train.children = config.at("train").children;
         train.overlay(node.at("train"), layer_order);
         LayerPlan layer = read_layer(session, with_own_start(node.at("model"), config),
-                                     with_own_defaults(train, config), plan.layers, true);
+                                     with_own_defaults(train, config), plan.layers, true, coder);
         layer.name = node.key;
         layer.input = options.text("input");
         layer.evaluate = choose_measures(session, node.at("evaluate"));
@@ -174,11 +174,12 @@ Plan Plan::read(Session& session, const Node& config, const GivenRows& given) {
               .evaluate = choose_measures(session, config.at("evaluate")),
               .chooses_measures = config.find("evaluate") == nullptr,
               .verdict = read_top(config).flag("verdict")};
+    const std::optional<Choice> coder = take_coder(session, plan.preprocess);
     if (config.find("layers") != nullptr) {
-        read_stack(session, config, plan);
+        read_stack(session, config, plan, coder);
     } else {
         plan.layers.push_back(read_layer(session, with_own_start(config.at("model"), config),
-                                         with_own_defaults(config.at("train"), config), {}, false));
+                                         with_own_defaults(config.at("train"), config), {}, false, coder));
     }
     plan.data = DataPlan::read(session, config.at("data"), given);
     return plan;
@@ -201,7 +202,11 @@ Node Plan::resolved() const {
     backend.write(config.add("backend"));
     inference.write(config.add("inference"));
     data.write(config.add("data"));
-    write_each(config.add("preprocess"), preprocess);
+    std::vector<Choice> steps = preprocess;
+    if (const std::optional<ColumnPlan>& columns = layers.front().columns; columns && columns->coder) {
+        steps.push_back(*columns->coder);
+    }
+    write_each(config.add("preprocess"), steps);
     for (const LayerPlan& layer : layers) {
         if (layer.name.empty()) {
             write_layer(config, layer);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/data/column_types.hpp"
+#include "engine/data/column_plan.hpp"
 #include "engine/data/splits.hpp"
 #include "engine/run/train_plan.hpp"
 
@@ -32,8 +32,8 @@ struct Plan {
     /// Whether the config has left `evaluate` to be chosen for the model.
     bool chooses_measures = false;
     bool verdict = true;
-    /// What the first layer's `columns` have come to on the data; or empty.
-    ColumnTypes types{};
+    /// What the first layer's `columns` have come to on the data; or null.
+    std::shared_ptr<ColumnCoding> coding{};
 
     static Plan read(Session& session, const Node& config, const GivenRows& given = {});
 

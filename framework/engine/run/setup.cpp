@@ -2,6 +2,7 @@
 #include "engine/data/rare_words.hpp"
 #include "host/defaults.hpp"
 
+#include "engine/model/coded_units.hpp"
 #include "engine/model/model_file.hpp"
 #include "engine/run/saved_start.hpp"
 #include "engine/run/trainable.hpp"
@@ -12,13 +13,12 @@
 namespace harmonium {
 namespace {
 
-std::vector<std::string> classes_for(Session& session, const LayerPlan& top,
-                                     const std::vector<NamedDataset>& datasets) {
+std::vector<std::string> classes_for(Session& session, const LayerPlan& top, const std::vector<Table>& datasets) {
     if (!top.model.is_set("labels")) {
         return {};
     }
-    const NamedDataset& training = datasets.front();
-    std::vector<std::string> classes = class_names(training.data.labels);
+    const Table& training = datasets.front();
+    std::vector<std::string> classes = class_names(training.labels);
     if (classes.empty()) {
         throw top.model.options.error(
             "labels", training.origin,
@@ -30,7 +30,7 @@ std::vector<std::string> classes_for(Session& session, const LayerPlan& top,
             ", and a single class cannot be told from any other; check where the labels come from");
     }
     if (std::ranges::any_of(datasets,
-                            [](const auto& named) { return std::ranges::count(named.data.labels, other_word) > 0; })) {
+                            [](const auto& data) { return std::ranges::count(data.labels, other_word) > 0; })) {
         classes.emplace_back(other_word);
         classes = class_names(classes);
     }
@@ -70,11 +70,12 @@ void build_stages(Session& session, Setup& setup) {
         }
         const int classes = layer.model.is_set("labels") ? static_cast<int>(setup.model.classes.size()) : 0;
         DataShape shape{width, classes};
-        if (const std::optional<Codebook>& codebook = setup.model.preprocess.codebook; stages.empty() && codebook) {
-            shape.groups = codebook->groups();
+        if (stages.empty() && setup.model.preprocess.coding) {
+            shape.groups = setup.model.preprocess.coding->groups();
         }
-        if (stages.empty() && !setup.plan.types.units.empty()) {
-            layer.model.set_part("visible", setup.plan.types.units.front());
+        if (stages.empty() && setup.plan.coding) {
+            const UnitType& first = setup.plan.coding->type_of_group(0);
+            layer.model.set_part("visible", {session.registry().find(Kind::unit, first.name), first.options});
         }
         Stage& stage = stages.emplace_back(make_stage(session, layer.name, layer.model, shape));
         stage.takes_samples = layer.input == "samples";
@@ -89,17 +90,16 @@ void add_noise(Session& session, Setup& setup) {
     if (!setup.plan.data.noise) {
         return;
     }
-    if (setup.model.preprocess.codebook) {
+    if (setup.model.preprocess.coding) {
         throw setup.plan.data.noise->options.error("", "noise needs one type of unit for all columns; remove this key");
     }
     const Group units = data_groups(session, setup.model.stages.front()).front();
-    NamedDataset noise =
-        read_source(session, *setup.plan.data.noise, "noise", setup.plan.seed, {.width = units.size}, &units);
-    if (noise.data.rows.width() != units.size) {
-        throw InputError(noise.origin, ": its rows have ", noise.data.rows.width(), " values, but the model takes ",
+    Table noise = read_source(session, *setup.plan.data.noise, "noise", setup.plan.seed, {.width = units.size}, &units);
+    if (noise.rows.width() != units.size) {
+        throw InputError(noise.origin, ": its rows have ", noise.rows.width(), " values, but the model takes ",
                          units.size, "; check its options");
     }
-    setup.parts.emplace_back("noise", Split{noise.origin, std::move(noise.data.rows)});
+    setup.parts.emplace_back("noise", Split{noise.origin, std::move(noise.rows)});
 }
 
 /// A few rows of each split, which show what kind of values an upper stage will see.
@@ -114,7 +114,7 @@ Parts excerpt(const Parts& parts) {
 /// A scale that follows the data sinks to its floor on a constant column, and the floor then sets the density.
 void remark_on_constant_columns(Session& session, const Setup& setup) {
     const Rbm* machine = machine_of(*setup.model.stages.front().model);
-    if (machine == nullptr || setup.model.preprocess.codebook) {
+    if (machine == nullptr || setup.model.preprocess.coding) {
         return;
     }
     const Options options = setup.plan.layers.front().model.options.part("visible");
@@ -178,74 +178,74 @@ void require_runnable(Session& session, Setup& setup) {
 }
 
 /// Gives the columns the types that the plan's first layer asks for, if it does.
-void settle_columns(Session& session, Plan& plan, std::vector<NamedDataset>& datasets) {
+void settle_columns(Session& session, Plan& plan, std::vector<Table>& datasets) {
     LayerPlan& layer = plan.layers.front();
-    if (!layer.columns && holds_words(datasets.front().data.columns)) {
+    if (!layer.columns && holds_words(datasets.front().columns)) {
         if (!layer.model.parts.contains("visible") || layer.model.options.text("visible") != defaults::binary_unit) {
             throw layer.model.options.error("", datasets.front().origin, " holds letters or words; use the model ",
                                             defaults::model, " with `visible ", defaults::categorical_unit, "`");
         }
         layer.columns.emplace();
     }
-    if (!layer.columns) {
-        return;
+    if (layer.columns) {
+        plan.coding = type_columns(session, *layer.columns, datasets);
     }
-    plan.types = type_columns(session, *layer.columns, datasets);
 }
 
 /// None if they have only numbers, and stand for themselves.
-std::vector<Cells::Column> cell_columns(const Pipeline& pipeline, const Columns& columns) {
-    const std::optional<Codebook>& codebook = pipeline.codebook;
+Cells cells_of(const Pipeline& pipeline, const Schema& columns) {
     const bool are_named = !columns.names.empty() && std::ranges::all_of(pipeline.steps(), [](const auto& step) {
         return step.plugin->keeps_columns() && step.output_width == step.input_width;
     });
-    std::vector<Cells::Column> all;
-    for (int place = 0; (codebook || are_named) && place < pipeline.output_width(); ++place) {
-        const int col = codebook ? codebook->column_at(place) : place;
-        Cells::Column& column = all.emplace_back(Cells::Column{column_name(columns, col), col});
-        const Bins* bins = codebook ? codebook->bins_at(place) : nullptr;
-        for (int bin = 0; bins != nullptr && bin < bins->count(); ++bin) {
-            column.bin_means.push_back(bins->mean(bin));
-        }
+    Cells cells;
+    for (int place = 0; (pipeline.coding || are_named) && place < pipeline.output_width(); ++place) {
+        cells.columns.push_back(pipeline.coding ? pipeline.coding->places()[place] : CodedColumn{{place}});
+        cells.names.push_back(place_name(columns, cells.columns.back()));
     }
-    return all;
+    return cells;
+}
+
+/// Whether one group of units takes the rows as they are, so that the model needs no coding.
+bool is_idle(const ColumnCoding& coding, const Schema& columns) {
+    return coding.groups().size() == 1 && !coding.groups().front().indexed && coding.real_columns().empty() &&
+           !holds_words(columns);
 }
 
 } // namespace
 
-void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed, Passage how) {
-    Dataset& data = named.data;
-    std::vector<int> classes = model.classes.empty() ? std::vector<int>() : class_indices(named, model.classes);
+void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, Passage how) {
+    std::vector<int> classes = model.classes.empty() ? std::vector<int>() : class_indices(data, model.classes);
     how.weights = data.weights;
     std::optional<Redraw> redraw;
-    how.redraw = named.split == "train" ? &redraw : nullptr;
-    const Random random = Random(seed, "preprocess").branch(named.split);
-    const std::optional<Codebook>& codebook = model.preprocess.codebook;
+    how.redraw = data.split == "train" ? &redraw : nullptr;
+    const Random random = Random(seed, "preprocess").branch(data.split);
+    const ColumnCoding* coding = model.preprocess.coding.get();
     std::optional<Rows> table;
     std::optional<InputSpace> space;
     std::vector<double> log_jacobians;
     std::vector<std::vector<int>> ruled_out;
-    if (codebook) {
-        ruled_out = codebook->ruled_out(data.rows);
+    if (coding != nullptr) {
+        ruled_out = coding->ruled_out(data.rows);
         table = data.columns.alphabet.empty() ? std::optional(data.rows) : std::nullopt;
-        log_jacobians = model.preprocess.encode_table(data.rows, named.origin, random, data.weights);
+        log_jacobians = model.preprocess.encode_table(data.rows, data.origin, random, data.weights);
     } else {
-        space = model.preprocess.apply(data.rows, named.origin, random, how);
+        space = model.preprocess.apply(data.rows, data.origin, random, how);
     }
     const double log_jacobian =
-        codebook ? weighted_mean(log_jacobians, data.weights) +
-                       weighted_mean(log_chances_of_unseen(named, data.rows.count(), model.intake), data.weights)
-                 : 0;
-    const std::string origin = named.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
-    parts.emplace_back(named.split,
+        coding != nullptr
+            ? weighted_mean(log_jacobians, data.weights) +
+                  weighted_mean(log_chances_of_unseen(data, data.rows.count(), model.schema), data.weights)
+            : 0;
+    const std::string origin = data.origin + (model.preprocess.steps().empty() ? "" : ", after preprocessing");
+    parts.emplace_back(data.split,
                        Split{origin, std::move(data.rows), std::move(classes), std::move(data.weights),
                              model.knows_rows, std::move(ruled_out)},
                        std::move(space), log_jacobian);
     parts.back().redraw = std::move(redraw);
     parts.back().log_jacobians = std::move(log_jacobians);
     parts.back().table = std::move(table);
-    parts.back().columns = cell_columns(model.preprocess, data.columns);
-    if (model.image && !codebook) {
+    parts.back().cells = cells_of(model.preprocess, data.columns);
+    if (model.image && coding == nullptr) {
         parts.back().pixels = {model.preprocess, model.image};
     }
 }
@@ -270,8 +270,8 @@ Setup prepare_run(Session& session, const Node& config, const GivenRows& given) 
     }
     Plan plan = Plan::read(session, config, given);
     std::optional<Stack> start = load_start(session, plan);
-    std::vector<NamedDataset> datasets = read_planned(session, plan, start ? &*start : nullptr);
-    if (start && start->preprocess.codebook) {
+    std::vector<Table> datasets = read_planned(session, plan, start ? &*start : nullptr);
+    if (start && start->preprocess.coding) {
         divide_rows(session, plan.data, plan.seed, datasets);
     } else {
         settle_rows(session, plan, datasets);
@@ -279,10 +279,10 @@ Setup prepare_run(Session& session, const Node& config, const GivenRows& given) 
     return prepare_run(session, std::move(plan), std::move(datasets), std::move(start));
 }
 
-std::vector<NamedDataset> read_planned(Session& session, Plan& plan, const Stack* start) {
+std::vector<Table> read_planned(Session& session, Plan& plan, const Stack* start) {
     std::optional<ColumnPlan>& columns = plan.layers.front().columns;
     Expectation expected = start != nullptr ? start->expectation() : Expectation();
-    if (start != nullptr && start->preprocess.codebook) {
+    if (start != nullptr && start->preprocess.coding) {
         columns.reset();
     } else if (columns) {
         expected.takes_words = true;
@@ -293,30 +293,21 @@ std::vector<NamedDataset> read_planned(Session& session, Plan& plan, const Stack
     return read_sources(session, plan.data, plan.seed, expected);
 }
 
-void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datasets) {
-    const std::vector<bool> pooled = pooled_columns(plan.data, datasets.front().data.columns);
+void settle_rows(Session& session, Plan& plan, std::vector<Table>& datasets) {
+    const std::vector<bool> pooled = pooled_columns(plan.data, datasets.front().columns);
     settle_columns(session, plan, datasets);
     divide_rows(session, plan.data, plan.seed, datasets);
     pool_rare_words(session, datasets, pooled);
-    if (!pooled.empty()) {
-        plan.types = fit_to_words(session, plan.types, datasets.front().data.columns);
-    }
-    if (plan.types.units.empty()) {
-        return;
-    }
-    if (!has_former_rules(plan.data.source_of("train").options)) {
+    if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns) {
         // A run that learns only its labels has no use for a likelier column.
-        settle_numbers(session, plan.types, datasets.front().data,
-                       plan.preprocess.empty() && will_know_rows(session, plan, true));
+        plan.coding->fit_types(datasets.front(),
+                               {.fits_numbers = !has_former_rules(plan.data.source_of("train").options),
+                                .recodes_numbers = plan.preprocess.empty() && will_know_rows(session, plan, true),
+                                .joins_bits = columns->finds_exclusive_bits});
     }
-    if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
-        columns && columns->finds_exclusive_bits) {
-        join_exclusive_bits(session, plan.types, datasets.front().data);
-    }
-    tell_types(session, plan.types, datasets.front().data);
 }
 
-std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns) {
+std::vector<bool> pooled_columns(const DataPlan& plan, const Schema& columns) {
     std::vector<bool> pooled;
     if (holds_words(columns) && columns.alphabet.empty() && !has_former_rules(plan.source_of("train").options)) {
         std::ranges::transform(columns.words, std::back_inserter(pooled),
@@ -337,11 +328,11 @@ void replan(Session& session, Setup& setup, const Node& config) {
     require_runnable(session, setup);
 }
 
-Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> datasets, std::optional<Stack> start) {
+Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets, std::optional<Stack> start) {
     Setup setup{std::move(given_plan)};
     Plan& plan = setup.plan;
     Stack& model = setup.model;
-    const Dataset& training = datasets.front().data;
+    const Table& training = datasets.front();
     if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
         pool_rare_classes(session, datasets, plan.data.source_of("train").options);
     }
@@ -350,9 +341,9 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     model.inference = plan.inference;
     model.knows_rows = will_know_rows(session, plan, !start || start->knows_rows);
     model.image = start && !training.image ? start->image : training.image;
-    model.intake = intake_of(plan.data.sources.front().second, datasets.front());
-    if (start && model.intake.negative_class.empty()) {
-        model.intake.negative_class = start->intake.negative_class;
+    model.schema = schema_of(plan.data.sources.front().second, datasets.front());
+    if (start && model.schema.negative_class.empty()) {
+        model.schema.negative_class = start->schema.negative_class;
     }
     if (std::ranges::any_of(plan.data.sources,
                             [](const auto& source) { return source.second.options.text("missing") == "mean"; })) {
@@ -361,31 +352,28 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<NamedDataset> d
     }
     model.preprocess = start ? adopt_pipeline(plan, std::move(start->preprocess))
                              : Pipeline(session, plan.preprocess, training.rows.width());
-    if (!plan.types.units.empty()) {
-        if (Codebook codebook(session, plan.types, training.columns);
-            !codebook.is_idle() || holds_words(training.columns)) {
-            if (start) {
-                throw plan.layers.front().model.options.error(
-                    "from", "this model has one type of unit for all columns; remove model.visible and model.columns");
-            }
-            if (!plan.preprocess.empty() && codebook.real_columns().empty()) {
-                throw plan.preprocess.front().options.error(
-                    "", "here each column has its own type, so preprocessors take just the real ones, and there is "
-                        "none; remove `preprocess`, or name one type as model.visible");
-            }
-            model.preprocess.codebook = std::move(codebook);
+    if (plan.coding && !is_idle(*plan.coding, training.columns)) {
+        if (start) {
+            throw plan.layers.front().model.options.error(
+                "from", "this model has one type of unit for all columns; remove model.visible and model.columns");
         }
+        if (!plan.preprocess.empty() && plan.coding->real_columns().empty()) {
+            throw plan.preprocess.front().options.error(
+                "", "here each column has its own type, so preprocessors take just the real ones, and there is "
+                    "none; remove `preprocess`, or name one type as model.visible");
+        }
+        model.preprocess.coding = plan.coding;
     }
     if (training.rows.has_gaps()) {
         model.gap_pattern = GapPattern(training);
     }
     model.classes = classes_for(session, plan.layers.back(), datasets);
     const std::vector<double> mixing = training.mixing;
-    for (NamedDataset& named : datasets) {
-        if (start && model.preprocess.codebook) {
-            require_supports(session, model.preprocess.codebook->types(), named);
+    for (Table& data : datasets) {
+        if (start && model.preprocess.coding) {
+            model.preprocess.coding->require_values(data);
         }
-        add_part(setup.parts, model, std::move(named), plan.seed);
+        add_part(setup.parts, model, std::move(data), plan.seed);
     }
     for (const Pipeline::Step& step : model.preprocess.steps()) {
         if (const std::string remark = step.plugin->remark(); !remark.empty()) {

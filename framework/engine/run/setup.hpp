@@ -38,21 +38,21 @@ struct Setup {
 /// Throws an InputError for everything that can be known to be wrong before training. It writes nothing.
 Setup prepare_run(Session& session, const Node& config, const GivenRows& given = {});
 /// The sources of a plan, before any rows are set aside. `start` is the saved model that it begins with, or null.
-std::vector<NamedDataset> read_planned(Session& session, Plan& plan, const Stack* start);
+std::vector<Table> read_planned(Session& session, Plan& plan, const Stack* start);
 /// Gives their columns the types that the plan's first layer asks for, sets rows aside, and pools the rare words.
-void settle_rows(Session& session, Plan& plan, std::vector<NamedDataset>& datasets);
+void settle_rows(Session& session, Plan& plan, std::vector<Table>& datasets);
 /// For each of the columns as they were read, whether its rare words are pooled; empty if none are.
-std::vector<bool> pooled_columns(const DataPlan& plan, const Columns& columns);
+std::vector<bool> pooled_columns(const DataPlan& plan, const Schema& columns);
 
 /// The same for rows that are read already. `start` is the saved model that the plan begins with.
-Setup prepare_run(Session& session, Plan plan, std::vector<NamedDataset> datasets, std::optional<Stack> start = {});
+Setup prepare_run(Session& session, Plan plan, std::vector<Table> datasets, std::optional<Stack> start = {});
 
 /// Puts the untrained model, the training and the measures of another config in the place of the setup's. The rows
 /// stay.
 void replan(Session& session, Setup& setup, const Node& config);
 
 /// A data set as the rows of a model's first stage. It fits the model's preprocessors if they are new.
-void add_part(Parts& parts, Stack& model, NamedDataset named, std::uint64_t seed, Passage how = {});
+void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, Passage how = {});
 
 /// The splits of the stage below `index`, as that stage sees them.
 Parts parts_for(const Stack& model, std::size_t index, const Parts& below, std::uint64_t seed);

@@ -201,14 +201,14 @@ std::string measurements_json(const std::vector<Measurement>& measurements) {
     return json_text(json) + '\n';
 }
 
-Table results_table(const std::vector<Measurement>& measurements) {
+TextTable results_table(const std::vector<Measurement>& measurements) {
     std::vector<std::string> columns{"estimator"};
     std::vector<std::string> keys;
     for (const Measurement& measurement : measurements) {
         place_of(columns, measurement.split);
         place_of(keys, measurement.key);
     }
-    Table table{{}};
+    TextTable table{{}};
     std::vector<std::string> lines{""};
     const auto put = [&](const std::string& line, const std::string& column, const std::string& cell) {
         const std::size_t row = place_of(lines, line);

@@ -32,7 +32,7 @@ struct Summary {
 std::string measurements_json(const std::vector<Measurement>& measurements);
 
 /// A line for each estimator, and a column for each split.
-Table results_table(const std::vector<Measurement>& measurements);
+TextTable results_table(const std::vector<Measurement>& measurements);
 
 /// That table for a terminal, with its remarks.
 std::string results_text(const std::vector<Measurement>& measurements);

@@ -35,10 +35,10 @@ class HARMONIUM_EXPORT LoadedModel {
     Rows preprocess(Rows rows, std::uint64_t seed = 1);
 
     /// These do what the commands of the same names do, and match named columns by their names.
-    Rows transform(const Dataset& rows);
+    Rows transform(const Table& rows);
     Rows sample(int count, int steps = 1000, std::uint64_t seed = 1);
     /// `estimators` is an `evaluate` section in INFO syntax, such as "ais { steps 500 }  raise { }". It gives JSON.
-    std::string evaluate(const Dataset& rows, const std::string& estimators, std::uint64_t seed = 1);
+    std::string evaluate(const Table& rows, const std::string& estimators, std::uint64_t seed = 1);
     /// Writes a model file, in the place of any file of that name.
     void save(const std::filesystem::path& file);
 
@@ -55,9 +55,9 @@ class HARMONIUM_EXPORT LoadedModel {
 
 /// A run on rows in memory. They must outlive the call.
 struct FitRequest {
-    const Dataset* train = nullptr;
-    const Dataset* validation = nullptr;
-    const Dataset* test = nullptr;
+    const Table* train = nullptr;
+    const Table* validation = nullptr;
+    const Table* test = nullptr;
     /// The text of a config in INFO syntax. Without one, the units are chosen as `harmonium train --data` does.
     std::string config{};
     /// As from --set.

@@ -17,7 +17,7 @@ namespace {
 
 using Purpose = Application::Purpose;
 
-Asked as_trained(const FittedModel& model, const Dataset& rows) {
+Asked as_trained(const FittedModel& model, const Table& rows) {
     return Asked::of(rows, model.stack.input_means.empty() ? "keep" : "mean");
 }
 
@@ -37,13 +37,13 @@ template <class Question> auto answer(Call& call, const nb::tuple& model, const 
     });
 }
 
-nb::object transform(Call& call, const nb::tuple& model, const Dataset& rows) {
+nb::object transform(Call& call, const nb::tuple& model, const Table& rows) {
     return to_numpy(answer(call, model, [&](FittedModel& opened) {
         return opened.read(as_trained(opened, rows), Purpose::answer).transform();
     }));
 }
 
-nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
+nb::object classify(Call& call, const nb::tuple& model, const Table& rows) {
     std::vector<double> values = answer(call, model, [&](FittedModel& opened) {
         opened.require_classes();
         return opened.read(as_trained(opened, rows), Purpose::answer).classify();
@@ -53,7 +53,7 @@ nb::object classify(Call& call, const nb::tuple& model, const Dataset& rows) {
     return to_numpy(std::move(values), {count, classes});
 }
 
-nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::optional<double> log_z) {
+nb::tuple score(Call& call, const nb::tuple& model, const Table& rows, std::optional<double> log_z) {
     Scores scores = answer(call, model, [&](FittedModel& opened) {
         Application application = opened.read_for("score", Asked::of(rows, "keep"));
         return score_rows(opened.about(application), std::nullopt, log_z);
@@ -63,13 +63,13 @@ nb::tuple score(Call& call, const nb::tuple& model, const Dataset& rows, std::op
 }
 
 /// The text for each gap, line by line, and which cells are gaps. The rows' columns are in the model's order.
-nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
+nb::tuple complete(Call& call, const nb::tuple& model, const Table& rows, Completion how, int count) {
     Rows holes;
     const std::vector<std::string> words = answer(call, model, [&](FittedModel& opened) {
         Application application = opened.read_for("complete", Asked::of(rows, "keep"), Purpose::inquiry, true);
-        const NamedDataset& input = application.input();
+        const Table& input = application.input();
         int row = 0;
-        holes = input.data.rows.mapped(input.data.rows.width(), [&](ConstMatrix in, Matrix out) {
+        holes = input.rows.mapped(input.rows.width(), [&](ConstMatrix in, Matrix out) {
             for (int own = 0; own < in.rows; ++own, ++row) {
                 for (int col = 0; col < in.cols; ++col) {
                     out(own, col) = std::isnan(in(own, col)) && !input.unseen.contains({row, col}) ? 1 : 0;
@@ -97,18 +97,18 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Dataset& rows, Comp
 
 /// The lines that `write_all` gives for these rows, from the header on.
 template <class Writer>
-Table lines_of(Call& call, const nb::tuple& model, const Dataset& rows, const char* question, Purpose purpose,
-               const Writer& write_all) {
+TextTable lines_of(Call& call, const nb::tuple& model, const Table& rows, const char* question, Purpose purpose,
+                   const Writer& write_all) {
     return answer(call, model, [&](FittedModel& opened) {
         Application application = opened.read_for(question, Asked::of(rows, "keep"), purpose, true);
-        Table lines;
+        TextTable lines;
         write_all(opened.about(application), [&](const std::vector<std::string>& cells) { lines.push_back(cells); });
         return lines;
     });
 }
 
 nb::tuple read_alignment(Call& call, const std::filesystem::path& file, const std::string& alphabet, int sites) {
-    Dataset data = call.run([&](Session& session) {
+    Table data = call.run([&](Session& session) {
         Node node{.path = "X", .value = file.string()};
         node.add("type", "alignment");
         node.add("missing", "keep");
@@ -141,7 +141,7 @@ nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<i
 std::vector<std::string> spell(Call& call, const nb::tuple& model, int column, const std::vector<float>& values) {
     return ask(call, model, [&](FittedModel& opened) {
         std::vector<std::string> cells(values.size());
-        const Columns& columns = opened.stack.intake.columns;
+        const Schema& columns = opened.stack.schema;
         if (const Notation* notation = column >= 0 ? notation_of(columns, column) : nullptr) {
             std::ranges::transform(values, cells.begin(), [&](float value) { return write_notated(*notation, value); });
         }
@@ -149,7 +149,7 @@ std::vector<std::string> spell(Call& call, const nb::tuple& model, int column, c
     });
 }
 
-std::string evaluate(Call& call, const nb::tuple& model, const Dataset& rows) {
+std::string evaluate(Call& call, const nb::tuple& model, const Table& rows) {
     return answer(call, model, [&](FittedModel& opened) {
         const std::vector<Choice> choices = choose_measures(opened.session, call.config.at("evaluate"));
         return measurements_json(opened.evaluate(as_trained(opened, rows), choices));
@@ -203,10 +203,10 @@ nb::tuple recall(Call& call, const nb::tuple& model, const std::string& config, 
 
 nb::tuple describe(Call& call, const nb::tuple& model) {
     const auto [width, columns, classes] = ask(call, model, [](FittedModel& opened) {
-        return std::tuple(opened.stack.preprocess.input_width(), opened.stack.intake.columns, opened.stack.classes);
+        return std::tuple(opened.stack.preprocess.input_width(), opened.stack.schema, opened.stack.classes);
     });
     std::vector<std::string> others;
-    std::ranges::transform(columns.others, std::back_inserter(others), &Columns::Other::name);
+    std::ranges::transform(columns.others, std::back_inserter(others), &Schema::Other::name);
     std::vector<int> notated;
     for (int col = 0; col < width; ++col) {
         if (notation_of(columns, col) != nullptr && !holds_words(columns, col)) {
@@ -235,17 +235,15 @@ void bind_answers(nb::module_& module) {
     module.def("classify", &classify);
     module.def("score", &score);
     module.def("complete", &complete);
-    module.def("complete_lines",
-               [](Call& call, const nb::tuple& model, const Dataset& rows, Completion how, int count) {
-                   return lines_of(call, model, rows, "complete", Purpose::inquiry,
-                                   [&](const Inquiry& inquiry, const LineSink& write) {
-                                       complete_rows(inquiry, how, count, write);
-                                   });
-               });
-    module.def("couplings", [](Call& call, const nb::tuple& model, const Dataset& rows) {
+    module.def("complete_lines", [](Call& call, const nb::tuple& model, const Table& rows, Completion how, int count) {
+        return lines_of(
+            call, model, rows, "complete", Purpose::inquiry,
+            [&](const Inquiry& inquiry, const LineSink& write) { complete_rows(inquiry, how, count, write); });
+    });
+    module.def("couplings", [](Call& call, const nb::tuple& model, const Table& rows) {
         return lines_of(call, model, rows, "couplings", Purpose::description, list_couplings);
     });
-    module.def("mutations", [](Call& call, const nb::tuple& model, const Dataset& rows) {
+    module.def("mutations", [](Call& call, const nb::tuple& model, const Table& rows) {
         return lines_of(call, model, rows, "mutations", Purpose::inquiry, list_mutations);
     });
     module.def("read_alignment", &read_alignment);

@@ -9,7 +9,7 @@
 namespace harmonium::python {
 namespace {
 
-std::vector<std::size_t> row_hashes(const Dataset& data) {
+std::vector<std::size_t> row_hashes(const Table& data) {
     std::vector<std::size_t> hashes;
     const std::hash<std::string_view> hash;
     data.rows.for_each_block([&](int first, ConstMatrix block) {
@@ -21,22 +21,22 @@ std::vector<std::size_t> row_hashes(const Dataset& data) {
     return hashes;
 }
 
-Dataset empty_table(int count, int width, bool is_sparse) {
-    Dataset data{.rows = is_sparse ? Rows::sparse(count, width) : Rows(width)};
+Table empty_table(int count, int width, bool is_sparse) {
+    Table data{.rows = is_sparse ? Rows::sparse(count, width) : Rows(width)};
     if (!is_sparse) {
         data.rows.reserve(count);
     }
     return data;
 }
 
-void append_block(Dataset& data, const Given<float, 2>& block) {
+void append_block(Table& data, const Given<float, 2>& block) {
     if (std::cmp_not_equal(block.shape(1), data.rows.width())) {
         throw InputError("the rows differ in length");
     }
     data.rows.append(view_of_given(block));
 }
 
-void append_compressed(Dataset& data, const Given<std::int64_t, 1>& starts, const Given<int, 1>& columns,
+void append_compressed(Table& data, const Given<std::int64_t, 1>& starts, const Given<int, 1>& columns,
                        const Given<float, 1>& values) {
     const std::span all(columns.data(), std::min(columns.size(), values.size()));
     for (std::size_t row = 0; row + 1 < starts.size(); ++row) {
@@ -53,7 +53,7 @@ void append_compressed(Dataset& data, const Given<std::int64_t, 1>& starts, cons
 
 } // namespace
 
-std::optional<Dataset> as_copies(const Dataset& data) {
+std::optional<Table> as_copies(const Table& data) {
     const std::vector<float>& weights = data.weights;
     const int count = data.rows.count();
     constexpr int most_copies = 100;
@@ -77,23 +77,23 @@ std::optional<Dataset> as_copies(const Dataset& data) {
     if (!repeats && weights.empty()) {
         return std::nullopt;
     }
-    Dataset result = subset(data, repeats ? sorted : copies);
+    Table result = subset(data, repeats ? sorted : copies);
     result.weights.clear();
     return result;
 }
 
 void bind_table(nb::module_& module) {
     using Words = std::vector<std::string>;
-    nb::class_<Dataset>(module, "Table")
+    nb::class_<Table>(module, "Table")
         .def(nb::new_(&empty_table))
         .def("append", &append_block)
         .def("append_compressed", &append_compressed)
         .def("name_columns",
-             [](Dataset& data, Words names, std::vector<Words> words) {
+             [](Table& data, Words names, std::vector<Words> words) {
                  data.columns = {.names = std::move(names), .words = std::move(words)};
              })
-        .def_rw("labels", &Dataset::labels)
-        .def_rw("weights", &Dataset::weights);
+        .def_rw("labels", &Table::labels)
+        .def_rw("weights", &Table::weights);
 }
 
 } // namespace harmonium::python

@@ -9,6 +9,6 @@ namespace harmonium::python {
 /// weights become copies, and rows of which some repeat get an order that depends on their values alone. That is done
 /// only up to 100 copies, a default minibatch, within which the order changes nothing but the noise. It gives nothing
 /// if the rows stay as they are.
-std::optional<Dataset> as_copies(const Dataset& data);
+std::optional<Table> as_copies(const Table& data);
 
 } // namespace harmonium::python

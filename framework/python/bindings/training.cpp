@@ -25,11 +25,11 @@ Setup prepare(Session& session, const Node& config, const GivenRows& given, bool
 }
 
 Setup prepare_copies(Session& session, const Node& config, const GivenRows& given, bool chooses) {
-    const Dataset& rows = *given.at("train");
+    const Table& rows = *given.at("train");
     const bool goes_by_place = std::ranges::any_of(std::array{"only", "labels", "weights"}, [&](const char* key) {
         return !config.at(text("data.", key)).empty() || !config.at(text("data.train.", key)).empty();
     });
-    const std::optional<Dataset> copies = goes_by_place ? std::nullopt : as_copies(rows);
+    const std::optional<Table> copies = goes_by_place ? std::nullopt : as_copies(rows);
     if (!copies) {
         return prepare(session, config, given, chooses);
     }
@@ -94,7 +94,7 @@ void restore_training(Stage& stage, const Archive& earlier) {
              [&] { stage.model->training_state(restoring); });
 }
 
-Split rows_to_train_on(Session& session, Stack& stack, const Dataset& rows, std::uint64_t seed) {
+Split rows_to_train_on(Session& session, Stack& stack, const Table& rows, std::uint64_t seed) {
     Node node{.path = "data"};
     node.add("missing", stack.input_means.empty() ? "keep" : "mean");
     Application applied(session, stack, 0, seed, Application::Purpose::measure, memory_source(node, {}), &rows);
@@ -102,7 +102,7 @@ Split rows_to_train_on(Session& session, Stack& stack, const Dataset& rows, std:
 }
 
 /// Trains a model on, by the config's `train`. Rows that are `bare` are in its space already, and go unchecked.
-Archive train_on(Call& call, Session& session, const Archive& earlier, Dataset& rows, bool bare) {
+Archive train_on(Call& call, Session& session, const Archive& earlier, Table& rows, bool bare) {
     const std::uint64_t seed = read_seed(call.config);
     Stack stack = from_archive(session, earlier, "the model");
     stack.warnings.clear(); // They are of the model as it was.
@@ -150,7 +150,7 @@ void bind_training(nb::module_& module) {
         .value("resume", Existing::resume)
         .value("replace", Existing::replace);
     module.def("fit", &fit);
-    module.def("train_on", [](Call& call, const nb::tuple& model, Dataset& rows, bool bare) {
+    module.def("train_on", [](Call& call, const nb::tuple& model, Table& rows, bool bare) {
         const Archive earlier = archive_of(model);
         return to_python(call.run([&](Session& session) { return train_on(call, session, earlier, rows, bare); }));
     });

@@ -29,13 +29,13 @@ struct Inquiry {
 
     /// The input's column for one of the model's.
     int column_at(int place) const;
-    /// Those of one of the model's columns, or null.
-    const Bins* bins_at(int place) const;
-    const ExclusiveBits* bits_at(int place) const;
-    /// A value of one of the model's columns, as the input would have it.
+    /// What one of the model's columns stands for, if it has bins, or if it is a group of bits; otherwise null.
+    const CodedColumn* bins_at(int place) const;
+    const CodedColumn* bits_at(int place) const;
+    /// A row as it was read, if the model is one of a table with a type for each column; otherwise empty.
+    std::vector<float> table_row(int position) const;
+    /// A value of one of the model's columns, as the input would have it. It is no difference.
     std::string spelled(int place, double value) const;
-    /// The same for the value nearest to one of the input's that its column can hold.
-    std::string spelled_nearest(int place, double number) const;
     /// Throws unless each column of the model's space is one of the input's, as it was read. `what` needs that.
     void require_own_columns(std::string_view what) const;
 };

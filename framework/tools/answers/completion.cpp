@@ -1,8 +1,8 @@
 #include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "engine/io/tables.hpp"
-#include "engine/model/densities.hpp"
-#include "tools/answers/answers.hpp"
+#include "engine/model/coded_units.hpp"
+#include "tools/answers/hidden_bases.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,14 +16,14 @@ void require_completable(const Inquiry& inquiry) {
     if (const Rbm* machine = machine_of(*inquiry.stage().model)) {
         require_finite_partition(*machine);
     }
-    const std::vector<Columns::Other>& others = inquiry.model.intake.columns.others;
-    if (const auto label = std::ranges::find(others, true, &Columns::Other::is_label);
+    const std::vector<Schema::Other>& others = inquiry.model.schema.others;
+    if (const auto label = std::ranges::find(others, true, &Schema::Other::is_label);
         label != others.end() && inquiry.model.classes.empty()) {
         inquiry.session.warn(text(
             "column ", label->name.empty() ? text(label->number) : in_quotes(label->name),
             " was the label in training, so it is neither used nor filled; to model it, train with data.label none"));
     }
-    if (!inquiry.rows.part().split.rows.has_gaps() && std::ranges::count(inquiry.rows.input().data.labels, "") == 0) {
+    if (!inquiry.rows.part().split.rows.has_gaps() && std::ranges::count(inquiry.rows.input().labels, "") == 0) {
         inquiry.session.warn(
             text(inquiry.rows.input().origin, ": it has no gap to fill; a gap is an empty cell, NA, NaN or ?"));
     }
@@ -37,36 +37,35 @@ class Gaps {
   public:
     explicit Gaps(const Inquiry& inquiry) : inquiry_(inquiry), input_(inquiry.rows.input()) {}
 
-    void for_each(int draws, Random& random, const std::function<void(int, const Filling&)>& visit) const {
+    using Visit = std::function<void(int, const Filling&)>;
+
+    void for_each(int draws, Random& random, const Visit& visit) const {
         const std::vector<int>& classes = inquiry_.rows.given_classes();
-        if (classes.empty()) {
-            for_each_filling(inquiry_.session, inquiry_.stage(), inquiry_.loader(), draws, random, visit);
-            return;
-        }
-        const Split& split = inquiry_.rows.part().split;
-        auto given = classes.begin();
-        Split labelled{split.origin, split.rows.mapped(split.rows.width() + 1, [&](ConstMatrix in, Matrix out) {
-                           for (int row = 0; row < in.rows; ++row, ++given) {
-                               std::copy_n(in.row(row).data, in.cols, out.row(row).data);
-                               out(row, in.cols) = *given < 0 ? NAN : static_cast<float>(*given);
-                           }
-                       })};
-        labelled.ruled_out = split.ruled_out;
-        BatchLoader loader(inquiry_.session.backend(), labelled);
-        loader.gap_effort = inquiry_.gap_effort();
-        for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);
-        inquiry_.loader().unsettled_rows = loader.unsettled_rows;
+        Random of_bases = random.branch("bases");
+        for_each_in(inquiry_.loader(), classes, draws, random, [&](int position, const Filling& filling) {
+            const auto hidden = HiddenBases::of(inquiry_, position, true, draws > 0 ? &of_bases : nullptr);
+            if (!hidden) {
+                visit(position, filling);
+                return;
+            }
+            BatchLoader loader(inquiry_.session.backend(), hidden->split());
+            loader.gap_effort = inquiry_.gap_effort();
+            loader.gap_effort.host = nullptr;
+            std::vector<Filling> fillings(loader.count());
+            for_each_in(loader,
+                        std::vector(classes.empty() ? 0 : fillings.size(), classes.empty() ? 0 : classes[position]),
+                        draws, of_bases, [&](int own, const Filling& found) { fillings[own] = found; });
+            visit(position, hidden->mixed(fillings, draws, of_bases));
+        });
     }
 
     /// Where a cell stands for a group of bits, calls `visit` with the column and the state of each that is missing.
-    template <class Visit> bool for_each_bit(int row, const Filling::Cell& cell, const Visit& visit) const {
-        const ExclusiveBits* bits = inquiry_.bits_at(cell.column);
-        const std::optional<Rows>& table = inquiry_.rows.part().table;
-        if (bits == nullptr || !table) {
+    bool for_each_bit(int row, const Filling::Cell& cell, const std::function<void(int, int)>& visit) const {
+        const CodedColumn* bits = inquiry_.bits_at(cell.column);
+        if (bits == nullptr) {
             return false;
         }
-        std::vector<float> given(table->width());
-        table->read(row, view_of(given));
+        const std::vector<float> given = inquiry_.table_row(row);
         for (int state = 0; state < std::ssize(bits->columns); ++state) {
             if (std::isnan(given[bits->columns[state]])) {
                 visit(bits->columns[state], state);
@@ -79,22 +78,21 @@ class Gaps {
 
     /// A word that the model does not know is a gap to the model alone.
     bool is_open(int row, int place) const {
-        return is_label(place) ? input_.data.label_field > 0 && input_.data.labels[row].empty()
+        return is_label(place) ? input_.label_field > 0 && input_.labels[row].empty()
                                : !input_.unseen.contains({row, inquiry_.column_at(place)});
     }
 
     /// Its column in the file, from 1.
     int number(int place) const {
-        return is_label(place) ? input_.data.label_field
-                               : column_number(input_.data.columns, inquiry_.column_at(place));
+        return is_label(place) ? input_.label_field : column_number(input_.columns, inquiry_.column_at(place));
     }
 
     std::string name(int place) const {
         if (!is_label(place)) {
-            return column_name(input_.data.columns, inquiry_.column_at(place));
+            return column_name(input_.columns, inquiry_.column_at(place));
         }
-        const std::vector<Columns::Other>& others = input_.data.columns.others;
-        const auto label = std::ranges::find(others, true, &Columns::Other::is_label);
+        const std::vector<Schema::Other>& others = input_.columns.others;
+        const auto label = std::ranges::find(others, true, &Schema::Other::is_label);
         return label == others.end() || label->name.empty() ? text(number(place)) : label->name;
     }
 
@@ -102,27 +100,32 @@ class Gaps {
         return is_label(place) ? inquiry_.model.classes.at(std::lround(value)) : inquiry_.spelled(place, value);
     }
 
-    /// A state as a value, or as the range of its bin.
-    std::string state_text(int place, double value) const {
-        const Bins* bins = bins_at(place);
-        return bins != nullptr
-                   ? bin_text(inquiry_.model.intake.columns, inquiry_.column_at(place), *bins, static_cast<int>(value))
-                   : spelled(place, value);
+    /// A state as a value, or as the range of its bin in this row of the table.
+    std::string state_text(int place, double value, const std::vector<float>& row) const {
+        const CodedColumn* own = inquiry_.bins_at(place);
+        return own != nullptr ? bin_text(inquiry_.model.schema, own->column(), own->bins[static_cast<int>(value)],
+                                         own->offset(view_of(row)))
+                              : spelled(place, value);
     }
 
-    std::string drawn(int place, float value, Random& random) const {
-        if (const Bins* bins = bins_at(place)) {
-            bins->draw({&value, 1, 1, 1}, random);
-            return inquiry_.spelled_nearest(place, as_written(value));
+    /// Of a cell with bins: a draw, its mean, or the value nearest to that. It goes into the table's row as well, where
+    /// it may be the base of another.
+    std::string from_bins(const Filling::Cell& cell, Completion how, float draw, std::vector<float>& row,
+                          Random& random) const {
+        const ColumnCoding& coding = *inquiry_.model.preprocess.coding;
+        const CodedColumn& own = coding.places()[cell.column];
+        double number = how == Completion::samples ? as_written(draw) : mean_number(cell);
+        if (!cell.is_number && how != Completion::mean) {
+            number = how == Completion::samples ? coding.draw_number(cell.column, static_cast<int>(draw), random)
+                                                : coding.nearest_number(cell.column, number);
         }
-        return spelled(place, value);
+        number += own.offset(view_of(row));
+        row[own.column()] = static_cast<float>(how == Completion::mean ? number : coding.rounded(own.column(), number));
+        return cell_text(inquiry_.model.schema, own.column(), row[own.column()]);
     }
 
-    /// A number is the nearest to its mean. The state of rare words stands for many, none of which is the likeliest.
+    /// The state of rare words stands for many, none of which is the likeliest.
     std::string best(const Filling::Cell& cell) const {
-        if (bins_at(cell.column) != nullptr) {
-            return inquiry_.spelled_nearest(cell.column, mean_number(cell));
-        }
         std::string word = spelled(cell.column, cell.best);
         if (word == other_word) {
             double highest = -1;
@@ -138,8 +141,8 @@ class Gaps {
 
     /// Words have no mean unless they are numbers, so the likeliest stands in.
     std::string mean(const Filling::Cell& cell) const {
-        if (cell.states.empty() || bins_at(cell.column) != nullptr) {
-            return cell_text(inquiry_.model.intake.columns, inquiry_.column_at(cell.column),
+        if (cell.states.empty()) {
+            return cell_text(inquiry_.model.schema, inquiry_.column_at(cell.column),
                              static_cast<float>(mean_number(cell)));
         }
         double sum = 0;
@@ -153,10 +156,33 @@ class Gaps {
     }
 
   private:
-    const Bins* bins_at(int place) const { return is_label(place) ? nullptr : inquiry_.bins_at(place); }
+    /// `classes` has one for each of the loader's rows, or none.
+    void for_each_in(BatchLoader& rows, const std::vector<int>& classes, int draws, Random& random,
+                     const Visit& visit) const {
+        if (classes.empty()) {
+            for_each_filling(inquiry_.session, inquiry_.stage(), rows, draws, random, visit);
+            return;
+        }
+        const Split& split = rows.split();
+        auto given = classes.begin();
+        Split labelled{split.origin, split.rows.mapped(split.rows.width() + 1, [&](ConstMatrix in, Matrix out) {
+                           for (int row = 0; row < in.rows; ++row, ++given) {
+                               std::copy_n(in.row(row).data, in.cols, out.row(row).data);
+                               out(row, in.cols) = *given < 0 ? NAN : static_cast<float>(*given);
+                           }
+                       })};
+        labelled.ruled_out = split.ruled_out;
+        BatchLoader loader(inquiry_.session.backend(), labelled);
+        loader.gap_effort = rows.gap_effort;
+        for_each_filling(with_label_as_column(*machine_of(*inquiry_.stage().model)), loader, draws, random, visit);
+        rows.unsettled_rows = loader.unsettled_rows;
+    }
 
     /// Of a real or an ordinal cell.
     double mean_number(const Filling::Cell& cell) const {
+        if (cell.is_number) {
+            return cell.mean;
+        }
         const Pipeline& pipeline = inquiry_.model.preprocess;
         double sum = cell.states.empty() ? pipeline.invert(cell.column, cell.mean) : 0;
         for (const auto& [bin, probability] : cell.states) {
@@ -166,14 +192,14 @@ class Gaps {
     }
 
     const Inquiry& inquiry_;
-    const NamedDataset& input_;
+    const Table& input_;
 };
 
 /// The input as lines of text: a table's own fields, or else its values.
 class InputLines {
   public:
     explicit InputLines(const Inquiry& inquiry)
-        : inquiry_(inquiry), data_(inquiry.rows.input().data), values_(data_.rows.width()), truths_(values_.size()) {
+        : inquiry_(inquiry), data_(inquiry.rows.input()), values_(data_.rows.width()), truths_(values_.size()) {
         // Truth values are read as numbers, and a gap among them should not be filled by one.
         for (int row = 0; !data_.fields.empty() && row < data_.rows.count(); ++row) {
             data_.rows.read(row, view_of(values_));
@@ -231,7 +257,7 @@ class InputLines {
     }
 
     void put_at_column(std::vector<std::string>& cells, int col, const std::string& word) const {
-        const bool is_number = parse_number(word) && notation_of(inquiry_.model.intake.columns, col) == nullptr;
+        const bool is_number = parse_number(word) && notation_of(inquiry_.model.schema, col) == nullptr;
         std::string cell = word;
         std::ranges::replace(cell, '.', is_number ? data_.dialect.decimal_mark : '.');
         cells[field_of(col)] = truths_[col].contains(word) ? truths_[col].at(word) : as_cell(cell);
@@ -244,7 +270,7 @@ class InputLines {
     int field_of(int col) const { return data_.fields.empty() ? col : column_number(data_.columns, col) - 1; }
 
     const Inquiry& inquiry_;
-    const Dataset& data_;
+    const Table& data_;
     std::vector<float> values_;
     std::vector<std::map<std::string, std::string>> truths_;
 };
@@ -257,8 +283,7 @@ struct Hole {
     float draw;
 };
 
-void fill_cell(const Gaps& gaps, const InputLines& lines, std::vector<std::string>& cells, const Hole& hole,
-               Random& random) {
+void fill_cell(const Gaps& gaps, const InputLines& lines, std::vector<std::string>& cells, const Hole& hole) {
     const Filling::Cell& cell = hole.cell;
     const auto put_bit = [&](int col, int state) {
         const auto [value, share] = cell.states[state];
@@ -270,7 +295,7 @@ void fill_cell(const Gaps& gaps, const InputLines& lines, std::vector<std::strin
     if (gaps.for_each_bit(hole.position, cell, put_bit)) {
         return;
     }
-    const std::string word = hole.how == Completion::samples ? gaps.drawn(cell.column, hole.draw, random)
+    const std::string word = hole.how == Completion::samples ? gaps.spelled(cell.column, hole.draw)
                              : hole.how == Completion::mean  ? gaps.mean(cell)
                                                              : gaps.best(cell);
     if (gaps.is_open(hole.position, cell.column)) {
@@ -282,7 +307,7 @@ void fill_cell(const Gaps& gaps, const InputLines& lines, std::vector<std::strin
 
 void complete_rows(const Inquiry& inquiry, Completion how, int count, const LineSink& write) {
     require_completable(inquiry);
-    const NamedDataset& input = inquiry.rows.input();
+    const Table& input = inquiry.rows.input();
     const Gaps gaps(inquiry);
     InputLines lines(inquiry);
     const std::vector<std::string> header = lines.header();
@@ -292,7 +317,7 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
     // Writes what has no gap up to a row, and the lines that were no rows.
     const auto catch_up = [&](int until) {
         for (const int end = input.row_number(until) - input.rows_before - 1; place < end; ++place) {
-            const std::vector<std::string> cells = std::ranges::binary_search(input.gaps, place)
+            const std::vector<std::string> cells = std::ranges::binary_search(input.empty_rows, place)
                                                        ? lines.left_out(place, header.size())
                                                        : lines.line(row++);
             for (int copy = 0; copy < count; ++copy) {
@@ -306,28 +331,40 @@ void complete_rows(const Inquiry& inquiry, Completion how, int count, const Line
         catch_up(position);
         std::vector<std::string> cells = lines.line(row++);
         ++place;
-        auto drawn = filling.draws.begin();
+        // A base is filled before its differences.
+        std::vector<int> order = evenly_spaced(0, static_cast<int>(filling.cells.size()));
+        std::ranges::stable_sort(order, {}, [&](int index) {
+            const CodedColumn* own = inquiry.bins_at(filling.cells[index].column);
+            return own != nullptr ? own->depth : 0;
+        });
+        std::vector<float> numbers = inquiry.table_row(position);
         for (int copy = 0; copy < count; ++copy) {
-            for (const Filling::Cell& cell : filling.cells) {
-                fill_cell(gaps, lines, cells, {position, cell, how, how == Completion::samples ? *drawn++ : NAN},
-                          within_bins);
+            for (const int index : order) {
+                const Filling::Cell& cell = filling.cells[index];
+                const float draw = how == Completion::samples ? filling.draws[copy * order.size() + index] : NAN;
+                if (inquiry.bins_at(cell.column) != nullptr) {
+                    lines.put(cells, cell.column, gaps.from_bins(cell, how, draw, numbers, within_bins));
+                } else {
+                    fill_cell(gaps, lines, cells, {position, cell, how, draw});
+                }
             }
             write(cells);
         }
     };
     gaps.for_each(how == Completion::samples ? count : 0, random, fill);
-    catch_up(input.data.rows.count());
+    catch_up(input.rows.count());
     inquiry.warn_of_approximations();
 }
 
 void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
     require_completable(inquiry);
-    const NamedDataset& input = inquiry.rows.input();
+    const Table& input = inquiry.rows.input();
     write({"row", "column", "value", "probability"});
     Random unused(0, "");
     int reals = 0;
     const Gaps gaps(inquiry);
     gaps.for_each(0, unused, [&](int position, const Filling& filling) {
+        const std::vector<float> numbers = inquiry.table_row(position);
         std::vector<Filling::Cell> cells = filling.cells;
         std::erase_if(cells, [&](const Filling::Cell& cell) { return !gaps.is_open(position, cell.column); });
         std::ranges::sort(cells, {}, [&](const Filling::Cell& cell) { return gaps.number(cell.column); });
@@ -335,23 +372,28 @@ void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
             const auto list_bit = [&](int col, int state) {
                 const double on = cell.states[state].second;
                 for (const int value : {0, 1}) {
-                    write({text(input.row_number(position)), column_name(input.data.columns, col), text(value),
+                    write({text(input.row_number(position)), column_name(input.columns, col), text(value),
                            text(as_probability(value == 1 ? on : 1 - on))});
                 }
             };
             if (gaps.for_each_bit(position, cell, list_bit)) {
                 continue;
             }
-            reals += cell.states.empty() ? 1 : 0;
+            const CodedColumn* own = inquiry.bins_at(cell.column);
+            if (cell.states.empty() || (own != nullptr && std::isnan(own->offset(view_of(numbers))))) {
+                ++reals;
+                continue;
+            }
             for (const auto& [value, probability] : cell.states) {
-                write({text(input.row_number(position)), gaps.name(cell.column), gaps.state_text(cell.column, value),
-                       text(static_cast<float>(probability))});
+                write({text(input.row_number(position)), gaps.name(cell.column),
+                       gaps.state_text(cell.column, value, numbers), text(static_cast<float>(probability))});
             }
         }
     });
     if (reals > 0) {
-        inquiry.session.notice(text(reals, " gaps are in real columns, which have no states to list; --as samples "
-                                           "shows their spread, and model.visible categorical gives codes states"));
+        inquiry.session.notice(
+            text(reals, " gaps are in real columns, or in differences without a base, which have no states to list; "
+                        "--as samples shows their spread, and model.visible categorical gives codes states"));
     }
     inquiry.warn_of_approximations();
 }

@@ -56,25 +56,34 @@ void Inquiry::add_given_labels(std::vector<double>& log_weights, BatchLoader& as
 }
 
 int Inquiry::column_at(int place) const {
-    return model.preprocess.codebook ? model.preprocess.codebook->column_at(place) : place;
+    return model.preprocess.coding ? model.preprocess.coding->places()[place].column() : place;
 }
 
-const Bins* Inquiry::bins_at(int place) const {
-    return model.preprocess.codebook ? model.preprocess.codebook->bins_at(place) : nullptr;
+const CodedColumn* Inquiry::bins_at(int place) const {
+    const std::vector<CodedColumn>& all = rows.part().cells.columns;
+    return place < std::ssize(all) && !all[place].bins.empty() ? &all[place] : nullptr;
 }
 
-const ExclusiveBits* Inquiry::bits_at(int place) const {
-    return model.preprocess.codebook && place < stage().width ? model.preprocess.codebook->bits_at(place) : nullptr;
+const CodedColumn* Inquiry::bits_at(int place) const {
+    const std::vector<CodedColumn>& all = rows.part().cells.columns;
+    return place < std::ssize(all) && all[place].is_group() ? &all[place] : nullptr;
+}
+
+std::vector<float> Inquiry::table_row(int position) const {
+    const std::optional<Rows>& table = rows.part().table;
+    std::vector<float> row(table ? table->width() : 0);
+    if (table) {
+        table->read(position, view_of(row));
+    }
+    return row;
 }
 
 std::string Inquiry::spelled(int place, double value) const {
-    return spelled_nearest(place, model.preprocess.invert(place, value));
-}
-
-std::string Inquiry::spelled_nearest(int place, double number) const {
-    const std::optional<Codebook>& codebook = model.preprocess.codebook;
+    const Pipeline& pipeline = model.preprocess;
     const int col = column_at(place);
-    return cell_text(model.intake.columns, col, static_cast<float>(codebook ? codebook->nearest(col, number) : number));
+    const double number = pipeline.invert(place, value);
+    return cell_text(model.schema, col,
+                     static_cast<float>(pipeline.coding ? pipeline.coding->rounded(col, number) : number));
 }
 
 void Inquiry::require_own_columns(std::string_view what) const {

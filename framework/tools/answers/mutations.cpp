@@ -78,19 +78,15 @@ std::vector<double> changes_by_weights(const Inquiry& inquiry, const std::vector
 /// A value has nearly all of its bin's probability, unless it is new.
 void add_changes_within_bins(const Inquiry& inquiry, int position, const std::vector<Mutation>& mutations,
                              std::vector<double>& changes) {
-    const std::optional<Rows>& table = inquiry.rows.part().table;
-    if (!table) {
-        return;
-    }
-    std::vector<float> row(table->width());
-    table->read(position, view_of(row));
+    const std::vector<float> row = inquiry.table_row(position);
     for (std::size_t index = 0; index < mutations.size(); ++index) {
-        const Mutation& mutation = mutations[index];
-        if (const Bins* bins = inquiry.bins_at(mutation.column)) {
-            const float present = row[inquiry.column_at(mutation.column)];
-            changes[index] +=
-                bins->log_density(static_cast<float>(bins->range(static_cast<int>(mutation.value)).first)) -
-                (std::isnan(present) ? 0 : bins->log_density(present));
+        const int place = mutations[index].column;
+        if (const CodedColumn* own = inquiry.bins_at(place)) {
+            const ColumnCoding& coding = *inquiry.model.preprocess.coding;
+            const float present = row[own->column()];
+            const double mutant = own->bins[static_cast<int>(mutations[index].value)].low;
+            changes[index] += coding.log_density_in_bin(place, static_cast<float>(mutant)) -
+                              (std::isnan(present) ? 0 : coding.log_density_in_bin(place, present));
         }
     }
 }
@@ -98,14 +94,14 @@ void add_changes_within_bins(const Inquiry& inquiry, int position, const std::ve
 /// A bit of a group that is turned on turns the others off, and one that is turned off leaves none on.
 void write_changes(const Inquiry& inquiry, int position, const std::vector<float>& row,
                    const std::vector<Mutation>& mutations, const std::vector<double>& changes, const LineSink& write) {
-    const Dataset& input = inquiry.rows.input().data;
+    const Table& input = inquiry.rows.input();
     const std::string number = text(inquiry.rows.input().row_number(position));
     const std::vector<std::optional<int>> residues =
         input.columns.alphabet.empty() ? std::vector<std::optional<int>>() : residue_numbers(input, position, row);
     for (std::size_t index = 0; index < mutations.size(); ++index) {
         const auto& [place, value, unit, first_cleared, cleared, name, word] = mutations[index];
         const std::string change = text(static_cast<float>(changes[index]));
-        if (const ExclusiveBits* bits = inquiry.bits_at(place)) {
+        if (const CodedColumn* bits = inquiry.bits_at(place)) {
             if (const auto state = static_cast<std::size_t>(value); state < bits->columns.size()) {
                 const std::string own = column_name(input.columns, bits->columns[state]);
                 const double to_none = row[place] == value ? changes[index - state + bits->columns.size()] : 0;
@@ -140,12 +136,13 @@ const Rbm* quick_machine(const Stage& stage) {
 
 void list_mutations(const Inquiry& inquiry, const LineSink& write) {
     inquiry.require_own_columns("mutations");
-    const NamedDataset& input = inquiry.rows.input();
+    const Table& input = inquiry.rows.input();
     const Split& split = inquiry.rows.part().split;
     std::vector<Mutation> mutations = mutations_of(data_groups(inquiry.session, inquiry.stage()));
     std::erase_if(mutations, [&](const Mutation& mutation) {
-        const Bins* bins = inquiry.bins_at(mutation.column);
-        return bins != nullptr && !bins->are_values();
+        const CodedColumn* own = inquiry.bins_at(mutation.column);
+        return own != nullptr &&
+               (own->base >= 0 || std::ranges::any_of(own->bins, [](const auto& bin) { return bin.low != bin.high; }));
     });
     if (mutations.empty()) {
         throw InputError(
@@ -156,16 +153,16 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
         require_on_support(*machine, split);
     }
     for (Mutation& mutation : mutations) {
-        mutation.name = column_name(input.data.columns, inquiry.column_at(mutation.column));
+        mutation.name = column_name(input.columns, inquiry.column_at(mutation.column));
         mutation.word = inquiry.spelled(mutation.column, mutation.value);
     }
     std::ranges::stable_sort(mutations, {}, [&](const Mutation& mutation) {
-        return column_number(input.data.columns, inquiry.column_at(mutation.column));
+        return column_number(input.columns, inquiry.column_at(mutation.column));
     });
     inquiry.warn_of_approximations();
     std::vector<std::string> header{"row", "column", "value", "change"};
-    header.insert(header.end(), input.data.row_names.empty() ? 0 : 1, "name");
-    header.insert(header.end(), input.data.columns.alphabet.empty() ? 0 : 1, "mutant");
+    header.insert(header.end(), input.row_names.empty() ? 0 : 1, "name");
+    header.insert(header.end(), input.columns.alphabet.empty() ? 0 : 1, "mutant");
     write(header);
 
     const Rbm* rbm = quick_machine(inquiry.stage());

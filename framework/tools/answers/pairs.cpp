@@ -65,7 +65,7 @@ struct Field {
 };
 
 std::vector<Field> fields_of(const Inquiry& inquiry, Couplings& scores) {
-    const Dataset& input = inquiry.rows.input().data;
+    const Table& input = inquiry.rows.input();
     std::vector<Field> fields;
     const auto add_both = [&](const std::string& prefix, const std::function<std::string(int col)>& cell) {
         fields.push_back({prefix + "i", [cell, &inquiry](int i, int /*j*/) { return cell(inquiry.column_at(i)); }});
@@ -115,7 +115,7 @@ Couplings coupling_scores(Session& session, const Stage& stage, BatchLoader& row
 
 void list_couplings(const Inquiry& inquiry, const LineSink& write) {
     inquiry.require_own_columns("couplings");
-    const Columns& columns = inquiry.rows.input().data.columns;
+    const Schema& columns = inquiry.rows.input().columns;
     Couplings scores = coupling_scores(inquiry.session, inquiry.stage(), inquiry.loader(), inquiry.seed);
     if (const Rbm* machine = inquiry.stage().rbm();
         machine != nullptr &&

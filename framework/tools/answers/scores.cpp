@@ -3,7 +3,7 @@
 #include "engine/model/inference.hpp"
 #include "engine/run/summary.hpp"
 #include "host/defaults.hpp"
-#include "tools/answers/answers.hpp"
+#include "tools/answers/hidden_bases.hpp"
 
 namespace harmonium {
 namespace {
@@ -72,14 +72,19 @@ Scores score_rows(const Inquiry& inquiry, const std::optional<Choice>& estimator
     Scores scores{log_z ? *log_z : find_log_z(inquiry, estimator),
                   log_weights(inquiry.session, inquiry.stage(), inquiry.loader())};
     inquiry.add_given_labels(scores.log_probabilities, inquiry.loader(), inquiry.rows.given_classes());
+    for (int row = 0; part.table && part.table->has_gaps() && row < part.table->count(); ++row) {
+        if (const std::optional<HiddenBases> hidden = HiddenBases::of(inquiry, row)) {
+            scores.log_probabilities[row] = hidden->log_weight() - part.log_jacobians[row];
+        }
+    }
     std::ranges::transform(scores.log_probabilities,
-                           log_chances_of_unseen(inquiry.rows.input(), part.split.rows.count(), inquiry.model.intake),
+                           log_chances_of_unseen(inquiry.rows.input(), part.split.rows.count(), inquiry.model.schema),
                            scores.log_probabilities.begin(), std::plus());
     inquiry.warn_of_approximations();
 
     const Pipeline& pipeline = inquiry.model.preprocess;
     std::vector<double> shifts(part.split.rows.count());
-    if (pipeline.codebook) {
+    if (pipeline.coding) {
         shifts = part.log_jacobians;
     } else if (!pipeline.steps().empty()) {
         const bool goes_back = part.input_space && !model.is_discrete();

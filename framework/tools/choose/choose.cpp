@@ -1,5 +1,4 @@
 #include "tools/choose/choose.hpp"
-#include "engine/data/exclusive_bits.hpp"
 #include "engine/data/row_weights.hpp"
 #include "engine/data/words.hpp"
 
@@ -45,7 +44,7 @@ void keep_gaps(const Node& settings, DataPlan& data) {
     }
 }
 
-void remark_on_gaps(Session& session, const Node& settings, const NamedDataset& training) {
+void remark_on_gaps(Session& session, const Node& settings, const Table& training) {
     if (training.incomplete_rows > 0 && is_left_open(settings, "train", "missing")) {
         session.notice(text(training.origin, ": ", training.incomplete_rows,
                             " rows have missing values, which are summed out; set data.missing to choose otherwise"));
@@ -53,10 +52,9 @@ void remark_on_gaps(Session& session, const Node& settings, const NamedDataset& 
 }
 
 /// Sequences come in families of close relatives, which would count as evidence many times over.
-void weigh_sequences(Session& session, const Node& settings, DataPlan& data, std::vector<NamedDataset>& datasets) {
-    NamedDataset& training = datasets.front();
-    if (!training.data.columns.alphabet.empty() && training.data.weights.empty() &&
-        is_left_open(settings, "train", "reweight")) {
+void weigh_sequences(Session& session, const Node& settings, DataPlan& data, std::vector<Table>& datasets) {
+    Table& training = datasets.front();
+    if (!training.columns.alphabet.empty() && training.weights.empty() && is_left_open(settings, "train", "reweight")) {
         Options& options = data.sources.front().second.options;
         options.set("reweight.identity", usual_identity);
         reweight(session, training, options);
@@ -76,7 +74,7 @@ bool leaves_coding_open(const Plan& plan, const Node& settings) {
     const auto makes_bits = [](const Choice& step) {
         return step.name() == defaults::rescaler || step.name() == defaults::binarizer;
     };
-    return plan.layers.front().model.parts.contains("visible") &&
+    return plan.layers.front().model.parts.contains("visible") && !plan.layers.front().columns &&
            (settings.find("preprocess") == nullptr ||
             (!plan.preprocess.empty() && std::ranges::none_of(plan.preprocess, makes_bits))) &&
            settings.find("layers") == nullptr && settings.at("model.visible").empty() &&
@@ -91,12 +89,12 @@ std::optional<Choice> tuner_of(Session& session, const Node& settings) {
 
 /// Whether both are sure to map rows alike, though they were fitted on other rows.
 bool has_same_space(const Pipeline& one, const Pipeline& other) {
-    const auto coding = [](const Pipeline& pipeline) { return pipeline.codebook ? pipeline.codebook->json() : Json(); };
+    const auto coding = [](const Pipeline& pipeline) { return pipeline.coding ? pipeline.coding->saved() : ""; };
     return one.steps().empty() && other.steps().empty() && coding(one) == coding(other);
 }
 
 /// Settles the rows, chooses their coding if that is open, and prepares the run. `config` gets the choices.
-Setup prepare_coded(Session& session, Node& config, Plan plan, std::vector<NamedDataset> datasets) {
+Setup prepare_coded(Session& session, Node& config, Plan plan, std::vector<Table> datasets) {
     const bool codes = leaves_coding_open(plan, config);
     settle_rows(session, plan, datasets);
     if (codes && !plan.layers.front().columns &&
@@ -125,7 +123,7 @@ bool leaves_choices(const Plan& plan) {
     return plan.layers.size() == 1 && !plan.layers.front().model.options.has("from");
 }
 
-std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings, Plan& plan) {
+std::vector<Table> read_as_chosen(Session& session, const Node& settings, Plan& plan) {
     const bool codes = leaves_coding_open(plan, settings);
     const Abilities abilities = session.make<Model>(plan.layers.front().model)->plugin_abilities();
     if (abilities.masks && plan.layers.front().train.estimator.name() == defaults::objective) {
@@ -134,20 +132,28 @@ std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings,
     if (codes && abilities.groups) {
         plan.layers.front().columns.emplace();
     }
-    std::vector<NamedDataset> datasets = read_planned(session, plan, nullptr);
+    std::vector<Table> datasets = read_planned(session, plan, nullptr);
     remark_on_gaps(session, settings, datasets.front());
     weigh_sequences(session, settings, plan.data, datasets);
+    const Table& whole = datasets.front();
+    if (!codes || !whole.columns.alphabet.empty()) {
+        return datasets;
+    }
+    // Every row of the file must be among the units' states, but the test rows have no other say.
+    const std::optional<Table> rest = without_test_rows(session, plan.data, plan.seed, whole);
+    const Table& known = rest ? *rest : whole;
+    const std::shared_ptr<const ColumnCoding> coding = make_coding(session);
+    using enum ColumnCoding::Finding;
     // A column's mean is none of its two values.
     const bool takes_means =
-        datasets.front().incomplete_rows > 0 && plan.data.source_of("train").options.text("missing") == "mean";
-    if (codes && !holds_words(datasets.front().data.columns) &&
+        whole.incomplete_rows > 0 && plan.data.source_of("train").options.text("missing") == "mean";
+    if (!holds_words(whole.columns) &&
         (!abilities.groups || takes_means ||
-         !(plan.preprocess.empty() ? wants_own_types(datasets) : has_discrete_columns(datasets.front().data)))) {
+         !(plan.preprocess.empty() ? wants_own_types(*coding, datasets, known) : coding->finds(discrete, whole)))) {
         plan.layers.front().columns.reset();
     }
-    if (codes && !takes_means && is_plain(plan) && plan.preprocess.empty() &&
-        !has_former_rules(plan.data.source_of("train").options) &&
-        !find_exclusive_bits(datasets.front().data).empty()) {
+    if (!takes_means && is_plain(plan) && plan.preprocess.empty() &&
+        !has_former_rules(plan.data.source_of("train").options) && coding->finds(exclusive, known)) {
         plan.layers.front().columns = {.finds_exclusive_bits = true};
     }
     return datasets;
@@ -170,7 +176,7 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
          (trains_on_all && (train.integer("epochs") == 0 || !settings.at("model.hidden.units").empty())));
     const bool lacks_rows = trains_on_all && plan.layers.front().train.early_stopping;
     const bool searches = tuner && !is_settled && !lacks_rows && is_plain(plan) && settings.find("layers") == nullptr;
-    std::vector<NamedDataset> datasets = read_as_chosen(session, settings, plan);
+    std::vector<Table> datasets = read_as_chosen(session, settings, plan);
     const auto search = [&](Setup& setup, const Node& config) {
         if (before_trials) {
             before_trials();
@@ -187,7 +193,7 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
         return setup;
     }
 
-    if (choose_validation(session, split_plan.data, datasets.front().data.rows.count(), trains_on_all) == 0) {
+    if (choose_validation(session, split_plan.data, datasets.front().rows.count(), trains_on_all) == 0) {
         return prepare_coded(session, config, std::move(plan), std::move(datasets));
     }
     std::optional<Setup> split;

@@ -8,7 +8,7 @@ namespace harmonium {
 bool leaves_choices(const Plan& plan);
 
 /// `read_planned` for such a plan, which gets the choices that bear on reading.
-std::vector<NamedDataset> read_as_chosen(Session& session, const Node& settings, Plan& plan);
+std::vector<Table> read_as_chosen(Session& session, const Node& settings, Plan& plan);
 
 /// `prepare_run` for a run without a config file. It chooses what `settings` leave open, from the rows and from trial
 /// runs, and says what it chose. Its work is counted and not timed, so the same input gives the same plan.

@@ -1,5 +1,4 @@
 #include "tools/choose/coding.hpp"
-#include "engine/data/column_types.hpp"
 
 #include "engine/model/pipeline.hpp"
 #include "host/defaults.hpp"
@@ -19,16 +18,16 @@ template <class Test> double share_of(const Rows& rows, const Test& holds) {
     return static_cast<double>(count) / rows.count() / rows.width();
 }
 
-bool takes_only(const std::vector<NamedDataset>& datasets, float low, float high) {
-    return std::ranges::all_of(datasets, [&](const NamedDataset& named) {
-        return named.split == "test" || share_of(named.data.rows, [&](float value) {
-                                            return value != low && value != high && !std::isnan(value);
-                                        }) == 0;
+bool takes_only(const std::vector<Table>& datasets, float low, float high) {
+    return std::ranges::all_of(datasets, [&](const Table& data) {
+        return data.split == "test" || share_of(data.rows, [&](float value) {
+                                           return value != low && value != high && !std::isnan(value);
+                                       }) == 0;
     });
 }
 
 /// Strokes on a ground: most pixels are near one end of the range, and both ends are in use.
-bool is_drawing(const Dataset& data, float low, float high) {
+bool is_drawing(const Table& data, float low, float high) {
     constexpr int fewest_pixels = 64;
     const float margin = (high - low) / 4;
     const bool has_grey_range = (low == 0 || low == -1) && (high == 1 || high == 255);
@@ -42,25 +41,26 @@ bool is_drawing(const Dataset& data, float low, float high) {
 
 } // namespace
 
-bool wants_own_types(const std::vector<NamedDataset>& datasets) {
+bool wants_own_types(const ColumnCoding& coding, const std::vector<Table>& datasets, const Table& known) {
+    using enum ColumnCoding::Finding;
     // A wider matrix is rather a signal than a table, and bins would make it many times as wide again.
     constexpr int widest = 128;
-    const Dataset& data = datasets.front().data;
+    const Table& data = datasets.front();
     const bool is_named = !data.columns.names.empty();
     return !data.columns.notations.empty() ||
            (choose_coding(datasets).unit == defaults::real_unit &&
-            (has_discrete_columns(data) ||
-             (!data.image && (is_named || (data.rows.width() <= widest && has_ordinal_columns(data))))));
+            (coding.finds(discrete, data) ||
+             (!data.image && (is_named || (data.rows.width() <= widest && coding.finds(ordinal, known))))));
 }
 
-bool leaves_unit_interval(Session& session, const std::vector<Choice>& steps, const NamedDataset& training) {
-    Rows rows = training.data.rows;
+bool leaves_unit_interval(Session& session, const std::vector<Choice>& steps, const Table& training) {
+    Rows rows = training.rows;
     const auto apply = [&] { Pipeline(session, steps, rows.width()).apply(rows, training.origin, Random(0, "trial")); };
     return !is_allowed(apply) || share_of(rows, [](float value) { return value < 0 || value > 1; }) > 0;
 }
 
-Coding choose_coding(const std::vector<NamedDataset>& datasets) {
-    const Dataset& training = datasets.front().data;
+Coding choose_coding(const std::vector<Table>& datasets) {
+    const Table& training = datasets.front();
     const Moments moments(training.rows);
     const float low = std::ranges::min(moments.minimum);
     const float high = std::ranges::max(moments.maximum);

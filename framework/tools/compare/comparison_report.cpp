@@ -75,7 +75,7 @@ std::vector<std::string> troubles_of(const std::vector<Outcome>& outcomes) {
     return troubles;
 }
 
-std::string csv_of(const Table& table) {
+std::string csv_of(const TextTable& table) {
     std::string csv;
     for (const auto& row : table) {
         csv += csv_line(row);
@@ -84,7 +84,7 @@ std::string csv_of(const Table& table) {
 }
 
 /// The lines of results.csv as objects, with numbers as numbers.
-Json objects_of(const Table& table) {
+Json objects_of(const TextTable& table) {
     const std::set<std::string> numeric{"seed", "fold", "value", "stderr", "value_input_space", "noise_gap"};
     Json objects = Json::array();
     for (std::size_t row = 1; row < table.size(); ++row) {
@@ -107,9 +107,9 @@ ComparisonResults write_comparison_report(Session& session, const fs::path& comp
     const std::vector<Outcome> outcomes = read_outcomes(session, comparison, manifest);
     const std::vector<Cell> cells = cells_of(outcomes);
     const std::string split = main_split(cells);
-    const Table means = means_table(cells, split);
-    const Table differences = differences_table(cells);
-    const Table results = results_rows(outcomes);
+    const TextTable means = means_table(cells, split);
+    const TextTable differences = differences_table(cells);
+    const TextTable results = results_rows(outcomes);
     std::vector<std::string> troubles = space_warnings(cells);
     std::ranges::move(tuning_warnings(outcomes, cells), std::back_inserter(troubles));
     std::ranges::move(also_warnings(outcomes), std::back_inserter(troubles));
@@ -145,7 +145,7 @@ ComparisonResults write_comparison_report(Session& session, const fs::path& comp
         page.table(differences);
     }
     for (const std::string other : {"validation", "train"}) {
-        if (const Table table = means_table(cells, other); other != split && table.front().size() > 1) {
+        if (const TextTable table = means_table(cells, other); other != split && table.front().size() > 1) {
             page.heading(text("On the ", other, " rows"));
             page.table(table);
         }

@@ -229,11 +229,11 @@ std::string main_split(const std::vector<Cell>& cells) {
     return "train";
 }
 
-Table means_table(const std::vector<Cell>& cells, const std::string& split) {
+TextTable means_table(const std::vector<Cell>& cells, const std::string& split) {
     const std::vector<Column> columns = columns_of(cells, split);
     const bool is_main = split == main_split(cells);
     const bool is_tuned = std::ranges::any_of(cells, [](const Cell& cell) { return !cell.job().tune.empty(); });
-    Table table{{"variant"}};
+    TextTable table{{"variant"}};
     std::ranges::transform(columns, std::back_inserter(table.front()), &Column::title);
     for (const Cell& cell : cells) {
         table.push_back({cell.name});
@@ -271,10 +271,10 @@ std::vector<CellValues> values_of(const std::vector<Cell>& cells, const std::str
     return all;
 }
 
-Table differences_table(const std::vector<Cell>& cells) {
+TextTable differences_table(const std::vector<Cell>& cells) {
     std::vector<Column> columns = columns_of(cells, main_split(cells));
     std::erase_if(columns, [](const Column& column) { return column.split == "noise"; });
-    Table table{{"variant"}};
+    TextTable table{{"variant"}};
     std::ranges::transform(columns, std::back_inserter(table.front()), &Column::title);
     for (const Cell& cell : cells) {
         const Cell& reference = reference_of(cell, cells);
@@ -288,7 +288,7 @@ Table differences_table(const std::vector<Cell>& cells) {
             table.back().push_back(found.obstacle.empty() ? interval_text(found.values) : "other space");
         }
     }
-    return table.size() > 1 ? table : Table();
+    return table.size() > 1 ? table : TextTable();
 }
 
 std::vector<std::string> space_warnings(const std::vector<Cell>& cells) {
@@ -330,9 +330,9 @@ std::vector<std::string> also_warnings(const std::vector<Outcome>& outcomes) {
     return warnings;
 }
 
-Table results_rows(const std::vector<Outcome>& outcomes) {
+TextTable results_rows(const std::vector<Outcome>& outcomes) {
     const std::vector<std::string> paths = paths_of(outcomes);
-    Table table{
+    TextTable table{
         header_of({"split", "estimator", "value"}, paths, {"stderr", "value_input_space", "noise_gap", "failure"})};
     for (const Outcome& outcome : outcomes) {
         if (outcome.chosen && !outcome.failure.empty()) {
@@ -351,9 +351,9 @@ Table results_rows(const std::vector<Outcome>& outcomes) {
     return table;
 }
 
-Table job_rows(const std::vector<Outcome>& outcomes, const std::string& tune_by) {
+TextTable job_rows(const std::vector<Outcome>& outcomes, const std::string& tune_by) {
     const std::vector<std::string> paths = paths_of(outcomes);
-    Table table{header_of({"folder"}, paths, {"tuning_value", "chosen", "training_seconds", "updates", "failure"})};
+    TextTable table{header_of({"folder"}, paths, {"tuning_value", "chosen", "training_seconds", "updates", "failure"})};
     for (const Outcome& outcome : outcomes) {
         table.push_back(
             line_of(outcome.job, {job_folder("", outcome.job).string()}, paths,

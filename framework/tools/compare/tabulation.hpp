@@ -17,7 +17,7 @@ std::string main_split(const std::vector<Cell>& cells);
 
 /// A row for each cell, with each estimator's mean and standard error on a split. The main split's table
 /// also has the noise rows' likelihood, the gap, the time and the tuned values.
-Table means_table(const std::vector<Cell>& cells, const std::string& split);
+TextTable means_table(const std::vector<Cell>& cells, const std::string& split);
 
 /// A column of that table, before its means are taken.
 struct CellValues {
@@ -37,7 +37,7 @@ std::vector<CellValues> values_of(const std::vector<Cell>& cells, const std::str
 
 /// Each cell less the first variant's with the same grid values, paired by seed and fold, with 95%
 /// intervals from Student's t. Empty if nothing pairs. Values in different spaces have no difference.
-Table differences_table(const std::vector<Cell>& cells);
+TextTable differences_table(const std::vector<Cell>& cells);
 
 /// A sentence for each cell with values that cannot be set against the first cell's, or its reference's.
 std::vector<std::string> space_warnings(const std::vector<Cell>& cells);
@@ -46,9 +46,9 @@ std::vector<std::string> space_warnings(const std::vector<Cell>& cells);
 std::vector<std::string> also_warnings(const std::vector<Outcome>& outcomes);
 
 /// The content of results.csv: a line for each measurement of a chosen job, or for its failure.
-Table results_rows(const std::vector<Outcome>& outcomes);
+TextTable results_rows(const std::vector<Outcome>& outcomes);
 
 /// The content of jobs.csv: a line for every job, tuning candidates included.
-Table job_rows(const std::vector<Outcome>& outcomes, const std::string& tune_by);
+TextTable job_rows(const std::vector<Outcome>& outcomes, const std::string& tune_by);
 
 } // namespace harmonium

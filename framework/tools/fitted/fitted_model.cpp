@@ -8,7 +8,7 @@
 
 namespace harmonium {
 
-Asked Asked::of(const Dataset& rows, const char* missing, const char* name) {
+Asked Asked::of(const Table& rows, const char* missing, const char* name) {
     Asked asked{{.path = name}, &rows};
     asked.data.add("missing", missing);
     return asked;
@@ -40,7 +40,7 @@ void FittedModel::set_temperature(double temperature) {
 
 Application FittedModel::read(Asked rows, Purpose purpose, bool fields_wanted) {
     const bool is_inquiry = purpose == Purpose::inquiry || purpose == Purpose::description;
-    if ((is_inquiry || stack.intake.keeps_gaps) && rows.data.find("missing") == nullptr) {
+    if ((is_inquiry || stack.schema.keeps_gaps) && rows.data.find("missing") == nullptr) {
         rows.data.add("missing", "keep");
     }
     const Choice source =

@@ -7,10 +7,10 @@ namespace harmonium {
 /// The rows of a question: a reader's config node, with the rows themselves if they are in memory.
 struct Asked {
     Node data;
-    const Dataset* in_memory = nullptr;
+    const Table* in_memory = nullptr;
 
     /// `missing` is what becomes of missing values.
-    static Asked of(const Dataset& rows, const char* missing, const char* name = "data");
+    static Asked of(const Table& rows, const char* missing, const char* name = "data");
 };
 
 /// What `sample` is to draw.

@@ -1,5 +1,7 @@
 #include "tools/report/column_charts.hpp"
 
+#include "engine/model/coded_units.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -28,9 +30,8 @@ double largest_magnitude(const std::vector<double>& values) {
 } // namespace
 
 ColumnCharts::ColumnCharts(const Stack& model, const Rows& rows)
-    : names_(model.preprocess.codebook ? model.preprocess.codebook->unit_names(model.intake.columns)
-                                       : model.intake.columns.names),
-      moments_(rows), is_coded_(model.preprocess.codebook.has_value()),
+    : names_(model.preprocess.coding ? unit_names(*model.preprocess.coding, model.schema) : model.schema.names),
+      moments_(rows), is_coded_(model.preprocess.coding != nullptr),
       standardizes_(!model.image && !is_coded_ && !model.stages.front().model->is_discrete()) {
     if (std::ssize(names_) != rows.width()) {
         names_.clear();

@@ -15,7 +15,7 @@ class ColumnCharts {
     /// Whether columns are measured from their means in their standard deviations, as real-valued ones of a table are.
     bool standardizes() const { return standardizes_; }
     double unit(int column) const;
-    /// What columns are measured in if they are not standardised here: a table's codebook may have done so already.
+    /// What columns are measured in if they are not standardised here: a table's coding may have done so already.
     const char* unit_name() const { return is_coded_ ? "model's unit" : "data's unit"; }
     Rows standardized(const Rows& rows) const;
 

@@ -1,11 +1,11 @@
 #include "tools/report/histograms.hpp"
 
 #include "engine/data/notation.hpp"
-#include "engine/data/number_types.hpp"
 #include "engine/data/words.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/data/lattice.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -115,7 +115,7 @@ double distance_between(const std::array<Shares, 2>& both) {
 
 } // namespace
 
-std::vector<Figure> histograms(const Columns& columns, const Rows& rows, std::span<const float> weights,
+std::vector<Figure> histograms(const Schema& columns, const Rows& rows, std::span<const float> weights,
                                const Rows& samples) {
     constexpr std::size_t most_shown = 30;
     constexpr int most_compared = 300;

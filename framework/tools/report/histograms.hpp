@@ -9,7 +9,7 @@ inline constexpr std::string_view histogram_name = "histogram-";
 
 /// Each column's distribution in the training rows and in samples, both in the table's own columns. Of a wide table it
 /// shows those that differ most.
-std::vector<Figure> histograms(const Columns& columns, const Rows& rows, std::span<const float> weights,
+std::vector<Figure> histograms(const Schema& columns, const Rows& rows, std::span<const float> weights,
                                const Rows& samples);
 
 } // namespace harmonium

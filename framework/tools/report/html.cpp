@@ -68,7 +68,7 @@ void Page::paragraph(const std::string& words) { body_ += text("<p>", shown(word
 void Page::warning(const std::string& words) { body_ += text("<p class=\"warning\">", shown(words), "</p>\n"); }
 void Page::chart(const std::string& svg) { body_ += text("<figure>", svg, "</figure>"); }
 
-void Page::table(const Table& cells) {
+void Page::table(const TextTable& cells) {
     body_ += "<div class=\"wide\"><table>\n";
     for (const auto& row : cells) {
         const bool is_head = &row == cells.data();

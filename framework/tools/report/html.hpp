@@ -20,7 +20,7 @@ class Page {
     void paragraph(const std::string& words);
     void warning(const std::string& words);
     /// The first row holds the column names, and the first column the row names.
-    void table(const Table& cells);
+    void table(const TextTable& cells);
     void facts(const std::vector<std::pair<std::string, std::string>>& pairs);
     void listing(const std::string& summary, const std::string& content);
     /// Figures stand side by side as far as they fit. `svg` is markup.

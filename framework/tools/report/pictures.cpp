@@ -88,11 +88,11 @@ class Painter {
                              typical_rows(session_, first, parts->front().split, most_rows, random_.branch("gaps")));
         }
         const Rows* data = typical_ ? &typical_->split.rows : nullptr;
-        if (first.width == 2 && has_density && !model_.preprocess.codebook) {
+        if (first.width == 2 && has_density && !model_.preprocess.coding) {
             save("density.svg", density_map(model_, data),
                  "Contours of the log-density, one nat apart, in the model's own space.");
         }
-        if (first.rbm() != nullptr && !model_.intake.columns.alphabet.empty()) {
+        if (first.rbm() != nullptr && !model_.schema.alphabet.empty()) {
             draw_sequences(*first.rbm());
         }
         if (data != nullptr) {
@@ -151,7 +151,7 @@ class Painter {
         }
     }
 
-    bool has_tiles() const { return model_.image && !model_.preprocess.codebook; }
+    bool has_tiles() const { return model_.image && !model_.preprocess.coding; }
     int most_filters() const { return has_tiles() ? most_tiles : most_stripes; }
 
     /// None if the model is no distribution, which must not cost it its report.
@@ -183,7 +183,7 @@ class Painter {
         const Split some = Split{.origin = {}, .rows = *training.table, .weights = training.split.weights}.select(
             evenly_spaced(most_rows, training.table->count()));
         for (const Figure& figure :
-             histograms(model_.intake.columns, some.rows, some.weights, model_.preprocess.invert(samples, random))) {
+             histograms(model_.schema, some.rows, some.weights, model_.preprocess.invert(samples, random))) {
             save(figure.name, figure.chart, figure.caption);
         }
     }
@@ -217,7 +217,7 @@ class Painter {
         if (directions.count() == 0) {
             return;
         }
-        if (model_.preprocess.codebook) {
+        if (model_.preprocess.coding) {
             if (columns_) {
                 save(as_chart(name), columns_->directions(directions, x_label), caption);
             }
@@ -258,7 +258,7 @@ class Painter {
             activity = Moments(hidden_means(first, typical_->loader(session_.backend(), rows_for_activity))).mean;
             std::ranges::stable_sort(order, std::greater(), [&](int unit) { return activity[unit]; });
         }
-        if (model_.intake.columns.alphabet.empty()) {
+        if (model_.schema.alphabet.empty()) {
             draw_filters(first, order, layer, !activity.empty());
         }
         draw_annealed();
@@ -294,7 +294,7 @@ class Painter {
 
     void draw_sequences(const Rbm& rbm) {
         constexpr int most_sites = 1500;
-        const std::string& alphabet = model_.intake.columns.alphabet;
+        const std::string& alphabet = model_.schema.alphabet;
         if (!rbm.data_units().indexed || rbm.data_units().columns() != model_.stages.front().width ||
             rbm.hidden().size() == 0) {
             return;
@@ -404,7 +404,7 @@ void remove_pictures(const fs::path& folder) {
 std::vector<Picture> list_pictures(const fs::path& folder) {
     const fs::path index = folder / picture_index;
     std::vector<Picture> pictures;
-    for (const auto& row : is_picture_index(index) ? parse_csv(read_file(index)) : Table()) {
+    for (const auto& row : is_picture_index(index) ? parse_csv(read_file(index)) : TextTable()) {
         if (fs::is_regular_file(folder / row.front())) {
             pictures.push_back({folder / row.front(), row[1]});
         }

@@ -92,7 +92,7 @@ void add_mistakes(Page& page, const Summary& summary, const Measurement& measure
         return;
     }
     mistakes.resize(std::min(mistakes.size(), most_shown));
-    Table table{{"true", "predicted", "rows"}};
+    TextTable table{{"true", "predicted", "rows"}};
     for (const auto& [truth, predicted, count] : mistakes) {
         table.push_back({summary.classes[truth], summary.classes[predicted], text(count)});
     }
@@ -109,7 +109,7 @@ void add_confusion(Page& page, const Summary& summary, const Measurement& measur
         add_mistakes(page, summary, measurement);
         return;
     }
-    Table table{{"true \\ predicted"}};
+    TextTable table{{"true \\ predicted"}};
     for (std::size_t row = 0; row < classes; ++row) {
         table.front().push_back(summary.classes[row]);
         table.push_back({summary.classes[row]});
@@ -138,7 +138,7 @@ void add_imputation(Page& page, const Summary& summary) {
                            text(std::round(1000 * pair[1]) / 1000)}});
         }
     }
-    Table table{{"column", "figure", "model", "mean or mode"}};
+    TextTable table{{"column", "figure", "model", "mean or mode"}};
     for (const auto& [gain, line] : lines) {
         table.push_back(line);
     }
@@ -207,7 +207,7 @@ void add_trials(Page& page, const std::vector<TrialRecord>& trials) {
     if (trials.empty()) {
         return;
     }
-    Table table{{"trial", "validation log-likelihood", ""}};
+    TextTable table{{"trial", "validation log-likelihood", ""}};
     for (const TrialRecord& trial : trials) {
         table.push_back({trial.description, trial.remark.empty() ? rounded(trial.value) : "",
                          trial.is_chosen ? "chosen" : trial.remark});

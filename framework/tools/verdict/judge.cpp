@@ -148,7 +148,7 @@ class Judge {
                           training_rows / (setup_.parts.front().split.rows.has_gaps() ? 10 : 1) / (trial_ ? 4 : 1)),
                     log_z.highest() - log_z.value, log_z.value - log_z.lowest(), 0.001 * first_.width);
             if (const std::vector<Pipeline::Step>& steps = setup_.model.preprocess.steps();
-                !steps.empty() && !setup_.model.preprocess.codebook) {
+                !steps.empty() && !setup_.model.preprocess.coding) {
                 verdict_.space = goes_back(held_out_) && held_out_.input_space
                                      ? held_out_.input_space->name
                                      : "the output of " + steps.back().choice.name();
@@ -223,7 +223,7 @@ class Judge {
     void judge_shares(const Evidence& evidence) {
         const auto percent = [](double share) { return text(std::lround(100 * share), "%"); };
         const auto as_units = [&](const Rows& rows) {
-            return setup_.model.preprocess.codebook ? setup_.model.preprocess.codebook->to_units(rows) : rows;
+            return setup_.model.preprocess.coding ? setup_.model.preprocess.to_input_columns(rows) : rows;
         };
         const Split rows = typical_rows(session_, first_, setup_.parts.front().split,
                                         std::min(2 * evidence.samples.count(), 2000), Random(setup_.plan.seed, "gaps"));

@@ -13,7 +13,8 @@ namespace {
 
 /// One column of the rows, and how its masked cells have fared.
 struct Column {
-    Cells::Column about;
+    std::string name;
+    CodedColumn about;
     /// Its visible units.
     int first;
     int units;
@@ -24,7 +25,7 @@ struct Column {
     double loss = 0;
     double baseline_loss = 0;
 
-    bool is_category() const { return is_indexed ? about.bin_means.empty() : support.values == 2; }
+    bool is_category() const { return is_indexed ? about.bins.empty() : support.values == 2; }
 
     /// The likeliest category or the mean number, from the means of its units.
     double guess(std::span<const double> means) const {
@@ -32,8 +33,10 @@ struct Column {
             const bool is_high = 2 * means[0] > support.low + support.high;
             return !is_category() ? means[0] : is_high ? support.high : support.low;
         }
-        return is_category() ? static_cast<double>(std::ranges::max_element(means) - means.begin())
-                             : std::inner_product(means.begin(), means.end(), about.bin_means.begin(), 0.0);
+        return is_category()
+                   ? static_cast<double>(std::ranges::max_element(means) - means.begin())
+                   : std::inner_product(means.begin(), means.end(), about.bins.begin(), 0.0, std::plus(),
+                                        [](double share, const CodedColumn::Bin& bin) { return share * bin.mean; });
     }
 
     double loss_of(double guessed, double truth) const {
@@ -138,8 +141,10 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
             for (int own = 0; group.holds_data() && own < group.columns(); ++own) {
                 const int units = group.size / group.columns();
                 const std::size_t col = columns.size();
-                columns.push_back({col < cells_.columns.size() ? cells_.columns[col] : Cells::Column{text(col + 1)},
-                                   group.first + own * units, units, group.indexed, group.unit->support()});
+                const bool is_known = col < cells_.columns.size();
+                columns.push_back({is_known ? cells_.names[col] : text(col + 1),
+                                   is_known ? cells_.columns[col] : CodedColumn(), group.first + own * units, units,
+                                   group.indexed, group.unit->support()});
             }
         }
         return columns;
@@ -156,8 +161,10 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
             for (int row = 0; row < in.rows; ++row) {
                 cells_.table->read(*next++, view_of(numbers));
                 for (int col = 0; col < in.cols; ++col) {
-                    const Cells::Column& about = columns[col].about;
-                    out(row, col) = about.bin_means.empty() ? in(row, col) : numbers[about.in_table];
+                    const CodedColumn& about = columns[col].about;
+                    out(row, col) = about.bins.empty()
+                                        ? in(row, col)
+                                        : static_cast<float>(numbers[about.column()] - about.offset(view_of(numbers)));
                 }
             }
         });
@@ -178,7 +185,7 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
                 const double error = column.is_category() ? loss : std::sqrt(loss / moments.variance[col]);
                 errors[side] += error;
                 figures[figure][side].push_back(column.is_category() ? 1 - error : error);
-                result.series[text(figure, ".", column.about.name)].push_back(figures[figure][side].back());
+                result.series[text(figure, ".", column.name)].push_back(figures[figure][side].back());
             }
         }
         for (const auto& [figure, values] : figures) {

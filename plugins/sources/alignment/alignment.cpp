@@ -128,10 +128,10 @@ class Alignment final : public Source {
         return likeness(extension, with_plain_spaces(as_text(head)));
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         Records records = read_records(options_);
         if (request.labels_only && records.format == "plain") { // such as POSITIVE and NEGATIVE
-            Dataset words;
+            Table words;
             std::ranges::transform(records.sequences, std::back_inserter(words.labels), &Sequence::letters);
             return words;
         }
@@ -143,13 +143,13 @@ class Alignment final : public Source {
         if (!request.columns.alphabet.empty()) {
             doubt_proteins(records, tally, alphabet);
         }
-        Dataset data{
-            .rows = encode(records, alphabet),
-            .decisions = {text("format: ", records.format),
-                          text("alphabet: ", alphabet.name, ", numbered from 0: ", alphabet.letters)},
-            .columns = {.alphabet = std::string(alphabet.letters)},
-            .settled = {{"format", records.format},
-                        {"alphabet", std::string(alphabet.name == own_name ? alphabet.letters : alphabet.name)}}};
+        Table data{.rows = encode(records, alphabet),
+                   .decisions = {text("format: ", records.format),
+                                 text("alphabet: ", alphabet.name, ", numbered from 0: ", alphabet.letters)},
+                   .columns = {.alphabet = std::string(alphabet.letters),
+                               .settled = {{"format", records.format},
+                                           {"alphabet", std::string(alphabet.name == own_name ? alphabet.letters
+                                                                                              : alphabet.name)}}}};
         tell_of_losses(records, tally, alphabet);
         if (request.fields_wanted) {
             data.fields = fields_of(records);

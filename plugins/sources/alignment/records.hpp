@@ -28,7 +28,7 @@ struct Records {
     int annotations = 0;
     /// The letters of an alphabet of the user's own, among which * is no stop; or empty.
     std::string own_letters{};
-    /// As in Dataset, and by the first sequence where insertions are not padded.
+    /// As in Table, and by the first sequence where insertions are not padded.
     std::vector<int> site_columns{};
 
     template <class... Parts> InputError error(const Sequence& sequence, const Parts&... parts) const {

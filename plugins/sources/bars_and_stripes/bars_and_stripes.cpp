@@ -23,7 +23,7 @@ class BarsAndStripes final : public Source {
         }
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         const int count = drawn_ > 0 ? drawn_ : 2 << size_;
         require_memory(static_cast<double>(count) * size_ * size_, text(count, " pictures of side ", size_));
         std::vector<std::uint8_t> pixels;

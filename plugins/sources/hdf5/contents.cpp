@@ -140,7 +140,7 @@ bool Contents::has_cells_across(const std::string& name) const {
            (name == "matrix" || name.starts_with("layers/"));
 }
 
-Dataset Contents::numbers(const std::string& name, bool transpose) const {
+Table Contents::numbers(const std::string& name, bool transpose) const {
     std::optional<SparseLayout> layout = sparse_layout(name);
     if (!layout && groups_.contains(name)) {
         throw InputError(path_, ": ", in_quotes(name), " is a column that can only be labels; name another variable");
@@ -155,7 +155,7 @@ Dataset Contents::numbers(const std::string& name, bool transpose) const {
                        text(path_, ": ", in_quotes(name)));
 }
 
-Dataset Contents::labels(const std::string& name) const {
+Table Contents::labels(const std::string& name) const {
     if (groups_.contains(name) && is_column(name)) {
         const bool is_coded = has(name, "codes");
         std::vector<std::string> words = labels(name + (is_coded ? "/categories" : "/values")).labels;
@@ -174,7 +174,7 @@ Dataset Contents::labels(const std::string& name) const {
     if (!groups_.contains(name) && open(name).holds_words()) {
         return {.rows = {}, .labels = open(name).words()};
     }
-    Dataset data = numbers(name, false);
+    Table data = numbers(name, false);
     data.labels = as_labels(data.rows, text(path_, ": ", in_quotes(name)));
     return data;
 }

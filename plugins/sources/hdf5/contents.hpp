@@ -21,8 +21,8 @@ class Contents {
     /// Whether the format has a column for each cell, though the variable is dense.
     bool has_cells_across(const std::string& name) const;
 
-    Dataset numbers(const std::string& name, bool transpose) const;
-    Dataset labels(const std::string& name) const;
+    Table numbers(const std::string& name, bool transpose) const;
+    Table labels(const std::string& name) const;
     /// The genes of a matrix of cells, or none.
     std::vector<std::string> column_names(const std::string& name) const;
 

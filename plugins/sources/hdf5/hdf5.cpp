@@ -9,7 +9,7 @@ constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
 
 /// A grid has places with no value at any time, as land in a map of the sea. They are left out, and the others are
 /// named by their place, from 1, so that a later file keeps the same.
-void drop_empty_places(Dataset& data, const ReadRequest& request, const std::string& path, Host& host) {
+void drop_empty_places(Table& data, const ReadRequest& request, const std::string& path, Host& host) {
     const int width = data.rows.width();
     const bool is_later = request.width > 0;
     if (!data.columns.names.empty() || (is_later ? request.columns.names.empty() : !data.rows.has_gaps())) {
@@ -38,7 +38,7 @@ void drop_empty_places(Dataset& data, const ReadRequest& request, const std::str
     data.rows = select_columns(data.rows, kept);
     data.columns.names = std::move(names);
     data.image = {};
-    data.settled["places"] = text(width);
+    data.columns.settled["places"] = text(width);
 }
 
 class Hdf5 final : public Source {
@@ -80,7 +80,7 @@ class Hdf5 final : public Source {
         return is_named && head.find('\0') != std::string_view::npos ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         const std::string& path = options_.text("file");
         if (InputFile(path).gzipped()) {
             throw InputError(path, ": HDF5 cannot be read inside gzip; run gunzip on it");
@@ -103,12 +103,11 @@ class Hdf5 final : public Source {
         }
         const bool is_across = contents.has_cells_across(variable.name);
         const bool transpose = is_across || is_transposed(given, request, transposed_width, host_);
-        Dataset data =
-            request.labels_only ? contents.labels(variable.name) : contents.numbers(variable.name, transpose);
+        Table data = request.labels_only ? contents.labels(variable.name) : contents.numbers(variable.name, transpose);
         data.decisions.push_back("variable: " + variable.name);
-        data.settled = {{"variable", variable.name}, {"transpose", transpose && !is_across ? "true" : "false"}};
+        data.columns.settled = {{"variable", variable.name}, {"transpose", transpose && !is_across ? "true" : "false"}};
         if (unpacks) {
-            data.settled["unpacked"] = "true";
+            data.columns.settled["unpacked"] = "true";
         }
         if (!request.labels_only) {
             if (std::vector names = contents.column_names(variable.name);

@@ -18,7 +18,7 @@ class Packing {
     /// Gives NaN for those that mark a missing value, and scales the others.
     void unpack(std::span<double> numbers) const;
     bool marks_gaps() const { return !marks_.empty() || std::isfinite(low_) || std::isfinite(high_); }
-    /// For Dataset::decisions; empty if nothing changes.
+    /// For Table::decisions; empty if nothing changes.
     std::string description() const;
 
   private:

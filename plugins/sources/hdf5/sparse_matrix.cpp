@@ -6,8 +6,8 @@
 
 namespace harmonium::hdf5 {
 
-Dataset read_sparse(const StoredArray& values, const StoredArray& indices, const StoredArray& starts,
-                    SparseLayout layout, const std::string& origin) {
+Table read_sparse(const StoredArray& values, const StoredArray& indices, const StoredArray& starts, SparseLayout layout,
+                  const std::string& origin) {
     SparseArray matrix(static_cast<double>(layout.rows), static_cast<double>(layout.columns), origin);
     const std::uint64_t lines = layout.is_by_column ? layout.columns : layout.rows;
     const auto length = static_cast<double>(layout.is_by_column ? layout.rows : layout.columns);
@@ -32,7 +32,7 @@ Dataset read_sparse(const StoredArray& values, const StoredArray& indices, const
             matrix.add(layout.is_by_column ? place : line, layout.is_by_column ? line : place, numbers[entry]);
         }
     }
-    Dataset data = std::move(matrix).finish();
+    Table data = std::move(matrix).finish();
     data.decisions.push_back(text("sparse matrix: ", layout.rows, " x ", layout.columns));
     return data;
 }

@@ -12,7 +12,7 @@ struct SparseLayout {
 };
 
 /// The matrix that SciPy has as `data`, `indices` and `indptr`. `origin` names it in messages.
-Dataset read_sparse(const StoredArray& values, const StoredArray& indices, const StoredArray& starts,
-                    SparseLayout layout, const std::string& origin);
+Table read_sparse(const StoredArray& values, const StoredArray& indices, const StoredArray& starts, SparseLayout layout,
+                  const std::string& origin);
 
 } // namespace harmonium::hdf5

@@ -134,7 +134,7 @@ void StoredArray::read(hid_t type, hid_t memory_space, hid_t file_space, void* o
     throw InputError(message);
 }
 
-Dataset StoredArray::numbers(bool transpose) const {
+Table StoredArray::numbers(bool transpose) const {
     if (!holds_numbers()) {
         throw InputError(origin_, holds_words() ? " is text, which can only be labels; name another variable"
                                                 : " is no array of real numbers; name another variable, or save its "
@@ -149,7 +149,7 @@ Dataset StoredArray::numbers(bool transpose) const {
     }
     const Packing packing = unpacks_ ? Packing(id_, origin_) : Packing();
     Slabs slabs(*this, packing, transpose);
-    Dataset data = read_array(slabs, layout);
+    Table data = read_array(slabs, layout);
     // The type that it names is that of the slabs, and not the file's.
     std::string& description = data.decisions.back();
     description.erase(description.rfind(" of "));

@@ -2,7 +2,7 @@
 
 #include "library.hpp"
 
-#include <harmonium/data/binary_array.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 
 namespace harmonium::hdf5 {
 
@@ -19,7 +19,7 @@ class StoredArray {
     bool holds_words() const;
 
     /// The first axis counts the rows, or with `transpose` the last.
-    Dataset numbers(bool transpose) const;
+    Table numbers(bool transpose) const;
     std::vector<std::string> words() const;
     /// All its numbers as they are stored, in float64.
     std::vector<double> list() const;

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <harmonium/data/binary_array.hpp>
 #include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <optional>
 
 using namespace harmonium;
@@ -28,7 +28,7 @@ class Idx final : public Source {
         return extension == ".idx" || extension.ends_with("-ubyte") ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         InputFile file(path_);
         std::string magic(4, 0);
         file.read(magic.data(), magic.size(), "the header");
@@ -45,9 +45,9 @@ class Idx final : public Source {
                 size = size * 256 + digit;
             }
         }
-        Dataset data = read_array(file, *layout);
+        Table data = read_array(file, *layout);
         file.require_end();
-        data.settled["divide"] = options_.text("divide") == "auto" ? "1" : options_.text("divide");
+        data.columns.settled["divide"] = options_.text("divide") == "auto" ? "1" : options_.text("divide");
         if (divisor_ != 1 && !request.labels_only) {
             divide(data);
         }
@@ -64,7 +64,7 @@ class Idx final : public Source {
         return static_cast<float>(divisor);
     }
 
-    void divide(Dataset& data) const {
+    void divide(Table& data) const {
         const Moments moments(data.rows);
         const float largest = std::max(std::ranges::max(moments.maximum), -std::ranges::min(moments.minimum));
         // The divisor may be the training file's, and rows of nearly 0 would get a better likelihood than the true.

@@ -18,9 +18,9 @@ class LaplaceMixture final : public Source {
     explicit LaplaceMixture(const Context& context)
         : count_(context.options.integer("rows")), width_(context.options.integer("sources")) {}
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         require_memory(static_cast<double>(count_) * width_ * sizeof(float), "the rows of laplace_mixture");
-        Dataset data{.rows = Rows(width_), .mixing = draw_mixing(request.shared)};
+        Table data{.rows = Rows(width_), .mixing = draw_mixing(request.shared)};
         data.rows.reserve(count_);
         const View<const double> mixing = view_of(data.mixing, width_, width_);
         constexpr int block = 256;

@@ -35,10 +35,10 @@ class Reader {
     Reader(const Options& options, const ReadRequest& request)
         : options_(options), request_(request), file_(options), first_index_(least_index(options)) {}
 
-    Dataset read(Host& host) {
+    Table read(Host& host) {
         const int width = choose_width(request_.width);
         require_room(width);
-        Dataset data{Rows::sparse(static_cast<int>(rows_), width)};
+        Table data{Rows::sparse(static_cast<int>(rows_), width)};
         data.labels.reserve(rows_);
         std::vector<int> columns;
         std::vector<float> values;
@@ -68,7 +68,7 @@ class Reader {
             data.rows.append(columns, values);
         }
         rounding.report(data);
-        data.settled["first_index"] = text(first_index_);
+        data.columns.settled["first_index"] = text(first_index_);
         data.decisions.push_back(text("indices: ", first_index_, " to ", width - 1 + first_index_));
         report(host, data, skipped);
         return data;
@@ -77,7 +77,7 @@ class Reader {
   private:
     static constexpr int lines_between_checks = 1 << 16;
 
-    void report(Host& host, Dataset& data, std::int64_t skipped) const {
+    void report(Host& host, Table& data, std::int64_t skipped) const {
         const auto tell = [&](const std::string& decision) {
             data.decisions.push_back(decision);
             host.notice(text(file_.path(), ": ", decision));
@@ -238,7 +238,7 @@ class Libsvm final : public Source {
         return Match::no;
     }
 
-    Dataset read(ReadRequest& request) override { return Reader(options_, request).read(host_); }
+    Table read(ReadRequest& request) override { return Reader(options_, request).read(host_); }
 
   private:
     static bool holds_pairs(std::string_view line) {

@@ -51,7 +51,7 @@ ArrayLayout element_of(const matvar_t& variable, const std::string& origin) {
 }
 
 /// MATLAB's columns lie in one piece, so the transpose is the same memory read by rows.
-Dataset read_dense(const matvar_t& variable, const std::string& origin, bool transpose) {
+Table read_dense(const matvar_t& variable, const std::string& origin, bool transpose) {
     ArrayLayout layout = element_of(variable, origin);
     layout.shape.assign(variable.dims, variable.dims + variable.rank);
     layout.column_major = !transpose;
@@ -59,7 +59,7 @@ Dataset read_dense(const matvar_t& variable, const std::string& origin, bool tra
         std::ranges::reverse(layout.shape);
     }
     Memory memory(origin, variable.data, variable.nbytes);
-    Dataset data = read_array(memory, layout);
+    Table data = read_array(memory, layout);
     if (transpose && data.image) {
         // So far each picture lies column by column.
         data.image = {data.image.width, data.image.height};
@@ -72,7 +72,7 @@ Dataset read_dense(const matvar_t& variable, const std::string& origin, bool tra
     return data;
 }
 
-Dataset read_sparse(const matvar_t& variable, const std::string& origin, bool transpose) {
+Table read_sparse(const matvar_t& variable, const std::string& origin, bool transpose) {
     const ArrayLayout layout = element_of(variable, origin);
     const auto* sparse = static_cast<const mat_sparse_t*>(variable.data);
     const std::size_t height = variable.dims[0];
@@ -97,7 +97,7 @@ Dataset read_sparse(const matvar_t& variable, const std::string& origin, bool tr
             array.add(static_cast<int>(transpose ? col : row), static_cast<int>(transpose ? row : col), entries[entry]);
         }
     }
-    Dataset data = std::move(array).finish();
+    Table data = std::move(array).finish();
     data.decisions = {text("sparse array: ", data.rows.count(), " x ", data.rows.width())};
     return data;
 }
@@ -148,14 +148,14 @@ class Mat final : public Source {
         return extension == ".mat" ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         const MatFile file(options_.text("file"));
         const Options given = with_training_variables(options_, file.variables(), request, host_);
         const Variable variable = choose_variable(
             given.has("variable") ? file.variables() : candidates(file.variables()), given, "variable", host_);
         const bool transpose = is_transposed(given, request, transposed_width(variable), host_);
-        Dataset data = read_variable(file, variable, transpose, request.labels_only);
-        data.settled = {{"variable", variable.name}, {"transpose", transpose ? "true" : "false"}};
+        Table data = read_variable(file, variable, transpose, request.labels_only);
+        data.columns.settled = {{"variable", variable.name}, {"transpose", transpose ? "true" : "false"}};
         if (given.has("label")) {
             attach_labels(data,
                           read_variable(file, choose_variable(file.variables(), given, "label", host_), transpose, true,
@@ -167,8 +167,8 @@ class Mat final : public Source {
 
   private:
     /// `rows` is the number of labels that are wanted, if it is known.
-    Dataset read_variable(const MatFile& file, const Variable& variable, bool transpose, bool as_label,
-                          int rows = 0) const {
+    Table read_variable(const MatFile& file, const Variable& variable, bool transpose, bool as_label,
+                        int rows = 0) const {
         const std::string origin = text(options_.text("file"), ": ", in_quotes(variable.name));
         const MatFile::Loaded loaded = file.load(variable);
         if (as_label && loaded->class_type == MAT_C_CELL) {
@@ -177,7 +177,7 @@ class Mat final : public Source {
         if (as_label && loaded->class_type == MAT_C_CHAR) {
             return {.rows = {}, .labels = words_of_matrix(*loaded, origin, rows != 1)};
         }
-        Dataset data = (loaded->class_type == MAT_C_SPARSE ? read_sparse : read_dense)(*loaded, origin, transpose);
+        Table data = (loaded->class_type == MAT_C_SPARSE ? read_sparse : read_dense)(*loaded, origin, transpose);
         data.decisions.push_back("variable: " + variable.name);
         data.labels = as_label ? as_labels(data.rows, origin) : data.labels;
         return data;

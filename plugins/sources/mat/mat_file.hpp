@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/data/binary_array.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <matio.h>
 
 namespace harmonium::mat {

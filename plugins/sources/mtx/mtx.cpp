@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <harmonium/data/binary_array.hpp>
 #include <harmonium/data/text_file.hpp>
 #include <harmonium/source.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <harmonium/toolkit/sparse_array.hpp>
 #include <limits>
 
@@ -28,11 +28,11 @@ class Reader {
 
     int height() const { return height_; }
 
-    Dataset read(bool transpose) {
+    Table read(bool transpose) {
         transpose_ = transpose;
         SparseArray array(transpose_ ? width_ : height_, transpose_ ? height_ : width_, file_.path());
         read_entries(array);
-        Dataset data = std::move(array).finish();
+        Table data = std::move(array).finish();
         data.decisions = {text("matrix: ", height_, " x ", width_, ", ", form_)};
         return data;
     }
@@ -190,11 +190,11 @@ class Mtx final : public Source {
         return extension == ".mtx" ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         Reader reader(options_);
         const bool transpose = is_transposed(options_, request, reader.height(), host_);
-        Dataset data = reader.read(transpose);
-        data.settled["transpose"] = transpose ? "true" : "false";
+        Table data = reader.read(transpose);
+        data.columns.settled["transpose"] = transpose ? "true" : "false";
         return data;
     }
 

@@ -12,7 +12,7 @@ class NoiseRows final : public Source {
 
     explicit NoiseRows(const Context& context) : options_(context.options) {}
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         if (request.units == nullptr) {
             throw options_.error("", "noise lives in a model's own space, so it serves only as data { noise { } }");
         }
@@ -20,7 +20,7 @@ class NoiseRows final : public Source {
         const Support support = request.units->unit->support();
         const int block = request.units->unit->block(width);
         const float high = support.bounded() ? support.high : support.low + 1;
-        Dataset data{Rows(width)};
+        Table data{Rows(width)};
         data.rows.reserve(options_.integer("rows"));
         std::vector<float> row(width);
         for (int left = options_.integer("rows"); left > 0; --left) {

@@ -116,9 +116,9 @@ Variable describe(Input& file, std::string name) {
     return {std::move(name), header.shape(), header.holds_numbers()};
 }
 
-Dataset read_npy(Input& file, bool as_label) {
+Table read_npy(Input& file, bool as_label) {
     const Header header(file);
-    Dataset data;
+    Table data;
     if (header.holds_words()) {
         if (!as_label) {
             throw InputError(file.path(), ": the element type is text, and so no plain number; it can only be labels");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/data/binary_array.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 
 namespace harmonium::npy {
 
@@ -10,7 +10,7 @@ inline constexpr std::string_view magic = "\x93NUMPY";
 Variable describe(Input& file, std::string name);
 
 /// With `as_label`, the result has labels and no rows.
-Dataset read_npy(Input& file, bool as_label);
+Table read_npy(Input& file, bool as_label);
 
 struct Numbers {
     std::vector<std::uint64_t> shape;

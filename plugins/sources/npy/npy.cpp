@@ -25,7 +25,7 @@ class Npy final : public Source {
         return extension == ".npy" || extension == ".npz" ? Match::likely : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         InputFile file(options_.text("file"));
         std::string start(2, 0);
         file.read(start.data(), start.size(), "the header");
@@ -45,7 +45,7 @@ class Npy final : public Source {
     }
 
   private:
-    Dataset read_archive(const InputFile& file, const ReadRequest& request) const {
+    Table read_archive(const InputFile& file, const ReadRequest& request) const {
         if (file.gzipped()) {
             throw InputError(file.path(), ": an .npz cannot be read inside gzip; run gunzip on it");
         }
@@ -60,12 +60,12 @@ class Npy final : public Source {
         const Options given = is_sparse ? options_ : with_training_variables(options_, variables, request, host_);
         const auto read_chosen = [&](std::string_view option, bool as_label) {
             const Variable& variable = choose_variable(variables, given, option, host_);
-            Dataset data = read_npy(*archive.open(variable.name + ".npy"), as_label);
+            Table data = read_npy(*archive.open(variable.name + ".npy"), as_label);
             data.decisions.push_back("variable: " + variable.name);
-            data.settled["variable"] = variable.name;
+            data.columns.settled["variable"] = variable.name;
             return data;
         };
-        Dataset data =
+        Table data =
             is_sparse ? read_sparse_matrix(archive, file.path()) : read_chosen("variable", request.labels_only);
         if (given.has("label")) {
             attach_labels(data, read_chosen("label", true), given);

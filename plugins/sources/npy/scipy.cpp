@@ -15,7 +15,7 @@ class Reader {
         : archive_(archive), path_(path), shape_(read_shape()), array_(shape_[0], shape_[1], path),
           data_(member("data")) {}
 
-    Dataset read() && {
+    Table read() && {
         const std::string format = read_word(*archive_.open("format.npy"));
         if (format == "csr" || format == "csc") {
             read_compressed(format == "csc", 1, 1);
@@ -30,7 +30,7 @@ class Reader {
             throw InputError(path_, ": the sparse format ", in_quotes(format),
                              " cannot be read; save the matrix with .tocsr()");
         }
-        Dataset data = std::move(array_).finish();
+        Table data = std::move(array_).finish();
         data.decisions = {text("sparse array: ", data.rows.count(), " x ", data.rows.width(), ", ", format)};
         return data;
     }
@@ -134,6 +134,6 @@ bool is_sparse_matrix(std::span<const Variable> variables) {
            (has("indptr") || has("row") || has("coords") || has("offsets"));
 }
 
-Dataset read_sparse_matrix(const ZipFile& archive, const std::string& path) { return Reader(archive, path).read(); }
+Table read_sparse_matrix(const ZipFile& archive, const std::string& path) { return Reader(archive, path).read(); }
 
 } // namespace harmonium::npy

@@ -34,8 +34,8 @@ class Patches final : public Source {
     }
 
     /// Each patch draws its image, and then its place. Only one image is in memory at a time.
-    Dataset read(ReadRequest& request) override {
-        Dataset data{.rows = Rows(size_ * size_), .image = {size_, size_}};
+    Table read(ReadRequest& request) override {
+        Table data{.rows = Rows(size_ * size_), .image = {size_, size_}};
         const std::vector<std::string> files = chosen_images(data.decisions);
         const int count = options_.integer("rows");
         require_memory(2.0 * count * (size_ * size_ + 2) * sizeof(float), text(count, " patches"));

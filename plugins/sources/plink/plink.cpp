@@ -20,7 +20,7 @@ class Plink final : public Source {
         return head.starts_with(magic) ? Match::certain : Match::no;
     }
 
-    Dataset read(ReadRequest& /*request*/) override {
+    Table read(ReadRequest& /*request*/) override {
         std::vector<std::string> names;
         for (const std::vector<std::string>& variant : lines_beside(".bim")) {
             names.push_back(text(variant[1] != "." ? variant[1] : text(variant[0], ":", variant[3]), "_", variant[4]));
@@ -37,7 +37,7 @@ class Plink final : public Source {
         }
         constexpr std::array dosages{2.0F, NAN, 1.0F, 0.0F};
         std::vector<float> row(names.size());
-        Dataset data{.rows = Rows(static_cast<int>(row.size())), .columns = {.names = std::move(names)}};
+        Table data{.rows = Rows(static_cast<int>(row.size())), .columns = {.names = std::move(names)}};
         data.rows.reserve(static_cast<int>(samples));
         for (std::size_t sample = 0; sample < samples; ++sample) {
             for (std::size_t variant = 0; variant < row.size(); ++variant) {

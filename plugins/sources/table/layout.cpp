@@ -51,7 +51,7 @@ class Surveyor {
             layout_.given_names.front().insert(0, header_mark_);
         }
         std::vector<std::string> known = request_.columns.names;
-        std::ranges::transform(request_.columns.others, std::back_inserter(known), &Columns::Other::name);
+        std::ranges::transform(request_.columns.others, std::back_inserter(known), &Schema::Other::name);
         layout_.names = as_known(layout_.names, known);
         if (width_ < usual_size_) {
             layout_.tell(text("skipped the empty fields after column ", width_, ", as trailing separators"));

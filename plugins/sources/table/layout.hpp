@@ -25,7 +25,7 @@ struct Layout {
     std::vector<bool> spells_na;
     /// The same: whether its numbers stay as they are spelled, for the host to read.
     std::vector<bool> is_verbatim;
-    Columns columns;
+    Schema columns;
     /// The mean length of the first rows, in bytes.
     double row_bytes = 1;
 

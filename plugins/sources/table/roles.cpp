@@ -64,12 +64,12 @@ class Assigner {
 
     /// Leaves out what the training file left out: by name, or without names by place if the columns are as many.
     void follow_training(int first) {
-        const Columns& known = request_.columns;
+        const Schema& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
         if (!by_name && width_ - first != request_.width + std::ssize(known.others)) {
             return;
         }
-        for (const Columns::Other& other : known.others) {
+        for (const Schema::Other& other : known.others) {
             const int col = by_name ? named_column(other.name).value_or(-1) : first + other.number - 1;
             const bool is_needed = by_name ? std::ranges::count(known.names, other.name) > 0
                                            : std::ranges::count(layout_.roles, Role::number) <= request_.width;
@@ -86,7 +86,7 @@ class Assigner {
 
     /// The columns that held words in training, by name or by place.
     void follow_words() {
-        const Columns& known = request_.columns;
+        const Schema& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
         if ((known.words.empty() && known.notations.empty()) ||
             (!by_name && std::ranges::count(layout_.roles, Role::number) != request_.width)) {
@@ -111,7 +111,7 @@ class Assigner {
 
     /// Words that fit no column of the training rows, so that the host can match them or say what is wrong.
     void take_unknown_words() {
-        const Columns& known = request_.columns;
+        const Schema& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
         const bool lacks_one = !known.words.empty() && std::ranges::count(layout_.roles, Role::word) == 0 &&
                                std::ranges::count(layout_.roles, Role::number) + 1 == request_.width;
@@ -173,7 +173,7 @@ class Assigner {
 
     /// NA is a word where training had it as one, unless the file has its words in quotes.
     void follow_na() {
-        const Columns& known = request_.columns;
+        const Schema& known = request_.columns;
         const bool by_name = !layout_.names.empty() && !known.names.empty();
         std::size_t next = 0;
         for (int col = 0; col < width_; ++col) {

@@ -77,7 +77,7 @@ class Reader {
         words_.resize(std::ranges::count(layout_.roles, Role::word) > 0 ? width_ : 0);
     }
 
-    Dataset read(Host& host) {
+    Table read(Host& host) {
         expect_rows();
         const int block_rows = std::max(1, (1 << 14) / std::max(width_, 1));
         std::vector<float> values(static_cast<std::size_t>(block_rows) * width_);
@@ -345,7 +345,7 @@ class Reader {
     }
 
     const Options& options_;
-    const Columns& known_;
+    const Schema& known_;
     TextFile file_;
     Layout layout_;
     Records records_;
@@ -353,7 +353,7 @@ class Reader {
     Labels labels_;
     Rounding rounding_;
     int width_;
-    Dataset data_;
+    Table data_;
     std::vector<std::string> gaps_;
     bool lists_words_;
     bool answers_rows_;
@@ -369,7 +369,7 @@ class Reader {
     std::size_t sure_empty_rows_ = 0;
 };
 
-class Table final : public Source {
+class TableReader final : public Source {
   public:
     static constexpr auto name = "table";
     static constexpr auto summary = "Text with a row on each line, such as CSV";
@@ -389,7 +389,7 @@ class Table final : public Source {
         Option::text("comments", "# % //", "the marks that begin a comment line, unless it has the shape of a row"),
     };
 
-    explicit Table(const Context& context) : options_(context.options), host_(context.host) {}
+    explicit TableReader(const Context& context) : options_(context.options), host_(context.host) {}
 
     static Match recognise(std::string_view extension, std::string_view head) {
         return is_convertible(extension, head) ? Match::certain
@@ -397,7 +397,7 @@ class Table final : public Source {
                                                : Match::no;
     }
 
-    Dataset read(ReadRequest& request) override {
+    Table read(ReadRequest& request) override {
         const TableText source(options_);
         try {
             return Reader(source, options_, request, false).read(host_);
@@ -414,4 +414,4 @@ class Table final : public Source {
 } // namespace
 } // namespace harmonium::table
 
-HARMONIUM_PLUGIN(harmonium::table::Table)
+HARMONIUM_PLUGIN(harmonium::table::TableReader)

@@ -121,12 +121,12 @@ class Vcf final : public Source {
         return head.starts_with("##fileformat=VCF") || head.starts_with("BCF\2") ? Match::certain : Match::no;
     }
 
-    Dataset read(ReadRequest& /*request*/) override {
+    Table read(ReadRequest& /*request*/) override {
         const std::string& path = options_.text("file");
         const bool by_haplotype = options_.text("rows") == "haplotypes";
         Variants variants(path);
         const std::size_t count = static_cast<std::size_t>(variants.samples()) * (by_haplotype ? 2 : 1);
-        Dataset data{.rows = {}, .settled = {{"rows", by_haplotype ? "haplotypes" : "samples"}}};
+        Table data{.rows = {}, .columns = {.settled = {{"rows", by_haplotype ? "haplotypes" : "samples"}}}};
         std::vector<std::uint8_t> by_variant;
         while (variants.next()) {
             if (by_variant.size() + count > by_variant.capacity()) {

@@ -14,7 +14,7 @@ struct Loss {
 
 } // namespace
 
-void Rounding::report(Dataset& data) {
+void Rounding::report(Table& data) {
     std::erase_if(seen_, [](const auto& entry) { return !std::isfinite(static_cast<float>(entry.second)); });
     if (std::ranges::all_of(seen_,
                             [](const auto& entry) { return static_cast<float>(entry.second) == entry.second; })) {

@@ -209,4 +209,17 @@ std::string label_text(std::string_view field) {
     return number && std::abs(*number) < exact_limit ? number_text(*number + 0.0) : std::string(field);
 }
 
+std::vector<std::string_view> pieces_of(std::string_view list, char separator) {
+    std::vector<std::string_view> pieces;
+    while (!list.empty()) {
+        std::string_view piece = list.substr(0, list.find(separator));
+        list.remove_prefix(std::min(piece.size() + 1, list.size()));
+        piece.remove_prefix(std::min(piece.find_first_not_of(" \t"), piece.size()));
+        if (!piece.empty()) {
+            pieces.push_back(piece.substr(0, piece.find_last_not_of(" \t") + 1));
+        }
+    }
+    return pieces;
+}
+
 } // namespace harmonium

@@ -9,33 +9,73 @@
 namespace harmonium {
 namespace {
 
-std::vector<double> mean_variances(const Rbm& rbm, BatchLoader& rows, Random& random) {
-    std::vector<double> sums(rbm.hidden().size());
-    Array<float> means(rbm.backend(), rbm.hidden().size());
+/// Over the rows: the variance of each hidden unit given the row, and the value of each visible unit.
+struct Averages {
+    std::vector<double> variances;
+    std::vector<double> visible;
+};
+
+Averages averages_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
+    Averages sums{std::vector<double>(rbm.hidden().size()), std::vector<double>(rbm.visible().size())};
     double total = 0;
     rows.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {
         draw_gaps(rbm, batch, batch.masked() ? rows.gap_effort.steps : 0, random);
         rbm.hidden().cumulant(2, rbm.parameters.hidden, batch.inputs, batch.means);
-        batch.column_means(means, batch.means);
         const double weight = double{batch.mass} * batch.rows();
         total += weight;
-        std::ranges::transform(sums, means.to_host(), sums.begin(),
-                               [weight](double sum, float mean) { return sum + weight * mean; });
+        const auto add = [&](std::vector<double>& own, ConstMatrix values) {
+            Array<float> means(rbm.backend(), values.cols);
+            batch.column_means(means, values);
+            std::ranges::transform(own, means.to_host(), own.begin(), [&](double before, float mean) {
+                return before + (mean - before) * weight / total;
+            });
+        };
+        add(sums.variances, batch.means);
+        add(sums.visible, batch.visible);
     });
-    std::ranges::transform(sums, sums.begin(), [total](double sum) { return sum / total; });
     return sums;
 }
 
-void remove_mean_row(Matrix block) {
+void remove_mean_row(Matrix block, std::span<const double> shares) {
     for (int j = 0; j < block.cols; ++j) {
-        float mean = 0;
+        double mean = 0;
         for (int k = 0; k < block.rows; ++k) {
-            mean += block(k, j) / static_cast<float>(block.rows);
+            mean += shares[k] * block(k, j);
         }
         for (int k = 0; k < block.rows; ++k) {
-            block(k, j) -= mean;
+            block(k, j) -= static_cast<float>(mean);
         }
     }
+}
+
+/// What each visible unit's weights count for. It centres those of one-hot variables.
+///
+/// Columns of one type get the zero-sum gauge, whose norm grows with their numbers of states. Where the types differ,
+/// each state counts by its share of the rows, so that a strength is the standard deviation of the pair's term.
+std::vector<double> spreads_of(const Rbm& rbm, const Split& split, std::span<const double> means, Matrix weights) {
+    const bool is_mixed = std::ranges::count_if(rbm.visible().groups(), &Group::holds_data) > 1;
+    const Moments moments = is_mixed ? Moments(split.rows, split.weights) : Moments();
+    std::vector<double> spreads(rbm.visible().size(), 1);
+    int first_column = 0;
+    for (const Group& group : rbm.visible().groups()) {
+        const Support support = group.unit->support();
+        const int block = group.unit->block(group.size);
+        const std::vector<double> even(block, 1.0 / block);
+        for (int own = 0; group.holds_data() && own < group.size; ++own) {
+            const int unit = group.first + own;
+            if (support.one_hot && own % block == 0) {
+                remove_mean_row(weights.row_range(unit, block), is_mixed ? means.subspan(unit, block) : even);
+            }
+            if (is_mixed) {
+                spreads[unit] = std::sqrt(support.one_hot ? means[unit] : moments.variance[first_column + own]);
+            } else if (support.values == 2 && !support.one_hot) {
+                // Two values are ± half their distance.
+                spreads[unit] = (support.high - support.low) / std::numbers::sqrt2;
+            }
+        }
+        first_column += group.columns();
+    }
+    return spreads;
 }
 
 } // namespace
@@ -62,7 +102,7 @@ void Couplings::correct_average_product() {
 Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
     Backend& backend = rbm.backend();
     Couplings couplings(rbm.data_columns());
-    const std::vector<double> variances = mean_variances(rbm, rows, random);
+    const auto [variances, means] = averages_of(rbm, rows, random);
     Array<float> unit_scales(backend, rbm.visible().size());
     rbm.visible().scale(rbm.parameters.visible, unit_scales);
     const std::vector<float> scales = unit_scales.to_host();
@@ -70,23 +110,19 @@ Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
     // J = V V', with a row of V for each unit of the data.
     std::vector<float> values = rbm.parameters.weights.to_host();
     const Matrix weights = view_of(values, rbm.visible().size(), rbm.hidden().size());
+    const std::vector<double> spreads = spreads_of(rbm, rows.split(), means, weights);
     std::vector<int> column_of;
     std::vector<float> to_values;
     for (const Group& group : rbm.visible().groups()) {
         const Support support = group.unit->support();
         const int block = group.unit->block(group.size);
-        // Two values are ± half their distance in the zero-sum gauge.
-        const double spread =
-            support.values == 2 && !support.one_hot ? (support.high - support.low) / std::numbers::sqrt2 : 1;
         for (int unit = group.first; group.holds_data() && unit < group.first + group.size; ++unit) {
             const bool begins = (unit - group.first) % block == 0;
-            if (support.one_hot && begins) {
-                remove_mean_row(weights.row_range(unit, block));
-            }
+            const double spread = spreads[unit];
             for (int j = 0; j < weights.cols; ++j) {
                 weights(unit, j) *= static_cast<float>(spread / scales[unit] * std::sqrt(variances[j]));
             }
-            to_values.push_back(support.one_hot ? 0 : static_cast<float>(1 / spread));
+            to_values.push_back(support.one_hot || spread == 0 ? 0 : static_cast<float>(1 / spread));
             column_of.push_back(column_of.empty() ? 0 : column_of.back() + (begins || !group.indexed ? 1 : 0));
         }
     }

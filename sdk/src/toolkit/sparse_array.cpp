@@ -31,9 +31,9 @@ void SparseArray::add(int row, int col, double value) {
     entries_.push_back({row, col, value});
 }
 
-Dataset SparseArray::finish() && {
+Table SparseArray::finish() && {
     std::ranges::stable_sort(entries_, {}, [](const Entry& entry) { return std::pair(entry.row, entry.col); });
-    Dataset data{.rows = Rows::sparse(count_, width_)};
+    Table data{.rows = Rows::sparse(count_, width_)};
     Rounding rounding;
     std::vector<int> columns;
     std::vector<float> values;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/source.hpp>
+#include <harmonium/data/table.hpp>
 #include <utility>
 #include <vector>
 
@@ -18,7 +18,7 @@ class Rounding {
     }
 
     /// Adds a warning to the rows that were made of these numbers, if one is due.
-    void report(Dataset& data);
+    void report(Table& data);
 
   private:
     static constexpr std::size_t most_seen = 1U << 16U;

@@ -4,6 +4,7 @@
 #include <harmonium/data/encoding.hpp>
 #include <harmonium/data/input_file.hpp>
 #include <optional>
+#include <vector>
 
 namespace harmonium {
 
@@ -60,13 +61,16 @@ std::string from_utf32(std::string_view bytes, bool big_endian);
 /// Without the blanks at either end.
 std::string_view trimmed(std::string_view field);
 
+/// A list's items, without the blanks at their ends, and without the empty ones.
+std::vector<std::string_view> pieces_of(std::string_view list, char separator);
+
 /// The number that the whole field spells, such as -1.5e3, +2, 1D-3 or inf. What overflows is infinite.
 std::optional<double> parse_number(std::string_view field);
 
 /// Whether a field is empty, or a mark such as ?, NA or NaN.
 bool marks_missing(std::string_view field);
 
-/// A label as Dataset wants it: a word as it is, and a number in its shortest form.
+/// A label as a Table wants it: a word as it is, and a number in its shortest form.
 std::string label_text(std::string_view field);
 
 } // namespace harmonium

@@ -15,6 +15,9 @@ class OrderedClasses {
     virtual std::vector<std::vector<double>> statistics(std::span<const double> shares) const = 0;
 };
 
+/// Whether a table's numbers reach such units as bins.
+inline bool takes_bins(const Unit& unit) { return dynamic_cast<const OrderedClasses*>(&unit) != nullptr; }
+
 /// Keeps the weights of a machine's ordered variables among the sums of their statistics. With those orthonormal under
 /// the shares D, as the columns of Q, the weights are W = Q C, and C steps as the weights of standardised
 /// columns do. Nothing here waits for the device.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <harmonium/source.hpp>
+#include <harmonium/data/table.hpp>
 #include <vector>
 
 namespace harmonium {
@@ -16,7 +16,7 @@ class SparseArray {
 
     /// The cell must lie inside the matrix.
     void add(int row, int col, double value);
-    Dataset finish() &&;
+    Table finish() &&;
 
   private:
     struct Entry {

@@ -1,13 +1,11 @@
-#include "engine/data/exclusive_bits.hpp"
-
-#include "engine/data/words.hpp"
+#include "exclusive_bits.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <harmonium/machine/batch_loader.hpp>
 
-namespace harmonium {
+namespace harmonium::columns {
 namespace {
 
 /// The rows in which a column, or any of some columns, is on.
@@ -26,7 +24,7 @@ struct RowSet {
 
 class Finder {
   public:
-    explicit Finder(const Dataset& data)
+    explicit Finder(const Table& data)
         : rows_(data.rows.count()), sets_(data.rows.width(), {std::vector<std::uint64_t>(rows_ / 64 + 1)}) {
         std::vector<bool> is_bit(data.rows.width(), true);
         data.rows.for_each_block([&](int first, ConstMatrix block) {
@@ -133,7 +131,7 @@ std::vector<int> ExclusiveBits::ruled_out(ConstMatrix row) const {
     return ruled;
 }
 
-std::vector<ExclusiveBits> find_exclusive_bits(const Dataset& data) {
+std::vector<ExclusiveBits> find_exclusive_bits(const Table& data) {
     constexpr int fewest_rows = 100;
     constexpr int widest = 10'000;
     if (data.image || data.rows.count() < fewest_rows || data.rows.width() > widest) {
@@ -142,4 +140,4 @@ std::vector<ExclusiveBits> find_exclusive_bits(const Dataset& data) {
     return Finder(data).find();
 }
 
-} // namespace harmonium
+} // namespace harmonium::columns

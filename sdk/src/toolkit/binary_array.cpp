@@ -2,9 +2,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <harmonium/data/binary_array.hpp>
 #include <harmonium/data/rounding.hpp>
 #include <harmonium/data/text_file.hpp>
+#include <harmonium/toolkit/binary_array.hpp>
 #include <limits>
 
 namespace harmonium {
@@ -99,8 +99,8 @@ class ArrayReader {
     ArrayReader(Input& file, const ArrayLayout& layout, int count, int width)
         : file_(file), layout_(layout), convert_(converter_for(file.path(), layout)), count_(count), width_(width) {}
 
-    Dataset read() {
-        Dataset data{read_rows()};
+    Table read() {
+        Table data{read_rows()};
         rounding_.report(data);
         return data;
     }
@@ -173,7 +173,7 @@ class ArrayReader {
 
 } // namespace
 
-Dataset read_array(Input& file, const ArrayLayout& layout) {
+Table read_array(Input& file, const ArrayLayout& layout) {
     const std::vector<std::uint64_t>& shape = layout.shape;
     const std::string sizes = shape_text(shape);
     double width = 1;
@@ -190,7 +190,7 @@ Dataset read_array(Input& file, const ArrayLayout& layout) {
         throw InputError(file.path(), ": the array is ", sizes, ", but the limit for rows and for columns is ",
                          std::numeric_limits<int>::max());
     }
-    Dataset data = ArrayReader(file, layout, static_cast<int>(count), static_cast<int>(width)).read();
+    Table data = ArrayReader(file, layout, static_cast<int>(count), static_cast<int>(width)).read();
     std::vector<std::uint64_t> sides(shape.begin() + 1, shape.end());
     if (std::erase(sides, 1); sides.size() == 2) {
         data.image = {static_cast<int>(sides[0]), static_cast<int>(sides[1])};
@@ -294,7 +294,7 @@ bool is_transposed(const Options& options, const ReadRequest& request, double tr
     return true;
 }
 
-void attach_labels(Dataset& data, Dataset labels, const Options& options) {
+void attach_labels(Table& data, Table labels, const Options& options) {
     if (const auto count = std::ssize(labels.labels); count != data.rows.count()) {
         throw options.error("label", "this variable of ", options.text("file"), " holds ", count,
                             " labels, but there are ", data.rows.count(), " rows; ",
@@ -303,7 +303,7 @@ void attach_labels(Dataset& data, Dataset labels, const Options& options) {
                                 : "name the one that belongs to them");
     }
     data.labels = std::move(labels.labels);
-    data.settled["label"] = options.text("label");
+    data.columns.settled["label"] = options.text("label");
     for (const std::string& warning : labels.warnings) {
         data.warnings.push_back(text("the labels ", in_quotes(options.text("label")), ": ", warning));
     }

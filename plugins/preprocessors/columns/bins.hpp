@@ -1,12 +1,12 @@
 #pragma once
 
-#include "engine/data/lattice.hpp"
-
+#include <cmath>
 #include <harmonium/compute/random.hpp>
+#include <harmonium/data/lattice.hpp>
 #include <nlohmann/json_fwd.hpp>
 #include <vector>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 /// One of a column's distinct values.
 struct Occurrence {
@@ -34,11 +34,17 @@ class Bins {
     /// Whether each bin draws a single value, as for ratings.
     bool are_values() const;
 
-    int bin_of(float value) const { return pieces_[piece_at(lattice_.index(as_written(value)))].bin; }
+    const Lattice& lattice() const { return lattice_; }
+    std::int64_t index_of(float value) const { return lattice_.index(as_written(value)); }
+    int bin_of(float value) const { return pieces_[piece_at(index_of(value))].bin; }
+    bool draws(std::int64_t index) const { return pieces_[piece_at(index)].is_drawn; }
     /// The log-probability of the value's cell within its bin, less that of the step.
     double log_density(float value) const;
     /// The same within the whole column, with the bins' shares as they were fitted.
     double log_marginal(std::int64_t index) const;
+    double log_share(int bin) const { return std::log(totals_[bin] / total_); }
+    /// In no order, the values at which the density changes; in the tails, those between which it changes little.
+    std::vector<double> edges() const;
 
     double mean(int bin) const { return means_.at(bin); }
     /// The least and the greatest value that a bin draws.
@@ -63,6 +69,7 @@ class Bins {
     double width(std::size_t piece) const {
         return static_cast<double>(pieces_[piece + 1].start - pieces_[piece].start);
     }
+    double tail_scale() const { return 1 + static_cast<double>(pieces_.back().start - pieces_[1].start) / 8; }
     double log_mass(std::size_t piece, std::int64_t index) const;
     /// The places of a bin's pieces that are drawn.
     const std::vector<std::size_t>& drawn(int bin) const { return drawn_.at(bin); }
@@ -78,4 +85,4 @@ class Bins {
     double total_ = 0;
 };
 
-} // namespace harmonium
+} // namespace harmonium::columns

@@ -1,11 +1,9 @@
-#include "engine/data/number_types.hpp"
-
-#include "engine/data/copies.hpp"
+#include "marginal.hpp"
 
 #include <algorithm>
 #include <harmonium/compute/math.hpp>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 namespace {
 
@@ -32,7 +30,7 @@ double Steps::nearest(double value) const {
     return lattice.value(static_cast<double>(lattice.index(std::clamp(value, low, high))));
 }
 
-Marginal::Marginal(std::vector<Cell> cells, int most_bins) : most_bins_(most_bins) {
+Marginal::Marginal(std::vector<Cell> cells, int most_bins, const Lattice* lattice) : most_bins_(most_bins) {
     std::ranges::stable_sort(cells, {}, &Cell::value);
     std::vector<float> distinct;
     double copies = 0;
@@ -44,7 +42,7 @@ Marginal::Marginal(std::vector<Cell> cells, int most_bins) : most_bins_(most_bin
         copies += cell.copies;
         weight += cell.weight;
     }
-    lattice_ = Lattice::of(distinct);
+    lattice_ = lattice != nullptr ? *lattice : Lattice::of(distinct);
     for (std::size_t at = 0; at < cells.size(); ++at) {
         const bool repeats = at > 0 && cells[at].value == cells[at - 1].value;
         const std::int64_t index = repeats ? values_.back().index : lattice_.index(as_written(cells[at].value));
@@ -132,8 +130,8 @@ bool Marginal::favours_bins() const {
     return sum > (looks_normal(values_) ? 2 * std::sqrt(all.count()) : 0);
 }
 
-void for_each_marginal(const Dataset& training, std::span<const int> columns,
-                       const std::function<void(int, const Marginal&)>& visit) {
+void for_each_marginal(const Table& training, std::span<const int> columns,
+                       const std::function<void(int, const Marginal&)>& visit, const std::map<int, Lattice>& lattices) {
     // Each bin is a unit, so a wide table has fewer.
     const int most_bins = std::clamp(8192 / training.rows.width(), 8, 32);
     const std::size_t together = std::max(1, (1 << 21) / training.rows.count());
@@ -152,10 +150,12 @@ void for_each_marginal(const Dataset& training, std::span<const int> columns,
         });
         for (std::size_t own = 0; own < cells.size(); ++own) {
             if (!cells[own].empty()) {
-                visit(columns[own], Marginal(std::move(cells[own]), most_bins));
+                const auto given = lattices.find(columns[own]);
+                visit(columns[own],
+                      Marginal(std::move(cells[own]), most_bins, given != lattices.end() ? &given->second : nullptr));
             }
         }
     }
 }
 
-} // namespace harmonium
+} // namespace harmonium::columns

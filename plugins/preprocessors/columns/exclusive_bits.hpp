@@ -1,8 +1,8 @@
 #pragma once
 
-#include <harmonium/source.hpp>
+#include <harmonium/data/table.hpp>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 /// Columns of bits of which at most one is on: one categorical variable in disguise. Its states are the columns, and
 /// then "none". Gibbs sampling bit by bit could hardly move in it.
@@ -22,6 +22,6 @@ struct ExclusiveBits {
 };
 
 /// None unless they take in a third of the columns of bits, since far clusters make a few bits exclusive too.
-std::vector<ExclusiveBits> find_exclusive_bits(const Dataset& data);
+std::vector<ExclusiveBits> find_exclusive_bits(const Table& data);
 
-} // namespace harmonium
+} // namespace harmonium::columns

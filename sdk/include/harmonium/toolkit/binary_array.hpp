@@ -19,7 +19,7 @@ struct ArrayLayout {
 };
 
 /// Reads the array that follows a header. The header's claims are checked against the file and the memory first.
-Dataset read_array(Input& file, const ArrayLayout& layout);
+Table read_array(Input& file, const ArrayLayout& layout);
 
 /// The numbers that lie in these bytes, whatever the layout's shape. `origin` names them in messages.
 std::vector<double> numbers_in(std::span<const std::byte> bytes, const ArrayLayout& layout, const std::string& origin);
@@ -48,6 +48,6 @@ Options with_training_variables(Options options, std::span<const Variable> varia
 bool is_transposed(const Options& options, const ReadRequest& request, double transposed_width, Host& host);
 
 /// Gives rows the labels that were read from the variable in the option `label`, and settles that option.
-void attach_labels(Dataset& data, Dataset labels, const Options& options);
+void attach_labels(Table& data, Table labels, const Options& options);
 
 } // namespace harmonium

@@ -1,4 +1,4 @@
-#include "engine/data/lattice.hpp"
+#include <harmonium/data/lattice.hpp>
 
 #include <algorithm>
 #include <array>

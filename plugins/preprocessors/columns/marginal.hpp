@@ -1,12 +1,12 @@
 #pragma once
 
-#include "engine/data/bins.hpp"
+#include "bins.hpp"
 
 #include <cmath>
 #include <functional>
-#include <harmonium/source.hpp>
+#include <harmonium/data/table.hpp>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 /// The values that a column under a real-valued unit can hold.
 struct Steps {
@@ -26,8 +26,8 @@ class Marginal {
         float weight;
     };
 
-    /// There is at least one cell. `most_bins` is as for Bins.
-    Marginal(std::vector<Cell> cells, int most_bins);
+    /// There is at least one cell. `most_bins` is as for Bins. Without a lattice, it finds that of the values.
+    Marginal(std::vector<Cell> cells, int most_bins, const Lattice* lattice);
 
     Bins bins() const { return {lattice_, values_, most_bins_}; }
     /// They keep the sign that all values have, and stay within 0 and `full` if all values do.
@@ -44,8 +44,9 @@ class Marginal {
     int most_bins_;
 };
 
-/// Visits these columns, but for those without a value.
-void for_each_marginal(const Dataset& training, std::span<const int> columns,
-                       const std::function<void(int col, const Marginal& marginal)>& visit);
+/// Visits these columns, but for those without a value. Some may have their `lattices` given.
+void for_each_marginal(const Table& training, std::span<const int> columns,
+                       const std::function<void(int col, const Marginal& marginal)>& visit,
+                       const std::map<int, Lattice>& lattices = {});
 
-} // namespace harmonium
+} // namespace harmonium::columns

@@ -1,14 +1,13 @@
-#include "engine/data/bins.hpp"
-
-#include "engine/data/copies.hpp"
+#include "bins.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/data/table.hpp>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 /// Lays out the pieces, each with the mass that it has before any value is counted.
 class Bins::Cutter {
@@ -23,6 +22,11 @@ class Bins::Cutter {
             find_holes();
         }
         find_bins();
+        even_out();
+        for (std::size_t at = points_.size(); at-- > 0;) {
+            const bool goes_on = at + 1 < points_.size() && points_[at + 1].bin == points_[at].bin;
+            points_[at].left_in_bin = points_[at].count + (goes_on ? points_[at + 1].left_in_bin : 0);
+        }
     }
 
     std::vector<Piece> cut() {
@@ -140,10 +144,68 @@ class Bins::Cutter {
             below += point.has_own_bin ? 0 : point.weight;
             left -= point.count;
         }
-        for (std::size_t at = points_.size(); at-- > 0;) {
-            const bool goes_on = at + 1 < points_.size() && points_[at + 1].bin == points_[at].bin;
-            points_[at].left_in_bin = points_[at].count + (goes_on ? points_[at + 1].left_in_bin : 0);
+    }
+
+    /// Rows crowd by chance, and a bin that ends with such a crowd would draw their very values too often. So each edge
+    /// moves, by no more than chance has moved it, to where Σ rows² / width is least: the density at the rows' values.
+    void even_out() {
+        constexpr int rounds = 3;
+        std::vector<double> below{0};
+        std::vector<std::size_t> first_starts;
+        std::vector<bool> is_fixed(points_.back().bin + 1);
+        for (std::size_t at = 0; at < points_.size(); ++at) {
+            below.push_back(below.back() + points_[at].count);
+            first_starts.resize(points_[at].bin + 1, at);
+            is_fixed[points_[at].bin] =
+                is_fixed[points_[at].bin] || points_[at].has_own_piece || points_[at].follows_hole;
         }
+        first_starts.push_back(points_.size());
+        const auto edge = [&](std::size_t at) {
+            return at == 0 ? points_.front().index : at == points_.size() ? points_.back().index + 1 : border(at).first;
+        };
+        const auto crowding = [&](std::size_t first, std::size_t end) {
+            const double rows = below[end] - below[first];
+            return rows < least_rows_ ? HUGE_VAL : rows * rows / static_cast<double>(edge(end) - edge(first));
+        };
+        std::vector<std::size_t> starts = first_starts;
+        for (std::size_t turn = 0; turn < rounds * is_fixed.size(); ++turn) {
+            const std::size_t bin = turn % is_fixed.size();
+            if (bin == 0 || is_fixed[bin - 1] || is_fixed[bin]) {
+                continue;
+            }
+            const double home = below[first_starts[bin]];
+            const double rows = std::min(home - below[first_starts[bin - 1]], below[first_starts[bin + 1]] - home);
+            const double reach = std::min(0.45 * rows, 2.5 * std::sqrt(rows));
+            const auto cost = [&](std::size_t at) {
+                return crowding(starts[bin - 1], at) + crowding(at, starts[bin + 1]);
+            };
+            for (std::size_t at = starts[bin - 1] + 1; at < starts[bin + 1]; ++at) {
+                if (std::abs(below[at] - home) <= reach && cost(at) < cost(starts[bin])) {
+                    starts[bin] = at;
+                }
+            }
+        }
+        for (std::size_t at = 0, bin = 0; at < points_.size(); ++at) {
+            bin += at == starts[bin + 1] ? 1 : 0;
+            points_[at].bin = static_cast<int>(bin);
+        }
+    }
+
+    /// Whether these points are spread too unevenly among the cuts for chance, by the G-test at about 2%.
+    static bool thins_out(std::span<const Point> points, const std::set<std::int64_t>& cuts) {
+        constexpr double telling = 10;
+        std::map<std::int64_t, double> counts;
+        double rows = 0;
+        for (const Point& point : points) {
+            counts[*std::prev(cuts.upper_bound(point.index))] += point.count;
+            rows += point.count;
+        }
+        double sum = 0;
+        for (const auto& [cut, count] : counts) {
+            const auto width = static_cast<double>(*cuts.upper_bound(cut) - cut);
+            sum += 2 * count * std::log(count / rows / width * static_cast<double>(*cuts.rbegin() - *cuts.begin()));
+        }
+        return sum > telling;
     }
 
     bool must_part(std::size_t at) const {
@@ -193,6 +255,9 @@ class Bins::Cutter {
                 cuts.insert(is_last ? start + (stop - start) / part : stop - (stop - start) / part);
             }
             cuts.insert(stop);
+            if (!thins_out(std::span(points_).subspan(first, end - first), cuts)) {
+                cuts = {start, stop};
+            }
             for (auto cut = cuts.begin(); *cut < stop; ++cut) {
                 const double share = static_cast<double>(*std::next(cut) - *cut) / static_cast<double>(stop - start);
                 pieces_.push_back({*cut, point.bin, true, hole_mass * (0.5 + share)});
@@ -286,17 +351,26 @@ double Bins::log_mass(std::size_t piece, std::int64_t index) const {
     if (piece > 0 && piece + 1 < pieces_.size()) {
         return log_own - std::log(width(piece));
     }
-    const double scale = 1 + static_cast<double>(pieces_.back().start - pieces_[1].start) / 8;
+    const double scale = tail_scale();
     const auto steps = static_cast<double>(piece == 0 ? pieces_[1].start - 1 - index : index - pieces_.back().start);
     const double near = 1 + steps / scale;
     const double far = near + 1 / scale;
     return log_own + std::log((near + far) / scale) - 2 * std::log(near * far);
 }
 
-double Bins::log_density(float value) const {
-    const std::int64_t index = lattice_.index(as_written(value));
-    const std::size_t piece = piece_at(index);
-    return log_mass(piece, index) - std::log(totals_[pieces_[piece].bin]);
+double Bins::log_density(float value) const { return log_marginal(index_of(value)) - log_share(bin_of(value)); }
+
+std::vector<double> Bins::edges() const {
+    std::vector<double> all;
+    for (const Piece& piece : std::span(pieces_).subspan(1)) {
+        all.push_back(lattice_.value(static_cast<double>(piece.start)));
+    }
+    for (int power = -6; power <= 14; ++power) {
+        const double steps = std::ceil(tail_scale() * std::pow(1.4, power));
+        all.push_back(lattice_.value(static_cast<double>(pieces_[1].start) - steps));
+        all.push_back(lattice_.value(static_cast<double>(pieces_.back().start) + steps));
+    }
+    return all;
 }
 
 double Bins::log_marginal(std::int64_t index) const { return log_mass(piece_at(index), index) - std::log(total_); }
@@ -342,4 +416,4 @@ double Bins::nearest(double value) const {
     return best;
 }
 
-} // namespace harmonium
+} // namespace harmonium::columns
