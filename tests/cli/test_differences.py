@@ -10,7 +10,9 @@ from program import read_model, refused, result, run, write_archive
 from scipy.special import logsumexp
 from surveys import log_p, write_csv
 
-FIT = "--set model.hidden.units=4 --set train.epochs=150 --set train.optimizer.rate=0.5 --set data.validation_fraction=0"
+FIT = (
+    "--set model.hidden.units=4 --set train.epochs=150 --set train.optimizer.rate=0.5 --set data.validation_fraction=0"
+)
 FIT += " --set train.monitor.every=0 --set evaluate=free_energy --set verdict=false"
 NAMES = ["arrive", "leave", "room"]
 

@@ -122,7 +122,9 @@ def test_errors_name_row_column_and_cure(people):
     write_csv("new.csv", [people[0], ["x", "a", "old", "no", 2, 1, 1]], HEADER)
     refused("score a --data new.csv --out x.csv", 'row 3, column 3 ("age")', "not a number", "data.missing_values")
     write_csv("new.csv", [row[:2] + ["NA"] + row[3:] for row in people], HEADER)
-    refused("train --data new.csv --out x --set model.columns.ordinal=age", '"age" has no value in any row', "data.ignore")
+    refused(
+        "train --data new.csv --out x --set model.columns.ordinal=age", '"age" has no value in any row', "data.ignore"
+    )
     refused("train --data people.csv --out x --set data.weight=side", "row ", 'column "side"', "-1", "at least 0")
     refused("train --data people.csv --out x --set data.only=100-200", "data.train.only", "120 rows")
 

@@ -21,25 +21,21 @@ class Bins::Cutter {
             take_many(values);
             find_holes();
         }
+        for (const Point& point : points_) {
+            below_.push_back(below_.back() + point.count);
+        }
         find_bins();
         even_out();
-        for (std::size_t at = points_.size(); at-- > 0;) {
-            const bool goes_on = at + 1 < points_.size() && points_[at + 1].bin == points_[at].bin;
-            points_[at].left_in_bin = points_[at].count + (goes_on ? points_[at + 1].left_in_bin : 0);
-        }
     }
 
     std::vector<Piece> cut() {
-        const double piece_rows = std::max(25.0, rows_ / 128);
         pieces_ = {{0, 0, false, tail_mass}};
         std::int64_t start = points_.front().index;
         for (std::size_t first = 0, end = 1; first < points_.size(); first = end++) {
-            double rows = points_[first].count;
-            while (end < points_.size() && !must_part(end) &&
-                   (rows < piece_rows || points_[end].left_in_bin < piece_rows / 2)) {
-                rows += points_[end++].count;
+            while (end < points_.size() && !must_part(end)) {
+                ++end;
             }
-            start = add(first, end, start);
+            start = add_halves(first, end, start);
         }
         pieces_.push_back({start, points_.back().bin, false, tail_mass});
         // A column without a negative value has most likely a bound there.
@@ -61,8 +57,6 @@ class Bins::Cutter {
         bool has_own_bin = false;
         bool follows_hole = false;
         int bin = 0;
-        /// The rows of its bin from it on.
-        double left_in_bin = 0;
     };
 
     /// Ratings, counts and codes have a bin for each value. Off a short scale, a value of just one row is not stored.
@@ -150,21 +144,16 @@ class Bins::Cutter {
     /// moves, by no more than chance has moved it, to where Σ rows² / width is least: the density at the rows' values.
     void even_out() {
         constexpr int rounds = 3;
-        std::vector<double> below{0};
         std::vector<std::size_t> first_starts;
         std::vector<bool> is_fixed(points_.back().bin + 1);
         for (std::size_t at = 0; at < points_.size(); ++at) {
-            below.push_back(below.back() + points_[at].count);
             first_starts.resize(points_[at].bin + 1, at);
             is_fixed[points_[at].bin] =
                 is_fixed[points_[at].bin] || points_[at].has_own_piece || points_[at].follows_hole;
         }
         first_starts.push_back(points_.size());
-        const auto edge = [&](std::size_t at) {
-            return at == 0 ? points_.front().index : at == points_.size() ? points_.back().index + 1 : border(at).first;
-        };
         const auto crowding = [&](std::size_t first, std::size_t end) {
-            const double rows = below[end] - below[first];
+            const double rows = below_[end] - below_[first];
             return rows < least_rows_ ? HUGE_VAL : rows * rows / static_cast<double>(edge(end) - edge(first));
         };
         std::vector<std::size_t> starts = first_starts;
@@ -173,14 +162,14 @@ class Bins::Cutter {
             if (bin == 0 || is_fixed[bin - 1] || is_fixed[bin]) {
                 continue;
             }
-            const double home = below[first_starts[bin]];
-            const double rows = std::min(home - below[first_starts[bin - 1]], below[first_starts[bin + 1]] - home);
+            const double home = below_[first_starts[bin]];
+            const double rows = std::min(home - below_[first_starts[bin - 1]], below_[first_starts[bin + 1]] - home);
             const double reach = std::min(0.45 * rows, 2.5 * std::sqrt(rows));
             const auto cost = [&](std::size_t at) {
                 return crowding(starts[bin - 1], at) + crowding(at, starts[bin + 1]);
             };
             for (std::size_t at = starts[bin - 1] + 1; at < starts[bin + 1]; ++at) {
-                if (std::abs(below[at] - home) <= reach && cost(at) < cost(starts[bin])) {
+                if (std::abs(below_[at] - home) <= reach && cost(at) < cost(starts[bin])) {
                     starts[bin] = at;
                 }
             }
@@ -191,21 +180,24 @@ class Bins::Cutter {
         }
     }
 
-    /// Whether these points are spread too unevenly among the cuts for chance, by the G-test at about 2%.
-    static bool thins_out(std::span<const Point> points, const std::set<std::int64_t>& cuts) {
-        constexpr double telling = 10;
+    /// Whether these points are spread too unevenly among the cuts for chance, by the G-test at about 1%. A piece that
+    /// chance has made would draw its rows' very values too often.
+    bool is_uneven(std::size_t first, std::size_t end, const std::set<std::int64_t>& cuts) const {
         std::map<std::int64_t, double> counts;
-        double rows = 0;
-        for (const Point& point : points) {
-            counts[*std::prev(cuts.upper_bound(point.index))] += point.count;
-            rows += point.count;
+        for (std::size_t at = first; at < end; ++at) {
+            counts[*std::prev(cuts.upper_bound(points_[at].index))] += points_[at].count;
         }
+        const double even = (below_[end] - below_[first]) / static_cast<double>(*cuts.rbegin() - *cuts.begin());
         double sum = 0;
         for (const auto& [cut, count] : counts) {
-            const auto width = static_cast<double>(*cuts.upper_bound(cut) - cut);
-            sum += 2 * count * std::log(count / rows / width * static_cast<double>(*cuts.rbegin() - *cuts.begin()));
+            sum += 2 * count * std::log(count / static_cast<double>(*cuts.upper_bound(cut) - cut) / even);
         }
-        return sum > telling;
+        return sum > 2.3 * static_cast<double>(cuts.size());
+    }
+
+    /// Where the values before `at` end.
+    std::int64_t edge(std::size_t at) const {
+        return at == 0 ? points_.front().index : at == points_.size() ? points_.back().index + 1 : border(at).first;
     }
 
     bool must_part(std::size_t at) const {
@@ -255,7 +247,7 @@ class Bins::Cutter {
                 cuts.insert(is_last ? start + (stop - start) / part : stop - (stop - start) / part);
             }
             cuts.insert(stop);
-            if (!thins_out(std::span(points_).subspan(first, end - first), cuts)) {
+            if (!is_uneven(first, end, cuts)) {
                 cuts = {start, stop};
             }
             for (auto cut = cuts.begin(); *cut < stop; ++cut) {
@@ -273,12 +265,25 @@ class Bins::Cutter {
         return next;
     }
 
+    /// The same, in halves for as long as their densities differ.
+    std::int64_t add_halves(std::size_t first, std::size_t end, std::int64_t start) {
+        const double half = (below_[end] - below_[first]) / 2;
+        const std::size_t middle = std::ranges::lower_bound(below_, below_[first] + half) - below_.begin();
+        if (half < std::max(12.0, rows_ / 256) || middle <= first || middle >= end ||
+            !is_uneven(first, end, {start, edge(middle), edge(end)})) {
+            return add(first, end, start);
+        }
+        return add_halves(middle, end, add_halves(first, middle, start));
+    }
+
     const Lattice& lattice_;
     double rows_ = 0;
     double most_;
     /// In a bin.
     double least_rows_ = many_copies;
     std::vector<Point> points_;
+    /// The rows before each point, and all.
+    std::vector<double> below_{0};
     std::vector<Piece> pieces_;
 };
 
