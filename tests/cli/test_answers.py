@@ -158,14 +158,16 @@ def test_real_columns_are_scored_and_filled_in_their_own_units():
 
 
 def test_couplings_equal_the_second_differences_under_gaussian_hidden_units():
-    write_csv("x.csv", survey(300))
+    write_csv("x.csv", rows := survey(300))
+    shares = [(np.array(rows)[:, [i]] == values).mean(0) for i, values in enumerate(VALUES)]
     write("a.info", 'data "x.csv"  model { visible auto  hidden gaussian { units 3 } }  train { epochs 30 }')
     run("train a.info --out a")
     table = log_p("a", STATES).reshape([len(values) for values in VALUES])
     norms = np.zeros((5, 5))
     for i, j in zip(*np.triu_indices(5, 1), strict=True):
         block = table.mean(tuple(set(range(5)) - {i, j}))
-        norms[i, j] = norms[j, i] = np.linalg.norm(block - block.mean(0) - block.mean(1)[:, None] + block.mean())
+        term = block - shares[i] @ block - (block @ shares[j])[:, None] + shares[i] @ block @ shares[j]
+        norms[i, j] = norms[j, i] = np.sqrt(shares[i] @ term**2 @ shares[j])
     scores = norms - np.outer(norms.sum(0), norms.sum(0)) / norms.sum()
     run("couplings a --data x.csv --out c.csv")
     lines = read_csv("c.csv")

@@ -10,7 +10,7 @@ namespace harmonium {
 namespace {
 
 constexpr auto config_note = "training.config";
-constexpr auto data_note = "training";
+constexpr auto data_note = "training.data";
 constexpr auto checksum_note = "training.checksum";
 
 std::string checksum_of(const Archive& archive) {
