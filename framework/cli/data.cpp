@@ -111,7 +111,8 @@ int data(const Invocation& invocation) {
         pool_rare_classes(session, datasets, plan.data.source_of("train").options);
     }
     Json facts = describe_input(plan.data.sources.front().second, datasets);
-    const Schema written = steps.empty() && columns.alphabet.empty() && holds_words(columns) ? columns : Schema();
+    const bool is_spelled = holds_words(columns) || !columns.notations.empty();
+    const Schema written = steps.empty() && columns.alphabet.empty() && is_spelled ? columns : Schema();
 
     Stack model;
     model.preprocess = Pipeline(session, steps, datasets.front().rows.width());

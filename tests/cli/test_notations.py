@@ -132,3 +132,19 @@ def test_a_list_of_ratings_is_pivoted():
     twice = write_csv("twice.csv", [*lines, lines[3]], ["user", "item", "rating"])
     refused(f"data --data {twice} {pivot}", f"row {len(lines) + 1}", "second value", '"u0"')
     refused("data --data x.csv --set data.pivot=user", "pivot", "three columns")
+
+
+def test_a_list_as_people_type_it_is_pivoted_or_its_fault_is_named():
+    pivot = '--set "data.pivot=user, item, rating"'
+    lines = "USER,Item,rating,note\nann,tea,4,late\nann,jam,2.5,\nbob,tea,1,\nbob,rye,5,\n"
+    assert facts(write("x.csv", lines), pivot)["column_names"] == ["jam", "rye", "tea"]
+    assert '"Tea"' in run(f"data --data {write('x.csv', lines.replace('bob,tea', 'bob,Tea'))} {pivot}").stderr
+    refused(f"data --data {write('x.csv', lines.replace('4,late', '#DIV/0!,'))} {pivot}", '"rating"', "#DIV/0!")
+    words = "user,item,rating\nann,tea,good\nann,jam,bad\nbob,tea,bad\nbob,jam,good\ncy,tea,good\n"
+    assert facts(write("x.csv", words), pivot)["categories"]["tea"] == 2
+
+
+def test_dates_without_any_words_are_exported_as_dates():
+    lines = [[f"2024-03-{day + 10}", str(day * day % 7)] for day in range(12)]
+    run(f"data --data {write_csv('x.csv', lines, ['day', 'n'])} --out y.csv")
+    assert lines_of("y.csv") == [["day", "n"], *lines]

@@ -96,7 +96,9 @@ std::vector<std::string> common_items(Host& host, const std::string& origin,
 void request_long_layout(ReadRequest& request, const Options& options) {
     const std::vector<std::string> names = pivot_names(options);
     request.width = 0;
-    request.columns = {};
+    // By these the reader knows a header, in any case and above any cells.
+    const bool are_names = std::ranges::none_of(names, [](const auto& name) { return parse_number(name).has_value(); });
+    request.columns = {.names = are_names ? names : std::vector<std::string>()};
     request.takes_words = true;
     request.word_columns = text(names[0], ", ", names[1]);
     request.seeks_label = request.fields_wanted = false;
@@ -108,6 +110,12 @@ void pivot(Host& host, Table& data, const Options& options, const Schema& known,
     std::vector<std::string> user_names;
     const std::vector<std::vector<LongCell>> users = cells_by_user(data, columns, user_names);
     const std::vector<std::string> items = known.names.empty() ? common_items(host, data.origin, users) : known.names;
+    for (const int col : {columns[0], columns[1]}) {
+        const std::string doubt = holds_words(data.columns, col) ? doubt_about_classes(data.columns.words[col]) : "";
+        if (!doubt.empty()) {
+            host.warn(text(data.origin, ": in ", column_text(data.columns, col), ", ", doubt));
+        }
+    }
     const int width = static_cast<int>(items.size());
     require_memory(static_cast<double>(users.size()) * width * (fields_wanted ? 40 : 8), data.origin + ", pivoted");
     Table wide{.rows = Rows(width), .decisions = lines.decisions, .dialect = lines.dialect};
