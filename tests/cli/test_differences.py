@@ -96,6 +96,22 @@ def test_a_missing_difference_is_summed_out_and_all_cells_sum_to_one():
     assert measured == pytest.approx(log_p("a", rows, header=NAMES).mean(), abs=0.03)
 
 
+def test_two_missing_bases_are_summed_out_nearly():
+    """In one chain of differences, and in two pairs."""
+    random = np.random.default_rng(0)
+    start, other = random.integers(0, 400, (2, 500))
+    first, second, third = random.integers(1, 4, (3, 500))
+    rows = np.transpose([start, start + first, start + first + second, other, other + third]).tolist()
+    names = list("abcde")
+    run(f"train --data {write_csv('x.csv', rows, names)} --out a {FIT} --set train.epochs=30")
+    assert len(bases_of("a")) == 3 and bases_of("a")[4] == 3
+    near = range(-8, 9)
+    chain = log_p("a", [[200 + i, 200 + j, 200, 50, 52] for i in near for j in near], header=names)
+    pairs = log_p("a", [[200 + i, 200, 202, 50 + j, 50] for i in near for j in near], header=names)
+    asked = log_p("a", [["", "", 200, 50, 52], ["", 200, 202, "", 50]], header=names)
+    assert asked == pytest.approx([logsumexp(chain), logsumexp(pairs)], abs=0.03)
+
+
 def test_columns_that_neither_bound_nor_tell_each_other_stay_apart():
     random = np.random.default_rng(0)
     size = random.gamma(2, 50, 500)

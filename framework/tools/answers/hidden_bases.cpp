@@ -53,16 +53,24 @@ HiddenBases::HiddenBases(const Inquiry& inquiry, int position, Completions compl
     if (const auto& ruled_out = inquiry.rows.part().split.ruled_out; !ruled_out.empty()) {
         split_.ruled_out.assign(known.size(), ruled_out[position]);
     }
-    BatchLoader loader(inquiry.session.backend(), split_);
-    loader.gap_effort = inquiry.gap_effort();
+}
+
+std::vector<double> HiddenBases::weights_of_split() const {
+    BatchLoader loader(inquiry_.session.backend(), split_);
+    loader.gap_effort = inquiry_.gap_effort();
     loader.gap_effort.host = nullptr;
-    std::vector<double> weights = log_weights(inquiry.session, inquiry.stage(), loader);
-    const std::vector<int>& classes = inquiry.rows.given_classes();
-    inquiry.add_given_labels(weights, loader, std::vector(weights.size(), classes.empty() ? -1 : classes[position]));
-    const std::vector<double> jacobians = pipeline.coding->log_jacobians(completions_);
-    for (std::size_t index = 0; index < log_weights_.size(); ++index) {
-        log_weights_[index] += jacobians[index] + weights[encodings_[index]];
+    std::vector<double> weights = log_weights(inquiry_.session, inquiry_.stage(), loader);
+    const std::vector<int>& classes = inquiry_.rows.given_classes();
+    inquiry_.add_given_labels(weights, loader, std::vector(weights.size(), classes.empty() ? -1 : classes[position_]));
+    return weights;
+}
+
+std::vector<double> HiddenBases::terms(const std::vector<double>& of_split) const {
+    std::vector<double> all = inquiry_.model.preprocess.coding->log_jacobians(completions_);
+    for (std::size_t index = 0; index < all.size(); ++index) {
+        all[index] += log_weights_[index] + of_split[encodings_[index]];
     }
+    return all;
 }
 
 Filling HiddenBases::mixed(const std::vector<Filling>& fillings, int draws, Random& random) const {
@@ -80,10 +88,13 @@ Filling HiddenBases::mixed(const std::vector<Filling>& fillings, int draws, Rand
         }
     }
 
-    Filling all{.cells = {}, .log_weight = log_weight()};
+    std::vector<double> of_fillings(fillings.size());
+    std::ranges::transform(fillings, of_fillings.begin(), &Filling::log_weight);
+    const std::vector<double> weights = terms(fillings.front().cells.empty() ? weights_of_split() : of_fillings);
+    Filling all{.cells = {}, .log_weight = log_sum_exp(weights)};
     std::vector<double> shares(fillings.size());
     for (int index = 0; index < completions_.count(); ++index) {
-        const double share = std::exp(log_weights_[index] - all.log_weight);
+        const double share = std::exp(weights[index] - all.log_weight);
         shares[encodings_[index]] += share;
         completions_.read(index, view_of(row));
         for (Filling::Cell& base : bases) {
@@ -97,7 +108,7 @@ Filling HiddenBases::mixed(const std::vector<Filling>& fillings, int draws, Rand
 
     const std::size_t others = all.cells.size();
     const std::vector<int> chosen =
-        draws > 0 ? resample(log_weights_, draws, random, Resampling::independent) : std::vector<int>();
+        draws > 0 ? resample(weights, draws, random, Resampling::independent) : std::vector<int>();
     for (std::size_t draw = 0; draw < chosen.size(); ++draw) {
         std::ranges::copy(std::span(fillings[encodings_[chosen[draw]]].draws).subspan(draw * others, others),
                           std::back_inserter(all.draws));

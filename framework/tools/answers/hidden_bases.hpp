@@ -16,7 +16,7 @@ class HiddenBases {
                                          Random* random = nullptr);
 
     /// log p + log Z of the row's cells and any given label, in the table's own units.
-    double log_weight() const { return log_sum_exp(log_weights_); }
+    double log_weight() const { return log_sum_exp(terms(weights_of_split())); }
 
     /// The distinct rows that the model gets for it.
     const Split& split() const { return split_; }
@@ -26,11 +26,15 @@ class HiddenBases {
   private:
     HiddenBases(const Inquiry& inquiry, int position, Completions completions);
 
+    std::vector<double> weights_of_split() const;
+    /// Each completion's term of the sum, given the model's log-weights of `split`.
+    std::vector<double> terms(const std::vector<double>& of_split) const;
+
     const Inquiry& inquiry_;
     int position_;
     Rows completions_;
     Split split_;
-    /// For each completion: its row of `split`, and its term of the sum.
+    /// For each completion: its row of `split`, and its own weight.
     std::vector<int> encodings_;
     std::vector<double> log_weights_;
 };

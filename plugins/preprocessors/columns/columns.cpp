@@ -163,8 +163,9 @@ class Columns final : public ColumnCoding {
     }
 
     Completions completions(ConstMatrix row, bool for_fills, Random* random) const override {
-        // More than any one hidden cell has. Those of several are a sample.
+        // More than any one hidden cell has. Those of several are a sample, which a mean needs fewer of than a sum.
         constexpr int most = 512;
+        const int count = for_fills ? 64 : most;
         std::vector<std::pair<const Family*, std::vector<Family::Filled>>> parts;
         for (const Family& family : families_) {
             if (std::vector<Family::Filled> filled = family.fill(row, for_fills, random); !filled.empty()) {
@@ -173,13 +174,13 @@ class Columns final : public ColumnCoding {
         }
         for (auto& [family, filled] : parts) {
             if (parts.size() > 1 || filled.size() > most) {
-                filled = Family::thinned(filled, most, Random(family->columns().front(), "completions"));
+                filled = Family::thinned(filled, count, Random(family->columns().front(), "completions"));
             }
         }
         Completions all{Rows(row.cols)};
         std::vector<float> cells(row.data, row.data + row.cols);
         for (std::size_t index = 0; !parts.empty() && index < parts.front().second.size(); ++index) {
-            double log_weight = static_cast<double>(parts.size() - 1) * std::log(most);
+            double log_weight = static_cast<double>(parts.size() - 1) * std::log(count);
             for (const auto& [family, filled] : parts) {
                 for (std::size_t member = 0; member < family->columns().size(); ++member) {
                     cells[family->columns()[member]] = static_cast<float>(filled[index].cells[member]);
