@@ -126,7 +126,7 @@ std::optional<Choice> take_coder(Session& session, std::vector<Choice>& steps) {
         throw coder->options.error("", "this gives the model its units, so it must be the last; move it behind ",
                                    steps.back().name());
     }
-    const Choice last = *coder;
+    Choice last = std::move(*coder);
     steps.pop_back();
     return last;
 }
