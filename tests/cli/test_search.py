@@ -107,7 +107,7 @@ def test_pairs_that_are_planted_in_a_table_wider_than_long_come_first():
     letters = np.array(list("ACDEFGHIKLMNPQRSTVWY"))[sites]
     Path("wide.fasta").write_text("".join(f">s{number}\n{''.join(row)}\n" for number, row in enumerate(letters)))
     verdict = result("train --data wide.fasta --set tuner.effort=0.1 --out run")["verdict"]
-    assert verdict["value"] > verdict["independent"] + 1
+    assert "no_gain" not in [warning["code"] for warning in verdict["warnings"]]
     run("couplings run --data wide.fasta --out pairs.csv")
     strongest = np.loadtxt("pairs.csv", int, delimiter=",", skiprows=1, usecols=(0, 1), max_rows=3) - 1
     assert sorted(map(tuple, strongest)) == planted

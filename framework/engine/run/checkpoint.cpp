@@ -77,8 +77,8 @@ void restore_preprocessors(Session& session, Setup& setup, const Archive& checkp
         noise = setup.parts.back().split;
     }
     setup.parts.clear();
-    for (NamedDataset& named : read_splits(session, setup.plan.data, setup.plan.seed)) {
-        add_part(setup.parts, setup.model, std::move(named), setup.plan.seed);
+    for (Table& data : read_splits(session, setup.plan.data, setup.plan.seed)) {
+        add_part(setup.parts, setup.model, std::move(data), setup.plan.seed);
     }
     if (noise) {
         setup.parts.emplace_back("noise", std::move(*noise));

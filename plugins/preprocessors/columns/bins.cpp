@@ -1,14 +1,13 @@
-#include "engine/data/bins.hpp"
-
-#include "engine/data/copies.hpp"
+#include "bins.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/data/table.hpp>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
 
-namespace harmonium {
+namespace harmonium::columns {
 
 /// Lays out the pieces, each with the mass that it has before any value is counted.
 class Bins::Cutter {
@@ -22,20 +21,21 @@ class Bins::Cutter {
             take_many(values);
             find_holes();
         }
+        for (const Point& point : points_) {
+            below_.push_back(below_.back() + point.count);
+        }
         find_bins();
+        even_out();
     }
 
     std::vector<Piece> cut() {
-        const double piece_rows = std::max(25.0, rows_ / 128);
         pieces_ = {{0, 0, false, tail_mass}};
         std::int64_t start = points_.front().index;
         for (std::size_t first = 0, end = 1; first < points_.size(); first = end++) {
-            double rows = points_[first].count;
-            while (end < points_.size() && !must_part(end) &&
-                   (rows < piece_rows || points_[end].left_in_bin < piece_rows / 2)) {
-                rows += points_[end++].count;
+            while (end < points_.size() && !must_part(end)) {
+                ++end;
             }
-            start = add(first, end, start);
+            start = add_halves(first, end, start);
         }
         pieces_.push_back({start, points_.back().bin, false, tail_mass});
         // A column without a negative value has most likely a bound there.
@@ -57,8 +57,6 @@ class Bins::Cutter {
         bool has_own_bin = false;
         bool follows_hole = false;
         int bin = 0;
-        /// The rows of its bin from it on.
-        double left_in_bin = 0;
     };
 
     /// Ratings, counts and codes have a bin for each value. Off a short scale, a value of just one row is not stored.
@@ -140,10 +138,66 @@ class Bins::Cutter {
             below += point.has_own_bin ? 0 : point.weight;
             left -= point.count;
         }
-        for (std::size_t at = points_.size(); at-- > 0;) {
-            const bool goes_on = at + 1 < points_.size() && points_[at + 1].bin == points_[at].bin;
-            points_[at].left_in_bin = points_[at].count + (goes_on ? points_[at + 1].left_in_bin : 0);
+    }
+
+    /// Rows crowd by chance, and a bin that ends with such a crowd would draw their very values too often. So each edge
+    /// moves, by no more than chance has moved it, to where Σ rows² / width is least: the density at the rows' values.
+    void even_out() {
+        constexpr int rounds = 3;
+        std::vector<std::size_t> first_starts;
+        std::vector<bool> is_fixed(points_.back().bin + 1);
+        for (std::size_t at = 0; at < points_.size(); ++at) {
+            first_starts.resize(points_[at].bin + 1, at);
+            is_fixed[points_[at].bin] =
+                is_fixed[points_[at].bin] || points_[at].has_own_piece || points_[at].follows_hole;
         }
+        first_starts.push_back(points_.size());
+        const auto crowding = [&](std::size_t first, std::size_t end) {
+            const double rows = below_[end] - below_[first];
+            return rows < least_rows_ ? HUGE_VAL : rows * rows / static_cast<double>(edge(end) - edge(first));
+        };
+        std::vector<std::size_t> starts = first_starts;
+        for (std::size_t turn = 0; turn < rounds * is_fixed.size(); ++turn) {
+            const std::size_t bin = turn % is_fixed.size();
+            if (bin == 0 || is_fixed[bin - 1] || is_fixed[bin]) {
+                continue;
+            }
+            const double home = below_[first_starts[bin]];
+            const double rows = std::min(home - below_[first_starts[bin - 1]], below_[first_starts[bin + 1]] - home);
+            const double reach = std::min(0.45 * rows, 2.5 * std::sqrt(rows));
+            const auto cost = [&](std::size_t at) {
+                return crowding(starts[bin - 1], at) + crowding(at, starts[bin + 1]);
+            };
+            for (std::size_t at = starts[bin - 1] + 1; at < starts[bin + 1]; ++at) {
+                if (std::abs(below_[at] - home) <= reach && cost(at) < cost(starts[bin])) {
+                    starts[bin] = at;
+                }
+            }
+        }
+        for (std::size_t at = 0, bin = 0; at < points_.size(); ++at) {
+            bin += at == starts[bin + 1] ? 1 : 0;
+            points_[at].bin = static_cast<int>(bin);
+        }
+    }
+
+    /// Whether these points are spread too unevenly among the cuts for chance, by the G-test at about 1%. A piece that
+    /// chance has made would draw its rows' very values too often.
+    bool is_uneven(std::size_t first, std::size_t end, const std::set<std::int64_t>& cuts) const {
+        std::map<std::int64_t, double> counts;
+        for (std::size_t at = first; at < end; ++at) {
+            counts[*std::prev(cuts.upper_bound(points_[at].index))] += points_[at].count;
+        }
+        const double even = (below_[end] - below_[first]) / static_cast<double>(*cuts.rbegin() - *cuts.begin());
+        double sum = 0;
+        for (const auto& [cut, count] : counts) {
+            sum += 2 * count * std::log(count / static_cast<double>(*cuts.upper_bound(cut) - cut) / even);
+        }
+        return sum > 2.3 * static_cast<double>(cuts.size());
+    }
+
+    /// Where the values before `at` end.
+    std::int64_t edge(std::size_t at) const {
+        return at == 0 ? points_.front().index : at == points_.size() ? points_.back().index + 1 : border(at).first;
     }
 
     bool must_part(std::size_t at) const {
@@ -193,6 +247,9 @@ class Bins::Cutter {
                 cuts.insert(is_last ? start + (stop - start) / part : stop - (stop - start) / part);
             }
             cuts.insert(stop);
+            if (!is_uneven(first, end, cuts)) {
+                cuts = {start, stop};
+            }
             for (auto cut = cuts.begin(); *cut < stop; ++cut) {
                 const double share = static_cast<double>(*std::next(cut) - *cut) / static_cast<double>(stop - start);
                 pieces_.push_back({*cut, point.bin, true, hole_mass * (0.5 + share)});
@@ -208,12 +265,25 @@ class Bins::Cutter {
         return next;
     }
 
+    /// The same, in halves for as long as their densities differ.
+    std::int64_t add_halves(std::size_t first, std::size_t end, std::int64_t start) {
+        const double half = (below_[end] - below_[first]) / 2;
+        const std::size_t middle = std::ranges::lower_bound(below_, below_[first] + half) - below_.begin();
+        if (half < std::max(12.0, rows_ / 256) || middle <= first || middle >= end ||
+            !is_uneven(first, end, {start, edge(middle), edge(end)})) {
+            return add(first, end, start);
+        }
+        return add_halves(middle, end, add_halves(first, middle, start));
+    }
+
     const Lattice& lattice_;
     double rows_ = 0;
     double most_;
     /// In a bin.
     double least_rows_ = many_copies;
     std::vector<Point> points_;
+    /// The rows before each point, and all.
+    std::vector<double> below_{0};
     std::vector<Piece> pieces_;
 };
 
@@ -286,17 +356,26 @@ double Bins::log_mass(std::size_t piece, std::int64_t index) const {
     if (piece > 0 && piece + 1 < pieces_.size()) {
         return log_own - std::log(width(piece));
     }
-    const double scale = 1 + static_cast<double>(pieces_.back().start - pieces_[1].start) / 8;
+    const double scale = tail_scale();
     const auto steps = static_cast<double>(piece == 0 ? pieces_[1].start - 1 - index : index - pieces_.back().start);
     const double near = 1 + steps / scale;
     const double far = near + 1 / scale;
     return log_own + std::log((near + far) / scale) - 2 * std::log(near * far);
 }
 
-double Bins::log_density(float value) const {
-    const std::int64_t index = lattice_.index(as_written(value));
-    const std::size_t piece = piece_at(index);
-    return log_mass(piece, index) - std::log(totals_[pieces_[piece].bin]);
+double Bins::log_density(float value) const { return log_marginal(index_of(value)) - log_share(bin_of(value)); }
+
+std::vector<double> Bins::edges() const {
+    std::vector<double> all;
+    for (const Piece& piece : std::span(pieces_).subspan(1)) {
+        all.push_back(lattice_.value(static_cast<double>(piece.start)));
+    }
+    for (int power = -6; power <= 14; ++power) {
+        const double steps = std::ceil(tail_scale() * std::pow(1.4, power));
+        all.push_back(lattice_.value(static_cast<double>(pieces_[1].start) - steps));
+        all.push_back(lattice_.value(static_cast<double>(pieces_.back().start) + steps));
+    }
+    return all;
 }
 
 double Bins::log_marginal(std::int64_t index) const { return log_mass(piece_at(index), index) - std::log(total_); }
@@ -342,4 +421,4 @@ double Bins::nearest(double value) const {
     return best;
 }
 
-} // namespace harmonium
+} // namespace harmonium::columns
