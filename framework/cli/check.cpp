@@ -63,7 +63,11 @@ std::string findings_text(const std::vector<Finding>& findings, bool brief) {
 }
 
 int check_plugins(const Invocation& invocation) {
-    const Node config = invocation.config();
+    Node config = invocation.config({}, {{"effort", "effort"}});
+    Node own = config;
+    std::erase_if(own.children, [](const Node& child) { return child.key != "effort"; });
+    config.erase("effort");
+    const int effort = read_options(own, std::array{check::Request::effort_option}, "check").integer("effort");
     // The other keys are plugins' names, which only the session can tell.
     Node common = config;
     std::erase_if(common.children, [](const Node& child) {
@@ -87,12 +91,21 @@ int check_plugins(const Invocation& invocation) {
         plugins.push_back(session.choose(entry.descriptor->kind, config.at(entry.name()), entry.name()));
     }
 
+    const check::Request request{read_seed(common), effort, invocation.has("only") ? invocation.value("only") : ""};
     std::vector<Finding> findings;
     for (std::size_t done = 0; done < plugins.size();) {
-        std::ranges::move(check::examine(session, plugins[done], read_seed(common)), std::back_inserter(findings));
+        std::ranges::move(check::examine(session, plugins[done], request), std::back_inserter(findings));
         session.progress("checking", static_cast<std::int64_t>(++done), std::ssize(plugins));
     }
     session.console().clear_bar();
+    if (findings.empty()) {
+        throw InputError("--only: no check has ", in_quotes(request.only),
+                         " in its name; leave the flag out to see them all");
+    }
+    if (!invocation.has("all") &&
+        std::ranges::count(findings, Verdict::skipped, &Finding::verdict) == std::ssize(findings)) {
+        session.warn("every check was skipped, so nothing is known yet");
+    }
     print(invocation.has("json") ? findings_json(findings) : findings_text(findings, invocation.has("quiet")));
     return std::ranges::count(findings, Verdict::failed, &Finding::verdict) > 0 ? 1 : 0;
 }
@@ -105,7 +118,9 @@ Command check_command() {
             "Run conformance checks on plugins; an option is --set NAME.OPTION=VALUE",
             0,
             std::numeric_limits<std::size_t>::max(),
-            {{"all", nullptr, "check every plugin"}},
+            {{"all", nullptr, "check every plugin"},
+             {"effort", "N", "take N times the samples, to find smaller errors"},
+             {"only", "TEXT", "run only the checks whose names hold this text"}},
             check_plugins};
 }
 

@@ -142,10 +142,11 @@ Choice Session::choose(Kind kind, const Node& node, const std::string& fallback,
     }
     Choice choice{entry, read_options(kept, entry.options(), name)};
     for (const Option& option : entry.options()) {
-        if (option.type == OptionType::plugin) {
+        const bool may_be_unset = option.default_text == nullptr;
+        if (option.type == OptionType::plugin && !(may_be_unset && kept.find(option.name) == nullptr)) {
             const auto other = part_fallbacks.find(option.name);
             choice.set_part(option.name, choose(option.kind, kept.at(option.name),
-                                                other != part_fallbacks.end() ? other->second : option.default_text));
+                                                other != part_fallbacks.end() ? other->second : default_text(option)));
         }
     }
     return choice;

@@ -1,43 +1,31 @@
-#include "support/fixtures.hpp"
-#include "tools/check/check.hpp"
+#include "zoo.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/preprocessor.hpp>
 #include <harmonium/sampler.hpp>
-#include <set>
 
 using namespace harmonium;
 using namespace harmonium::test;
 
 namespace {
 
-/// The checks that fail, without the models that they name, in alphabetical order.
-std::string failures(Session& session, const Choice& plugin) {
-    std::set<std::string> names;
-    for (const check::Finding& finding : check::examine(session, plugin)) {
-        if (finding.verdict == check::Verdict::failed) {
-            names.insert(finding.check.substr(0, finding.check.find(',')));
-        }
-    }
-    return joined({names.begin(), names.end()});
-}
+constexpr check::Verdict passed = check::Verdict::passed;
+constexpr check::Verdict failed = check::Verdict::failed;
+constexpr check::Verdict skipped = check::Verdict::skipped;
 
-/// Of a plugin from CMakeLists.txt, which takes the place of the bundled one.
 std::string planted(const std::string& fault, Kind kind, const std::string& name) {
-    Session session({.plugin_path = {std::filesystem::path(FAULTS_FOLDER) / fault}, .threads = 1, .quiet = true});
-    return failures(session, session.choose(kind, {}, name));
+    return Specimen(kind, name, fault).checks();
 }
 
-/// Of a class in this file.
 template <class Class> std::string written(const std::string& fault) {
-    Session session = make_session(1);
-    return failures(session, {{detail::describe<Class>(), {}}, Options({{"fault", fault}}, Class::name)});
+    return Specimen::written<Class>(fault).checks();
 }
 
 /// Minimises the mean free energy.
-class Energy final : public Estimator, public Measure, public Objective {
+class Energy final : public Estimator, public Measure, public Objective, public TestedOn {
   public:
     static constexpr auto name = "energy";
     static constexpr auto summary = "";
@@ -46,9 +34,14 @@ class Energy final : public Estimator, public Measure, public Objective {
 
     Better better() const override { return fault_ == "direction" ? Better::higher : Better::lower; }
     bool is_log_likelihood() const override { return fault_ == "no log Z"; }
+    TestCase tested_on() const override { return {.timings = {"seconds"}}; }
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& /*random*/) override {
         static int calls = 0;
-        return {.numbers = {{"value", mean_of(free_energies(rbm, rows))},
+        if (!value_ || fault_ != "stale") {
+            value_ = mean_of(free_energies(rbm, rows));
+        }
+        return {.numbers = {{"value", *value_},
+                            {"seconds", ++calls},
                             {"extra", fault_ == "unseeded"     ? ++calls
                                       : fault_ == "not finite" ? NAN
                                                                : 0.0}}};
@@ -59,12 +52,34 @@ class Energy final : public Estimator, public Measure, public Objective {
         }
     }
     void gradient(Update& update, Parameters& out) override {
-        sums_.sum(out, {{{update.rbm, update.data}, 1 / static_cast<float>(update.data.rows())}}, fault_ == "adds");
+        const float factor = fault_ == "0.8 times" ? 0.8F : 1;
+        sums_.sum(out, {{{update.rbm, update.data}, factor / static_cast<float>(update.data.rows())}},
+                  fault_ == "adds");
     }
 
   private:
     std::string fault_;
     FreeEnergyGradient sums_;
+    std::optional<double> value_;
+};
+
+/// The likelihood's gradient by a sampler, and no value.
+class Contrast final : public Estimator, public Objective, public TestedOn {
+  public:
+    static constexpr auto name = "contrast";
+    static constexpr auto summary = "";
+
+    explicit Contrast(const Context& context) : fault_(context.options.text("fault")) {}
+
+    TestCase tested_on() const override { return {.climbs_likelihood = fault_ != "0.8 times, unclaimed"}; }
+    bool uses_sampler() const override { return true; }
+    void gradient(Update& update, Parameters& out) override {
+        const Phase model = update.sampler->advance(update.rbm, &update.data, update.random);
+        update.statistics.gather(update, model, out, fault_ == "none" ? 1 : 0.8F, false);
+    }
+
+  private:
+    std::string fault_;
 };
 
 /// Divides by the mean of the first column.
@@ -99,7 +114,7 @@ class Divide final : public Preprocessor {
 };
 
 /// Persistent Gibbs chains.
-class Gibbs final : public Sampler {
+class Gibbs final : public Sampler, public TestedOn {
   public:
     static constexpr auto name = "gibbs";
     static constexpr auto summary = "";
@@ -110,10 +125,35 @@ class Gibbs final : public Sampler {
         }
     }
 
-    void start(const Rbm& rbm, int chains, Random& random) override { chains_.start(rbm, chains, random); }
+    TestCase tested_on() const override { return {.visible = fault_ == "only spins" ? "spin" : ""}; }
+    bool biased() const override { return fault_ == "stale model, biased"; }
+
+    void start(const Rbm& rbm, int chains, Random& random) override {
+        if (fault_ == "only spins" && rbm.data_units().type != "spin") {
+            throw InputError("it needs spins");
+        }
+        chains_.start(rbm, chains, random);
+        first_.emplace(rbm.clone());
+    }
+    void clamp(const Rbm& rbm, const Batch& given, Random& random) override {
+        if (fault_ == "clamps afterwards") {
+            given_.emplace(rbm, given.rows());
+            given_->clamp(given);
+        } else if (fault_ != "idle clamp") {
+            chains_.clamp(rbm, given, random);
+        }
+    }
     Phase advance(const Rbm& rbm, const Batch* /*data*/, Random& random) override {
         static Random shared(1, "not the caller's");
-        chains_.sweep(rbm, fault_ == "unseeded" ? shared : random);
+        const bool is_stale = fault_.starts_with("stale model");
+        chains_.sweep(is_stale ? *first_ : rbm, fault_ == "unseeded" ? shared : random);
+        if (given_) {
+            chains_.Batch::clamp(*given_);
+            chains_.clamped.resize(0, 0);
+        }
+        if (is_stale || given_) {
+            rbm.update_inputs(chains_);
+        }
         if (fault_ == "stale inputs") {
             rbm.visible().sample(rbm.visible_at(), rbm.visible_inputs(chains_.hidden), chains_.visible, random);
         }
@@ -131,6 +171,8 @@ class Gibbs final : public Sampler {
   private:
     std::string fault_;
     Chains chains_;
+    std::optional<Rbm> first_;
+    std::optional<Batch> given_;
     float seen_ = 0;
 };
 
@@ -143,14 +185,56 @@ TEST_CASE("check catches faults in units") {
 }
 
 TEST_CASE("check catches faults in samplers") {
-    CHECK(planted("swap_sign", Kind::sampler, "pt") == "distribution");
-    CHECK(planted("forgotten_clock", Kind::sampler, "cast") == "save and restore");
-    CHECK(planted("hidden_bias", Kind::sampler, "cd") == "distribution");
+    CHECK(Specimen(Kind::sampler, "pt", "swap_sign").findings({.only = "distribution, binary"}).at(0).verdict ==
+          failed);
+    CHECK(Specimen(Kind::sampler, "cast", "forgotten_clock").findings({.only = "restore"}).at(0).verdict == failed);
+    CHECK(Specimen(Kind::sampler, "cd", "hidden_bias").findings({.only = "distribution, binary"}).at(0).verdict ==
+          failed);
     CHECK(written<Gibbs>("none").empty());
     CHECK(written<Gibbs>("unseeded") == "same seed, save and restore");
     CHECK_MENTIONS(written<Gibbs>("stale inputs"), "inputs");
     CHECK(written<Gibbs>("host read") == "same seed");
     CHECK(written<Gibbs>("throws") == "setup");
+}
+
+TEST_CASE("check catches a sampler that ignores updates or clamps, with every seed") {
+    CHECK(Specimen::written<Gibbs>("none").seeds_with(passed, "updates") == 10);
+    CHECK(Specimen::written<Gibbs>("stale model").seeds_with(failed, "updates", "earlier parameters") == 10);
+    CHECK(Specimen::written<Gibbs>("stale model, biased").seeds_with(failed, "updates", "do not follow") == 10);
+    CHECK(Specimen::written<Gibbs>("none").seeds_with(passed, "held units") == 10);
+    CHECK(Specimen::written<Gibbs>("idle clamp").seeds_with(failed, "held units", "was clamped at") == 10);
+    CHECK(Specimen::written<Gibbs>("none").seeds_with(passed, "clamped") == 10);
+    CHECK(Specimen::written<Gibbs>("clamps afterwards").seeds_with(failed, "clamped", "given the clamped") == 10);
+}
+
+TEST_CASE("check catches a slightly wrong acceptance rule with every seed, and passes the right one") {
+    for (const auto& [name, fault, only] : {std::tuple{"metropolis", "eager_metropolis", "distribution, binary"},
+                                            std::tuple{"pt", "eager_swaps", "distribution, binary"},
+                                            std::tuple{"gwg", "ratio_of_32", "distribution, wide visible"}}) {
+        CAPTURE(std::string(fault));
+        CHECK(Specimen(Kind::sampler, name).seeds_with(passed, only) == 10);
+        CHECK(Specimen(Kind::sampler, name, fault).seeds_with(failed, only) == 10);
+    }
+}
+
+TEST_CASE("check skips what a plugin refuses, and runs it on the units that it names") {
+    Specimen spins = Specimen::written<Gibbs>("only spins");
+    CHECK(spins.checks(failed).empty());
+    CHECK(spins.checks(passed) == "distribution, updates, held units, same seed, save and restore, inputs");
+    const std::vector<check::Finding> findings = spins.findings({.only = "binary"});
+    CHECK(findings.at(0).verdict == skipped);
+    CHECK(findings.at(0).detail == "it needs spins");
+    CHECK(Specimen::written<Energy>("none").checks(skipped) == "value");
+}
+
+TEST_CASE("check tells a gradient that is 0.8 times the right one, also through a sampler's noise") {
+    const std::string only = "gradient, binary";
+    CHECK(Specimen::written<Energy>("0.8 times").seeds_with(failed, only, "is 0.8 times") == 10);
+    CHECK(Specimen::written<Contrast>("none").seeds_with(passed, only) == 10);
+    CHECK(Specimen::written<Contrast>("0.8 times").seeds_with(failed, only, "times") == 10);
+    const check::Finding unclaimed = Specimen::written<Contrast>("0.8 times, unclaimed").findings({.only = only}).at(0);
+    CHECK(unclaimed.verdict == check::Verdict::measured);
+    CHECK(std::stod(unclaimed.detail) == doctest::Approx(0.8).epsilon(0.02));
 }
 
 TEST_CASE("check catches faults in statistics and optimizers") {
@@ -162,9 +246,10 @@ TEST_CASE("check catches faults in estimators") {
     CHECK(written<Energy>("none").empty());
     CHECK(written<Energy>("direction") == "gradient");
     CHECK_MENTIONS(written<Energy>("adds"), "gradient");
-    CHECK(written<Energy>("no log Z") == "value");
+    CHECK(written<Energy>("no log Z") == "value, updates");
     CHECK(written<Energy>("unseeded") == "value");
-    CHECK(written<Energy>("not finite") == "value");
+    CHECK(written<Energy>("not finite") == "value, updates");
+    CHECK(written<Energy>("stale") == "updates");
 }
 
 TEST_CASE("check catches faults in preprocessors") {
@@ -176,7 +261,7 @@ TEST_CASE("check catches faults in preprocessors") {
 
 TEST_CASE("check measures a declared bias, and passes nothing that it has not checked") {
     Session session = make_session(1);
-    CHECK(check::examine(session, session.choose(Kind::sampler, {}, "cd")).front().verdict == check::Verdict::measured);
+    CHECK(Specimen(Kind::sampler, "cd").findings({.only = "binary"}).at(0).verdict == check::Verdict::measured);
     const std::vector<check::Finding> findings = check::examine(session, session.backend_choice());
     REQUIRE(findings.size() == 1);
     CHECK(findings.front().verdict == check::Verdict::skipped);

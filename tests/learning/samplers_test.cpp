@@ -1,5 +1,5 @@
 #include "support/oracle.hpp"
-#include "tools/check/samplers.hpp"
+#include "tools/check/sampler_trial.hpp"
 #include "trainer.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // drelu and poisson units, against quadrature and exact probabilities in float64.
 #include "support/measuring.hpp"
-#include "tools/check/samplers.hpp"
+#include "tools/check/sampler_trial.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -164,6 +164,10 @@ TEST_CASE("every unbiased sampler draws models with drelu, poisson and categoric
             for (const Entry& entry : session.registry().list(Kind::sampler)) {
                 CAPTURE(text(entry.name(), ", ", describe(shape)));
                 const auto sampler = session.create<Sampler>(entry.name());
+                if (entry.name() == "gwg" && shape.visible_type == type && shape.visible_type != "categorical") {
+                    CHECK_MENTIONS(refusal([&] { check::measure_sampler(*sampler, rbm); }), "choose pcd");
+                    continue;
+                }
                 const check::Discrepancy found = check::measure_sampler(*sampler, rbm, {.training = sampler->biased()});
                 CHECK((sampler->biased() || !found.significant()));
             }

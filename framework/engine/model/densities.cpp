@@ -5,6 +5,7 @@
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/chains.hpp>
 #include <harmonium/machine/gaps.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <harmonium/toolkit/deep.hpp>
 #include <harmonium/toolkit/inference.hpp>
 #include <numeric>
@@ -51,11 +52,27 @@ Filling::Cell cell_of(const Group& group, int column, const RowPosterior& poster
         }
     }
     choose_best(cell);
+    if (const std::optional<float> atom = atom_of(*group.unit); atom && block_variable_of(*group.unit) == nullptr) {
+        const double share = posterior.probabilities(index, {*atom}).front();
+        cell.best = share >= 0.5 ? *atom : (cell.mean - share * *atom) / (1 - share);
+    }
     return cell;
 }
 
-/// One-hot units that each have a column are best one at a time too.
-void turn_on_likeliest(std::span<Filling::Cell> block) {
+/// The cells of a block are best together, as a state that the variable can have.
+void choose_mode(const Unit& unit, std::span<Filling::Cell> block) {
+    if (const BlockVariable* variable = block_variable_of(unit)) {
+        std::vector<float> values(block.size());
+        std::ranges::transform(block, values.begin(), [](const auto& cell) { return static_cast<float>(cell.mean); });
+        variable->write_statistics(variable->value_of(values), values);
+        for (std::size_t k = 0; k < block.size(); ++k) {
+            block[k].best = values[k];
+        }
+        return;
+    }
+    if (!unit.support().one_hot) {
+        return;
+    }
     const Filling::Cell* likeliest = &*std::ranges::max_element(block, {}, &Filling::Cell::mean);
     for (Filling::Cell& cell : block) {
         cell.best = &cell == likeliest ? 1 : 0;
@@ -78,7 +95,7 @@ Filling filling_of(const Rbm& rbm, const RowPosterior& posterior, int draws, Ran
                 cell_of(group, first_column + (units[index] - group.first) / step, posterior, means, index));
             spans.emplace_back(index, group.indexed ? block : 0);
             if (block > step && (units[index] - group.first + 1) % block == 0) {
-                turn_on_likeliest(std::span(filling.cells).last(block));
+                choose_mode(*group.unit, std::span(filling.cells).last(block));
             }
         }
         first_column += group.columns();

@@ -16,7 +16,8 @@ struct Filling {
     struct Cell {
         int column;
         double mean = 0;
-        /// The likeliest value of a discrete cell, and otherwise the mean.
+        /// The likeliest value of a discrete cell or a block, an atom that is likelier than not, and otherwise the
+        /// mean.
         double best = 0;
         /// The values of a discrete cell, with their probabilities. Counts stop where these have become negligible.
         std::vector<std::pair<float, double>> states{};

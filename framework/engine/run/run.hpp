@@ -4,6 +4,8 @@
 #include "engine/run/summary.hpp"
 #include "engine/run/trainer.hpp"
 
+#include <chrono>
+
 namespace harmonium {
 
 /// Trains and measures a prepared run, stage by stage and in memory. A derived class may keep it somewhere.

@@ -39,7 +39,7 @@ Node merged_with(Node node, const Choice& saved) {
     node.value = saved.name();
     node.replaced = saved.name();
     for (const Option& option : saved.entry.options()) {
-        if (option.type == OptionType::plugin) {
+        if (saved.parts.contains(option.name)) {
             node.reach(option.name) = merged_with(node.at(option.name), saved.part(option.name));
         } else if (saved.options.has(option.name) && node.at(option.name).empty()) {
             node.reach(option.name).value = saved.options.text(option.name);

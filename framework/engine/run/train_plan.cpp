@@ -4,6 +4,7 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
+#include <harmonium/core/stopwatch.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/optimizer.hpp>
 
@@ -13,6 +14,7 @@ namespace {
 constexpr std::array train_options{
     Option::integer("epochs", automatic, "passes over the training rows").at_least(0),
     Option::real("seconds", automatic, "train for this long instead of for a number of epochs").above(0),
+    Stopwatch::option,
     Option::integer("batch", 100, "rows for each update").at_least(1),
     Option::real("weight_decay", 0, "pulls the weights toward 0").at_least(0).at_most(1e30),
     Option::real("clip", 0, "the longest column of a step, as a multiple of the longest row").at_least(0).at_most(1e30),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/core/stopwatch.hpp>
 #include <numeric>
 #include <utility>
 
@@ -63,12 +64,12 @@ Trainer::Trainer(Session& session, const LayerPlan& plan, Stage& stage, Parts& p
       total_updates_(plan_.iterates() ? std::int64_t{(rows_ - 1) / batch_rows_ + 1} * plan_.options.integer("epochs")
                                       : 0),
       time_allowed_(plan_.options.has("seconds") ? plan_.options.real("seconds") : 0), moment_{.layer = stage.name} {
-    const Clock::time_point start = Clock::now();
+    const Stopwatch watch(plan_.options);
     if (!plan.model.options.has("from")) {
         fit_ = model_.initialize({training_.split, mixing}, random);
     }
     if (!plan_.iterates()) {
-        moment_.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+        moment_.seconds = watch.seconds();
         return;
     }
     model_.start_training(make_training_config(session, plan_, *schedule_), training_rows(), random);
@@ -113,11 +114,7 @@ void Trainer::advance(const std::function<bool()>& pause) {
 bool Trainer::run_epoch(const std::function<bool()>& pause) {
     // A look at the parameters waits for the device, so it is rare.
     constexpr std::int64_t updates_between_looks = 1024;
-    Clock::time_point then = Clock::now();
-    const auto count_time = [&] {
-        const Clock::time_point before = std::exchange(then, Clock::now());
-        moment_.seconds += std::chrono::duration<double>(then - before).count();
-    };
+    Stopwatch watch(plan_.options);
     if (row_ == 0) {
         model_.begin_epoch(training_rows());
     }
@@ -134,7 +131,7 @@ bool Trainer::run_epoch(const std::function<bool()>& pause) {
         if (++moment_.update % updates_between_looks == 0) {
             require_finite();
         }
-        count_time();
+        moment_.seconds += watch.lap();
         add_to_means();
         constexpr double resolution = 1e9;
         session_.observer().on_progress(task, static_cast<std::int64_t>(progress() * resolution),
@@ -142,7 +139,7 @@ bool Trainer::run_epoch(const std::function<bool()>& pause) {
         paused = pause();
     } while (!paused && row_ != 0 && !out_of_updates());
     require_finite();
-    count_time();
+    moment_.seconds += watch.lap();
     return paused;
 }
 

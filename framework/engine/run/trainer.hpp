@@ -4,7 +4,6 @@
 #include "engine/run/metrics.hpp"
 #include "engine/run/plan.hpp"
 
-#include <chrono>
 #include <functional>
 #include <harmonium/schedule.hpp>
 #include <harmonium/toolkit/detail/controls.hpp>
@@ -44,8 +43,6 @@ class Trainer {
     void state(State& state);
 
   private:
-    using Clock = std::chrono::steady_clock;
-
     double progress() const;
     bool out_of_updates() const;
     /// Returns whether `pause` stopped it.

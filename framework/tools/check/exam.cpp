@@ -7,12 +7,14 @@
 
 namespace harmonium::check {
 
+constexpr auto setup_check = "setup";
+
 const char* verdict_name(Verdict verdict) {
     constexpr std::array names{"passed", "failed", "measured", "skipped"};
     return names.at(static_cast<std::size_t>(verdict));
 }
 
-std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64_t seed) {
+std::vector<Finding> examine(Session& session, const Choice& plugin, const Request& request) {
     const std::map<Kind, void (*)(Exam&)> suites{{Kind::unit, examine_unit},
                                                  {Kind::sampler, examine_sampler},
                                                  {Kind::statistics, examine_statistics},
@@ -21,7 +23,7 @@ std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64
                                                  {Kind::preprocessor, examine_preprocessor},
                                                  {Kind::model, examine_model},
                                                  {Kind::inference, examine_inference}};
-    Exam exam{session, plugin, seed};
+    Exam exam{request, session, plugin};
     const Kind kind = plugin.entry.descriptor->kind;
     if (!suites.contains(kind)) {
         exam.skip("loading", text("it loads, but there are no checks for ", kind_name(kind), " plugins"));
@@ -29,7 +31,11 @@ std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64
     }
     // A back end that cannot start is no fault of the plugin's, so its error goes to the caller.
     session.backend();
-    exam.run("setup", [&] {
+    exam.run(setup_check, [&] {
+        const auto made = exam.make<Plugin>();
+        if (const auto* tested = dynamic_cast<const TestedOn*>(made.get())) {
+            exam.test_case = tested->tested_on();
+        }
         suites.at(kind)(exam);
         return "";
     });
@@ -39,15 +45,39 @@ std::vector<Finding> examine(Session& session, const Choice& plugin, std::uint64
     return exam.findings;
 }
 
+std::vector<TinyModel> Exam::small_models() const {
+    std::vector<TinyModel> models = tiny_models(session);
+    if (test_case.shape || !test_case.visible.empty() || !test_case.hidden.empty()) {
+        without_refusal([&] { models.insert(models.begin(), {"its own", asked_model(session, test_case)}); });
+    }
+    return models;
+}
+
+bool Exam::same_figures(Result first, Result second) const {
+    for (const std::string& timing : test_case.timings) {
+        for (Result* result : {&first, &second}) {
+            result->numbers.erase(timing);
+            result->series.erase(timing);
+        }
+    }
+    return first.numbers == second.numbers && first.series == second.series;
+}
+
 void Exam::run(const std::string& check, const std::function<std::string()>& body, Verdict success) {
     if (interrupt_requested()) {
         throw Interrupted();
+    }
+    if (check != setup_check && check.find(only) == std::string::npos) {
+        return;
     }
     Finding finding{plugin.entry.descriptor->kind, plugin.name(), check, success, ""};
     try {
         finding.detail = body();
     } catch (const Interrupted&) {
         throw;
+    } catch (const InputError& refusal) {
+        finding.verdict = Verdict::skipped;
+        finding.detail = refusal.what();
     } catch (const std::exception& error) {
         finding.verdict = Verdict::failed;
         finding.detail = error.what();
@@ -85,46 +115,6 @@ bool all_finite(const Result& result) {
     return std::ranges::all_of(result.numbers, [&](const auto& entry) { return finite(entry.second); }) &&
            std::ranges::all_of(result.series,
                                [&](const auto& entry) { return std::ranges::all_of(entry.second, finite); });
-}
-
-bool same_figures(const Result& first, const Result& second) {
-    return first.numbers == second.numbers && first.series == second.series;
-}
-
-std::string compare_gradient(Rbm& rbm, const Parameters& gradient, const std::function<double()>& value) {
-    // The step is long, since parameters are float32.
-    constexpr float step = 1.0F / 128;
-    Backend& backend = rbm.backend();
-    Agreement agreement(3e-3);
-    const auto compare = [&](const std::string& name, Matrix values, ConstMatrix derivatives) {
-        const std::vector<float> claimed = download(backend, derivatives);
-        const std::vector<float> middle = download(backend, values);
-        for (std::size_t index = 0; index < middle.size(); ++index) {
-            const auto value_at = [&](float shift) {
-                std::vector<float> moved = middle;
-                moved[index] += shift;
-                upload(backend, values, view_of(moved, values.rows, values.cols));
-                return value();
-            };
-            agreement.compare(claimed[index], (value_at(step) - value_at(-step)) / (2 * step), "the gradient of ", name,
-                              "[", index, "]");
-        }
-        upload(backend, values, view_of(middle, values.rows, values.cols));
-    };
-    const auto compare_layer = [&](const Layer& layer, Matrix values, ConstMatrix derivatives) {
-        for (const Group& group : layer.groups()) {
-            for (int index = 0; index < std::ssize(group.parameters); ++index) {
-                if (group.parameters[index].rate > 0) {
-                    compare(text(group.role, ".", group.parameters[index].name), group.part(values).row(index),
-                            group.part(derivatives).row(index));
-                }
-            }
-        }
-    };
-    compare("weights", rbm.parameters.weights, gradient.weights);
-    compare_layer(rbm.visible(), rbm.parameters.visible, gradient.visible);
-    compare_layer(rbm.hidden(), rbm.parameters.hidden, gradient.hidden);
-    return agreement.summary() + " against finite differences";
 }
 
 } // namespace harmonium::check

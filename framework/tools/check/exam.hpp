@@ -1,24 +1,30 @@
 #pragma once
 
 #include "tools/check/check.hpp"
+#include "tools/check/gradients.hpp"
 #include "tools/check/models.hpp"
 
 #include <functional>
+#include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/core/result.hpp>
 
 namespace harmonium::check {
 
 /// The checks of one plugin, as they are run.
-struct Exam {
+struct Exam : Request {
     Session& session;
     const Choice& plugin;
-    /// Of the plugin's random numbers. The test models and rows are always the same.
-    std::uint64_t seed;
+    TestCase test_case{};
     std::vector<Finding> findings{};
 
     template <class Interface> std::unique_ptr<Interface> make() const { return session.make<Interface>(plugin); }
 
-    /// `body` gives the detail of a success, and throws to fail.
+    /// The machine that the plugin has asked for, if any, and then the tiny ones.
+    std::vector<TinyModel> small_models() const;
+    /// Whether two results are equal but for their timings.
+    bool same_figures(Result first, Result second) const;
+
+    /// `body` gives the detail of a success. It throws an InputError to be skipped, and anything else to fail.
     void run(const std::string& check, const std::function<std::string()>& body, Verdict success = Verdict::passed);
     void skip(const std::string& check, const std::string& reason);
 };
@@ -27,6 +33,15 @@ struct Exam {
 template <class... Parts> void expect(bool condition, const Parts&... message) {
     if (!condition) {
         throw RunError(text(message...));
+    }
+}
+
+/// For what no plugin may refuse, such as restoring its own state.
+template <class Action> void without_refusal(const Action& action) {
+    try {
+        action();
+    } catch (const InputError& error) {
+        throw RunError(error.what());
     }
 }
 
@@ -58,10 +73,6 @@ class Agreement {
 double variance_of_mean(const std::vector<double>& values);
 
 bool all_finite(const Result& result);
-bool same_figures(const Result& first, const Result& second);
-
-/// Compares a gradient with central differences of `value`, a function of the model's parameters.
-std::string compare_gradient(Rbm& rbm, const Parameters& gradient, const std::function<double()>& value);
 
 void examine_unit(Exam& exam);
 void examine_sampler(Exam& exam);

@@ -32,8 +32,8 @@ Particles particles_from(const Exam& exam, const Target& target, int samples) {
 }
 
 std::string check_particles(const Exam& exam, const Target& target) {
-    constexpr int samples = 2000;
-    constexpr int exact_count = 20'000;
+    const int samples = 2000 * exam.effort;
+    const int exact_count = 10 * samples;
     constexpr double most_errors = 5;
     const Particles found = particles_from(exam, target, samples);
     expect(found.states.width() == target.rbm.visible().size() && found.states.count() == std::ssize(found.log_weights),
@@ -63,7 +63,8 @@ std::string check_particles(const Exam& exam, const Target& target) {
 } // namespace
 
 void examine_inference(Exam& exam) {
-    std::vector<TinyModel> models = tiny_models(exam.session);
+    std::vector<TinyModel> models = exam.small_models();
+    std::ranges::move(wide_models(exam.session), std::back_inserter(models));
     models.push_back({"far modes", far_modes(exam.session)});
     for (const auto& [name, rbm] : models) {
         const Target target{rbm, exact_rows(rbm, 300, 1)};

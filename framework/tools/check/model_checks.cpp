@@ -1,5 +1,6 @@
 #include "host/defaults.hpp"
 #include "tools/check/model_trial.hpp"
+#include "tools/check/state_space.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,77 +17,93 @@ std::vector<float> values_of(const Rows& rows) {
     return values;
 }
 
-/// Every row of the two values that the data has, or a grid that reaches far beyond real data.
-struct StateSpace {
-    Rows points;
-    double cell = 1;
-
-    StateSpace(const Rows& data, bool is_discrete) : points(data.width()) {
-        const Moments moments(data);
-        const int sides = is_discrete ? 2 : 1001;
-        std::vector<double> first(moments.minimum.begin(), moments.minimum.end());
-        std::vector<double> spacing(data.width());
-        for (int col = 0; col < data.width(); ++col) {
-            const double reach = 12 * std::sqrt(moments.variance[col]);
-            first[col] = is_discrete ? std::ranges::min(moments.minimum) : moments.mean[col] - reach;
-            spacing[col] = is_discrete ? std::ranges::max(moments.maximum) - first[col] : 2 * reach / (sides - 1);
-            cell *= is_discrete ? 1 : spacing[col];
-        }
-        std::vector<float> point(data.width());
-        for (int number = 0; number < std::lround(std::pow(sides, data.width())); ++number) {
-            for (int col = 0, rest = number; col < data.width(); ++col, rest /= sides) {
-                point[col] = static_cast<float>(first[col] + rest % sides * spacing[col]);
-            }
-            points.append(view_of(point));
-        }
-    }
-};
-
 Rows draw_from(const Exam& exam, const Model& model, int count, int steps) {
     const auto sampler = exam.session.create<Sampler>(defaults::sampler);
     Random random(exam.seed, "samples");
     return model.draw({count, steps, sampler.get()}, random);
 }
 
-std::string check_normalised(ModelTrial& trial, const StateSpace& space) {
-    const double total = space.cell * std::exp(log_sum_exp(trial.log_probabilities(space.points)));
-    expect(std::abs(total - 1) < (space.cell == 1 ? 1e-4 : 2e-3), "the probabilities of ", space.points.count(),
-           " states sum to ", rounded(total), "; log_density less exact_log_z must be log p(x)");
-    return text("the probabilities of ", space.points.count(), " states sum to ", rounded(total));
+/// The rows by the values of their covariates; all together where there are none.
+std::map<std::vector<float>, std::vector<float>> by_covariates(const Rows& rows, int given) {
+    const std::vector<float> values = values_of(rows);
+    std::map<std::vector<float>, std::vector<float>> groups;
+    for (auto row = values.begin(); row != values.end(); row += rows.width()) {
+        std::copy_n(row, rows.width(), std::back_inserter(groups[std::vector(row, row + given)]));
+    }
+    return groups;
 }
 
-/// The mean of each product of two columns, or of one and the constant 1.
-std::string check_samples(const Exam& exam, ModelTrial& trial, const StateSpace& space) {
-    constexpr int count = 4000;
-    const int width = space.points.width();
+std::string check_normalised(const Exam& exam, ModelTrial& trial) {
+    const Moments moments(trial.rows().rows);
+    std::string found;
+    for (const auto& [given, rows] : by_covariates(trial.rows().rows, exam.test_case.given)) {
+        const StateSpace space(exam.session.backend(), trial.units(), moments, given);
+        const double total = space.cell * std::exp(log_sum_exp(trial.log_probabilities(space.points)));
+        found = text("the probabilities of ", space.points.count(), " states sum to ", rounded(total),
+                     given.empty() ? "" : ", given the covariates");
+        expect(std::abs(total - 1) < (space.cell == 1 ? 1e-4 : 2e-3), found,
+               "; log_density less exact_log_z must be log p(x)");
+    }
+    return found;
+}
+
+/// The product of two columns, or of one and the constant 1, summed over samples.
+struct ProductSum {
+    int first;
+    int second;
+    double found = 0;
+    double mean = 0;
+    double variance = 0;
+
+    double of(const float* row, int width) const { return double{row[first]} * (second < width ? row[second] : 1); }
+
+    void add(ConstMatrix samples, ConstMatrix points, const std::vector<double>& probabilities) {
+        double sum = 0;
+        double squares = 0;
+        for (int row = 0; row < points.rows; ++row) {
+            const double product = of(&points(row, 0), points.cols);
+            sum += probabilities[row] * product;
+            squares += probabilities[row] * product * product;
+        }
+        for (int row = 0; row < samples.rows; ++row) {
+            found += of(&samples(row, 0), samples.cols);
+        }
+        mean += samples.rows * sum;
+        variance += samples.rows * std::abs(squares - sum * sum);
+    }
+};
+
+std::string check_samples(const Exam& exam, ModelTrial& trial) {
+    const int count = 4000 * exam.effort;
+    const int width = trial.rows().rows.width();
+    const int given = exam.test_case.given;
     const Rows drawn = draw_from(exam, trial.model(), count, 200);
     expect(drawn.count() == count && drawn.width() == width, "it gives ", drawn.count(), " rows of ", drawn.width(),
            " values, but was asked for ", count, " of ", width);
-    const std::vector<float> samples = values_of(drawn);
-    const std::vector<float> points = values_of(space.points);
-    const std::vector<double> log_probabilities = trial.log_probabilities(space.points);
-    double worst = 0;
-    for (int i = 0; i < width; ++i) {
-        for (int j = i; j <= width; ++j) {
-            const auto product = [&](const std::vector<float>& rows, int row) {
-                return double{rows[row * width + i]} * (j < width ? rows[row * width + j] : 1);
-            };
-            double mean = 0;
-            double square = 0;
-            double found = 0;
-            for (int row = 0; row < space.points.count(); ++row) {
-                mean += space.cell * std::exp(log_probabilities[row]) * product(points, row);
-                square += space.cell * std::exp(log_probabilities[row]) * math::square(product(points, row));
-            }
-            for (int row = 0; row < count; ++row) {
-                found += product(samples, row) / count;
-            }
-            const double errors =
-                std::abs(found - mean) / std::sqrt((std::abs(square - mean * mean) + 1.0 / count) / count);
-            expect(errors < 5, "the samples' mean of column ", i + 1, j < width ? text(" times column ", j + 1) : "",
-                   " is ", rounded(found), ", but the density gives ", rounded(mean));
-            worst = std::max(worst, errors);
+    std::vector<ProductSum> sums;
+    for (int first = 0; first < width; ++first) {
+        for (int second = std::max(first, given); second <= width; ++second) {
+            sums.push_back({first, second});
         }
+    }
+    const Moments moments(trial.rows().rows);
+    for (const auto& [covariates, samples] : by_covariates(drawn, given)) {
+        const StateSpace space(exam.session.backend(), trial.units(), moments, covariates);
+        const std::vector<float> points = values_of(space.points);
+        std::vector<double> probabilities = trial.log_probabilities(space.points);
+        std::ranges::for_each(probabilities, [&](double& value) { value = space.cell * std::exp(value); });
+        for (ProductSum& sum : sums) {
+            sum.add(view_of(samples, static_cast<int>(samples.size()) / width, width),
+                    view_of(points, space.points.count(), width), probabilities);
+        }
+    }
+    double worst = 0;
+    for (const ProductSum& sum : sums) {
+        const double errors = std::abs(sum.found - sum.mean) / std::sqrt(sum.variance + 1);
+        expect(errors < 5, "the samples' mean of column ", sum.first + 1,
+               sum.second < width ? text(" times column ", sum.second + 1) : "", " is ", rounded(sum.found / count),
+               ", but the density gives ", rounded(sum.mean / count));
+        worst = std::max(worst, errors);
     }
     return text("their first two moments are within ", rounded(worst), " standard errors");
 }
@@ -95,38 +112,39 @@ std::string check_samples(const Exam& exam, ModelTrial& trial, const StateSpace&
 class GradientRecorder final : public Optimizer {
   public:
     static constexpr int stretches = 20;
-    static constexpr int stretch = 30;
 
-    explicit GradientRecorder(Backend& backend) : backend_(backend) {}
+    GradientRecorder(Backend& backend, int stretch) : backend_(backend), stretch_(stretch), steps_(-stretch) {}
 
     void start(std::span<const Slot> given) override { slots.assign(given.begin(), given.end()); }
     void step(std::span<const Slot> given, float /*rate*/) override {
-        means.resize(given.size());
+        means.resize(given.size(), std::vector<std::vector<double>>(stretches));
         for (std::size_t index = 0; steps_ >= 0 && index < given.size(); ++index) {
             const std::vector<float> gradient = download(backend_, given[index].gradient);
-            means[index].resize(gradient.size(), std::vector<double>(stretches));
+            std::vector<double>& mean = means[index].at(steps_ / stretch_);
+            mean.resize(gradient.size());
             for (std::size_t entry = 0; entry < gradient.size(); ++entry) {
-                means[index][entry][steps_ / stretch] += double{gradient[entry]} / stretch;
+                mean[entry] += double{gradient[entry]} / stretch_;
             }
         }
         ++steps_;
     }
 
     std::vector<Slot> slots;
-    /// By slot, entry and stretch.
+    /// By slot, stretch and entry.
     std::vector<std::vector<std::vector<double>>> means;
 
   private:
     Backend& backend_;
+    int stretch_;
     /// The first stretch lets chains settle.
-    int steps_ = -stretch;
+    int steps_;
 };
 
 /// Away from any optimum, where a wrong gradient could be 0 too.
 std::string check_model_gradient(const Exam& exam) {
-    constexpr float step = 1.0F / 128;
+    const int stretch = 30 * exam.effort;
     Backend& backend = exam.session.backend();
-    auto optimizer = std::make_unique<GradientRecorder>(backend);
+    auto optimizer = std::make_unique<GradientRecorder>(backend, stretch);
     const GradientRecorder& recorded = *optimizer;
     ModelTrial trial(exam, std::move(optimizer));
     Random random(1, "test parameters");
@@ -149,29 +167,20 @@ std::string check_model_gradient(const Exam& exam) {
         }
     }
     expect(!checked.empty(), "it gives the optimizer none of its learned_parameters");
-    trial.train_until((GradientRecorder::stretches + 1) * GradientRecorder::stretch);
-    double largest = 0;
+    trial.train_until((GradientRecorder::stretches + 1) * stretch);
+    GradientComparison comparison;
+    for (int estimate = 0; estimate < GradientRecorder::stretches; ++estimate) {
+        std::vector<double> entries;
+        for (const std::size_t index : checked) {
+            std::ranges::copy(recorded.means.at(index).at(estimate), std::back_inserter(entries));
+        }
+        comparison.add_estimate(std::move(entries));
+    }
     for (const std::size_t index : checked) {
         const Slot& slot = recorded.slots[index];
-        const std::vector<float> middle = download(backend, slot.values);
-        for (std::size_t entry = 0; entry < middle.size(); ++entry) {
-            const auto value_at = [&](float shift) {
-                std::vector<float> moved = middle;
-                moved[entry] += shift;
-                upload(backend, slot.values, view_of(moved, slot.values.rows, slot.values.cols));
-                return trial.objective();
-            };
-            const double truth = (value_at(step) - value_at(-step)) / (2 * step);
-            const std::vector<double>& means = recorded.means.at(index).at(entry);
-            const double found = mean_of(means);
-            expect(std::abs(found - truth) < 3e-3 * (1 + std::abs(truth)) + 6 * std::sqrt(variance_of_mean(means)),
-                   "the gradient of ", slot.name, "(", entry / slot.values.cols, ", ", entry % slot.values.cols,
-                   ") is ", rounded(found), ", but finite differences give ", rounded(truth));
-            largest = std::max(largest, std::abs(found - truth));
-        }
-        upload(backend, slot.values, view_of(middle, slot.values.rows, slot.values.cols));
+        comparison.add_truths(backend, slot.name, slot.values, [&] { return trial.objective(); });
     }
-    return text("largest error ", rounded(largest), " against finite differences");
+    return comparison.conclude();
 }
 
 std::string check_resume(const Exam& exam, ModelTrial& unbroken, bool resumes) {
@@ -194,9 +203,9 @@ std::string check_resume(const Exam& exam, ModelTrial& unbroken, bool resumes) {
 /// A loaded model is only built and restored.
 std::string check_model_file(const Exam& exam, ModelTrial& trial) {
     const Rows& rows = trial.rows().rows;
-    const Stage loaded = make_stage(exam.session, "", exam.plugin, {rows.width()});
+    const Stage loaded = stage_for(exam, rows.width());
     const Tensors tensors = trial.save(false);
-    State::restoring(tensors).field("model", *loaded.model);
+    without_refusal([&] { State::restoring(tensors).field("model", *loaded.model); });
     const Rows transformed = trial.model().transform(rows);
     expect(transformed.count() == rows.count(), "transform gives ", transformed.count(), " rows for ", rows.count());
     constexpr auto cure = " after loading; list in state() all that build() does not make anew";
@@ -221,11 +230,10 @@ void examine_model(Exam& exam) {
     } catch (const InputError& error) {
         no_likelihood = error.what();
     }
-    trial.train_until(trial_updates);
+    without_refusal([&] { trial.train_until(trial_updates); });
     if (no_likelihood.empty()) {
-        const StateSpace space(trial.rows().rows, trial.model().is_discrete());
-        exam.run("normalised", [&] { return check_normalised(trial, space); });
-        exam.run("samples", [&] { return check_samples(exam, trial, space); });
+        exam.run("normalised", [&] { return check_normalised(exam, trial); });
+        exam.run("samples", [&] { return check_samples(exam, trial); });
     } else {
         exam.skip("likelihood", no_likelihood);
     }

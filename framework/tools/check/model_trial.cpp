@@ -20,34 +20,50 @@ class RawGradient final : public Statistics, public Coordinates {
     using Statistics::Statistics;
 };
 
-} // namespace
-
-Split rows_for(const Exam& exam) {
+/// Has a structure to learn, in four bits or two reals, whichever the model is for, or else in the shape that it names.
+Rbm source_for(const Exam& exam) {
     constexpr int bit_columns = 4;
-    const Stage stage = make_stage(exam.session, "", exam.plugin, {bit_columns});
+    const TestCase& asked = exam.test_case;
+    const int pixels = asked.shape.height * asked.shape.width;
+    const Stage stage = stage_for(exam, pixels > 0 ? pixels : bit_columns + asked.given);
     const Rbm* machine = machine_of(*stage.model);
     const bool is_discrete = stage.model->is_discrete();
-    const std::string unit = stage.choice.parts.contains("visible") ? stage.choice.options.text("visible")
-                             : machine != nullptr                   ? machine->data_units().type
-                             : is_discrete                          ? defaults::binary_unit
-                                                                    : defaults::real_unit;
-    Rbm source(exam.session.backend(),
-               Layer({make_group(exam.session, "visible", unit, is_discrete ? bit_columns : 2)}),
+    const std::string unit = !asked.visible.empty()                   ? asked.visible
+                             : stage.choice.parts.contains("visible") ? stage.choice.options.text("visible")
+                             : machine != nullptr                     ? machine->data_units().type
+                             : is_discrete                            ? defaults::binary_unit
+                                                                      : defaults::real_unit;
+    const int usual = is_discrete ? bit_columns : 2;
+    const int width = pixels > 0 ? pixels : asked.given + (is_discrete || asked.given == 0 ? usual : 1);
+    expect(asked.given >= 0 && asked.given < width, "tested_on() names ", asked.given, " covariates among ", width,
+           " columns; leave one to model");
+    Rbm source(exam.session.backend(), Layer({make_group(exam.session, "visible", unit, width)}),
                Layer({make_group(exam.session, "hidden", defaults::binary_unit, 1)}));
-    // Two clusters, on either side of the origin.
-    std::vector<float> weights{3, -2.5F, 2, 3.5F};
-    weights.resize(source.visible().size());
+    // Two clusters on either side of the origin, and no farther apart in many columns than in few.
+    constexpr std::array pattern{3.0F, -2.5F, 2.0F, 3.5F, -1.5F};
+    std::vector<float> weights(width);
+    for (int col = 0; col < width; ++col) {
+        weights[col] = pattern[col % pattern.size()] * std::sqrt(static_cast<float>(usual) / static_cast<float>(width));
+    }
     source.parameters.weights.assign(view_of(weights).as_column());
     std::ranges::transform(weights, weights.begin(), [](float weight) { return -weight / 2; });
     upload(source.backend(), source.parameters.visible.view().row(0), view_of(weights));
     const float balance = is_discrete ? std::accumulate(weights.begin(), weights.end(), 0.0F) : 0;
     source.parameters.hidden.assign(std::vector{balance + 0.5F});
+    return source;
+}
+
+Split rows_from(const Rbm& source) {
     Random random(1, "trial rows");
     return as_split(source, exact_draws(source, trial_rows, random));
 }
 
+} // namespace
+
+Stage stage_for(const Exam& exam, int width) { return make_stage(exam.session, "", exam.plugin, {width}); }
+
 ModelTrial::ModelTrial(const Exam& exam, std::unique_ptr<Optimizer> optimizer)
-    : split_(rows_for(exam)), stage_(make_stage(exam.session, "", exam.plugin, {split_.rows.width()})),
+    : source_(source_for(exam)), split_(rows_from(source_)), stage_(stage_for(exam, split_.rows.width())),
       loader_(exam.session.backend(), split_) {
     const Random random(exam.seed, "check");
     model().require_rows(split_);
@@ -130,6 +146,8 @@ Tensors ModelTrial::save(bool training) {
     return tensors;
 }
 
-void ModelTrial::restore(const Tensors& tensors, bool training) { exchange(State::restoring(tensors), training); }
+void ModelTrial::restore(const Tensors& tensors, bool training) {
+    without_refusal([&] { exchange(State::restoring(tensors), training); });
+}
 
 } // namespace harmonium::check

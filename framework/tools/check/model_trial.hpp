@@ -12,6 +12,8 @@ class ModelTrial {
     explicit ModelTrial(const Exam& exam, std::unique_ptr<Optimizer> optimizer = nullptr);
 
     Model& model() { return *stage_.model; }
+    /// The units that have drawn the rows.
+    const Layer& units() const { return source_.visible(); }
     const Split& rows() const { return split_; }
     bool iterates() const { return !stage_.model->train_keys().empty(); }
     /// Each update is on all rows.
@@ -29,13 +31,14 @@ class ModelTrial {
   private:
     void exchange(State state, bool training);
 
+    Rbm source_;
     Split split_;
     Stage stage_;
     BatchLoader loader_;
     int done_ = 0;
 };
 
-/// Four bits or two reals with a structure to learn, whichever the model is for.
-Split rows_for(const Exam& exam);
+/// The model under examination, built for rows of this width.
+Stage stage_for(const Exam& exam, int width);
 
 } // namespace harmonium::check

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/machine/enumeration.hpp>
@@ -73,6 +74,65 @@ std::vector<TinyModel> tiny_models(Host& host) {
     add("labels", {visible(defaults::binary_unit, 2), make_group(host, "label", defaults::label_unit, 3)},
         defaults::binary_unit, 3);
     return models;
+}
+
+std::vector<TinyModel> wide_models(Host& host) {
+    constexpr int many = 70;
+    constexpr int few = 4;
+    std::vector<TinyModel> models;
+    const auto add = [&](const char* name, int visible, int hidden) -> Rbm& {
+        models.push_back(
+            {name, Rbm(host.backend(), Layer({make_group(host, "visible", defaults::binary_unit, visible)}),
+                       Layer({make_group(host, "hidden", defaults::binary_unit, hidden)}))});
+        randomize(models.back().rbm, 0.3F, 5);
+        return models.back().rbm;
+    };
+    // Units that lean far to one side let samplers of single changes mix soon, and make the moves' odds differ widely.
+    Rbm& wide = add("wide visible", many, few);
+    std::vector<float> visible = wide.parameters.visible.to_host();
+    std::vector<float> hidden = wide.parameters.hidden.to_host();
+    const std::vector<float> weights = wide.parameters.weights.to_host();
+    for (int unit = 0; unit < many; ++unit) {
+        visible[unit] += unit % 3 == 0 ? 2.5F : -2.5F;
+        for (int other = 0; other < few; ++other) {
+            hidden[other] -= math::sigmoid(visible[unit]) * weights[unit * few + other];
+        }
+    }
+    wide.parameters.visible.assign(visible);
+    wide.parameters.hidden.assign(hidden);
+    wide.base.visible.assign(visible);
+    add("wide hidden", few, many);
+    return models;
+}
+
+int suiting_width(const Unit& unit, int least) {
+    constexpr int most = 1024;
+    for (int width = least;; ++width) {
+        try {
+            unit.block(width);
+            return width;
+        } catch (const InputError&) {
+            if (width >= most) {
+                throw;
+            }
+        }
+    }
+}
+
+Rbm asked_model(Host& host, const TestCase& asked) {
+    const auto group = [&](const char* role, const std::string& type, int size) {
+        Group made = make_group(host, role, type.empty() ? defaults::binary_unit : type, size);
+        made.size = size > 0 ? size : suiting_width(*made.unit, 3);
+        return Layer({made});
+    };
+    Rbm rbm(host.backend(), group("visible", asked.visible, asked.shape.height * asked.shape.width),
+            group("hidden", asked.hidden, 0));
+    if (constexpr double most_bits = 16;
+        std::min(log2_state_count(rbm.visible()), log2_state_count(rbm.hidden())) > most_bits) {
+        throw InputError("tested_on() describes a machine without a known truth; one layer must have few states");
+    }
+    randomize(rbm, std::min(0.9F, 1.8F / std::sqrt(static_cast<float>(rbm.visible().size()))), 6);
+    return rbm;
 }
 
 double exact_log_z(const Rbm& rbm) { return log_sum_exp(Enumeration(rbm).log_weights); }

@@ -6,6 +6,10 @@
 #include <vector>
 
 // Models that are small enough to enumerate, with their exact answers.
+namespace harmonium {
+struct TestCase;
+}
+
 namespace harmonium::check {
 
 /// A group of `size` units of a plugin.
@@ -21,6 +25,13 @@ struct TinyModel {
 
 /// Of the default unit types: binary, with real visible units, with real hidden units, and with labels.
 std::vector<TinyModel> tiny_models(Host& host);
+
+/// Binary, with over 64 visible units and with over 64 hidden ones.
+std::vector<TinyModel> wide_models(Host& host);
+/// The machine that a plugin has described.
+Rbm asked_model(Host& host, const TestCase& asked);
+/// The fewest units, from `least` on, that a group of this type can have.
+int suiting_width(const Unit& unit, int least);
 
 /// These three need a discrete layer with few states.
 double exact_log_z(const Rbm& rbm);

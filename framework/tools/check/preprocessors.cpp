@@ -8,54 +8,71 @@ namespace harmonium::check {
 namespace {
 
 constexpr int sample_rows = 50;
-constexpr int sample_width = 3;
+
+int width_of(const std::vector<float>& values) { return static_cast<int>(values.size()) / sample_rows; }
 
 /// Positive and correlated, in columns of unlike spread.
-std::vector<float> test_values() {
-    std::vector<float> values(static_cast<std::size_t>(sample_rows) * sample_width);
-    const Matrix table = view_of(values, sample_rows, sample_width);
+std::vector<float> test_values(int width) {
+    constexpr std::array spreads{0.6F, 1.0F, 2.0F};
+    std::vector<float> values(static_cast<std::size_t>(sample_rows) * width);
+    const Matrix table = view_of(values, sample_rows, width);
     Random(1, "check").fill_uniform(table);
     for (int row = 0; row < sample_rows; ++row) {
-        table(row, 2) = 0.3F + 2 * table(row, 2) + table(row, 1);
-        table(row, 1) = 0.3F + table(row, 1) + 0.5F * table(row, 0);
-        table(row, 0) = 0.3F + 0.6F * table(row, 0);
+        for (int col = width - 1; col >= 0; --col) {
+            const float spread = spreads[col % spreads.size()];
+            table(row, col) = 0.3F + spread * table(row, col) + (col > 0 ? spread / 2 * table(row, col - 1) : 0);
+        }
     }
     return values;
 }
 
 std::vector<float> mapped(const Preprocessor& step, const std::vector<float>& values) {
-    const int out_width = step.output_width(sample_width);
+    const int out_width = step.output_width(width_of(values));
     std::vector<float> out(static_cast<std::size_t>(sample_rows) * out_width, NAN);
     Random random(1, "apply");
-    step.apply(view_of(values, sample_rows, sample_width), view_of(out, sample_rows, out_width), 0, random);
+    step.apply(view_of(values, sample_rows, width_of(values)), view_of(out, sample_rows, out_width), 0, random);
     return out;
+}
+
+/// log |det|, by Gaussian elimination.
+double log_determinant_of(std::vector<std::vector<double>> rows) {
+    double sum = 0;
+    for (auto pivot = rows.begin(); pivot != rows.end(); ++pivot) {
+        const auto col = pivot - rows.begin();
+        std::iter_swap(pivot, std::ranges::max_element(pivot, rows.end(), {},
+                                                       [col](const auto& row) { return std::abs(row[col]); }));
+        sum += std::log(std::abs((*pivot)[col]));
+        for (auto row = pivot + 1; row != rows.end(); ++row) {
+            std::ranges::transform(
+                *row, *pivot, row->begin(),
+                [factor = (*row)[col] / (*pivot)[col]](double own, double above) { return own - factor * above; });
+        }
+    }
+    return sum;
 }
 
 /// The mean of log |det| over the rows, from central differences.
 double numerical_log_determinant(const Preprocessor& step, const std::vector<float>& values) {
     constexpr float shift = 1.0F / 128;
-    std::array<std::vector<float>, sample_width> derivatives;
-    for (int col = 0; col < sample_width; ++col) {
+    const int width = width_of(values);
+    std::vector<std::vector<std::vector<double>>> jacobians(sample_rows);
+    for (int col = 0; col < width; ++col) {
         std::vector<float> above = values;
         std::vector<float> below = values;
         for (int row = 0; row < sample_rows; ++row) {
-            above[row * sample_width + col] += shift;
-            below[row * sample_width + col] -= shift;
+            above[row * width + col] += shift;
+            below[row * width + col] -= shift;
         }
-        derivatives[col] = mapped(step, above);
-        std::ranges::transform(derivatives[col], mapped(step, below), derivatives[col].begin(),
+        std::vector<float> slopes = mapped(step, above);
+        std::ranges::transform(slopes, mapped(step, below), slopes.begin(),
                                [](float high, float low) { return (high - low) / (2 * shift); });
+        for (int row = 0; row < sample_rows; ++row) {
+            jacobians[row].emplace_back(slopes.begin() + row * width, slopes.begin() + (row + 1) * width);
+        }
     }
     double sum = 0;
-    for (int row = 0; row < sample_rows; ++row) {
-        const auto at = [&](int in, int out) {
-            return static_cast<double>(derivatives[in][row * sample_width + out % sample_width]);
-        };
-        double determinant = 0;
-        for (int k = 0; k < sample_width; ++k) {
-            determinant += at(0, k) * (at(1, k + 1) * at(2, k + 2) - at(1, k + 2) * at(2, k + 1));
-        }
-        sum += std::log(std::abs(determinant));
+    for (auto& jacobian : jacobians) {
+        sum += log_determinant_of(std::move(jacobian));
     }
     return sum / sample_rows;
 }
@@ -63,7 +80,9 @@ double numerical_log_determinant(const Preprocessor& step, const std::vector<flo
 } // namespace
 
 void examine_preprocessor(Exam& exam) {
-    const std::vector<float> values = test_values();
+    const ImageShape shape = exam.test_case.shape;
+    const int sample_width = shape ? shape.height * shape.width : 3;
+    const std::vector<float> values = test_values(sample_width);
     Rows training(sample_width);
     training.append(view_of(values, sample_rows, sample_width));
     const auto fitted = [&] {
@@ -83,9 +102,11 @@ void examine_preprocessor(Exam& exam) {
         Tensors tensors;
         State::saving(tensors).field("step", *step);
         const auto restored = exam.make<Preprocessor>();
-        State::restoring(tensors).field("step", *restored);
-        expect(mapped(*restored, values) == out,
-               "the output differs after a restore; list in state() all that fit finds");
+        without_refusal([&] {
+            State::restoring(tensors).field("step", *restored);
+            expect(mapped(*restored, values) == out,
+                   "the output differs after a restore; list in state() all that fit finds");
+        });
         return "the same bytes";
     });
     if (step->elementwise()) {

@@ -1,95 +1,104 @@
-#include "tools/check/samplers.hpp"
-
+#include "tools/check/sampler_trial.hpp"
 #include "tools/check/training.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/compute/ops.hpp>
 
 namespace harmonium::check {
 namespace {
 
-/// Cuts the visible states into cells: discrete units at their values, and others at three quantiles.
-class Cells {
-  public:
-    Cells(const Layer& layer, ConstMatrix exact) {
-        for (const Group& group : layer.groups()) {
-            const Support support = group.unit->support();
-            for (int col = group.first; col < group.first + group.size; ++col) {
-                cuts_.push_back(support.values > 0 ? between_values(support) : quantiles(exact, col));
-                count_ *= static_cast<int>(cuts_.back().size()) + 1;
-            }
-        }
-    }
-
-    int count() const { return count_; }
-
-    int of(ConstMatrix states, int row) const {
-        int cell = 0;
-        for (int col = 0; col < states.cols; ++col) {
-            const std::vector<float>& cuts = cuts_[col];
-            expect(std::isfinite(states(row, col)), "a sample is not finite");
-            cell = cell * static_cast<int>(cuts.size() + 1) +
-                   static_cast<int>(std::ranges::lower_bound(cuts, states(row, col)) - cuts.begin());
-        }
-        return cell;
-    }
-
-  private:
-    static std::vector<float> between_values(const Support& support) {
-        const float half = (support.high - support.low) / static_cast<float>(2 * (support.values - 1));
-        return evenly_spaced(support.low + half, support.high - half, support.values - 1);
-    }
-
-    static std::vector<float> quantiles(ConstMatrix exact, int col) {
-        std::vector<float> values(std::min(exact.rows, 1000));
-        for (int row = 0; row < std::ssize(values); ++row) {
-            values[row] = exact(row, col);
-        }
-        std::ranges::sort(values);
-        return {values[values.size() / 8], values[values.size() / 2], values[values.size() * 7 / 8]};
-    }
-
-    std::vector<std::vector<float>> cuts_;
-    int count_ = 1;
-};
-
-/// One cell's share of the samples of each chain, and of each stretch of time.
-struct Shares {
-    std::vector<double> by_chain;
-    std::vector<double> by_stretch;
-};
-
-/// Adds one of a stretch's `steps` steps. Samples beyond one for each chain are dealt out among the chains.
-void add_samples(std::vector<Shares>& shares, const Cells& cells, const Batch& samples, int stretch, int steps) {
-    const std::vector<float> states = samples.visible.to_host();
-    const std::vector<float> weights = samples.weights.to_host();
-    for (int row = 0; row < samples.rows(); ++row) {
-        Shares& cell = shares[cells.of(view_of(states, samples.rows(), samples.visible.cols()), row)];
-        const double share = (samples.weighted() ? weights[row] : 1.0) / samples.rows() / steps;
-        cell.by_chain[row % cell.by_chain.size()] +=
-            share * static_cast<double>(cell.by_chain.size()) / static_cast<double>(cell.by_stretch.size());
-        cell.by_stretch[stretch] += share;
-    }
+Discrepancy try_sampler(const Exam& exam, const Rbm& rbm, SamplerTrial trial) {
+    const auto sampler = exam.make<Sampler>();
+    trial.burn_in *= exam.effort;
+    trial.steps *= exam.effort;
+    trial.seed = exam.seed;
+    trial.most_rounds = sampler->biased() ? 1 : 3;
+    return measure_sampler(*sampler, rbm, trial);
 }
 
-std::string check_distribution(const Exam& exam, const Rbm& rbm, bool training) {
-    const auto sampler = exam.make<Sampler>();
-    const Discrepancy found = measure_sampler(*sampler, rbm, {.training = training, .seed = exam.seed});
-    const std::string figures = text("total variation ", rounded(found.total_variation), ", largest gap ",
-                                     rounded(found.standard_errors), " standard errors");
-    expect(sampler->biased() || !found.significant(), "the samples miss the model's distribution: ", figures);
+std::string check_distribution(const Exam& exam, const Rbm& rbm, const SamplerTrial& trial) {
+    const Discrepancy found = try_sampler(exam, rbm, trial);
+    const std::string gap = text("largest gap ", rounded(found.standard_errors), " standard errors");
+    if (found.significant() && !exam.make<Sampler>()->biased()) {
+        throw RunError("the samples miss the model's distribution", trial.clamps ? " given the clamped unit" : "", ": ",
+                       gap, ", in ", found.worst,
+                       trial.earlier != nullptr ? "; does it still use earlier parameters?" : "");
+    }
+    return std::isnan(found.total_variation) ? gap
+                                             : text("total variation ", rounded(found.total_variation), ", ", gap);
+}
+
+std::string check_updates(const Exam& exam, const Rbm& rbm) {
+    constexpr double most_lag = 0.1;
+    Rbm earlier = rbm.clone();
+    randomize(earlier, 0.9F, 20);
+    if (!exam.make<Sampler>()->biased()) {
+        return check_distribution(exam, rbm, {.earlier = &earlier.parameters});
+    }
+    const double usual = try_sampler(exam, rbm, {}).total_variation;
+    const double after = try_sampler(exam, rbm, {.earlier = &earlier.parameters}).total_variation;
+    if (std::isnan(usual)) {
+        throw InputError("the model that it takes has too many states to measure a bias by");
+    }
+    const std::string figures =
+        text("total variation ", rounded(after), ", against ", rounded(usual), " where the model never changed");
+    expect(after < usual + most_lag, "the samples do not follow the parameters: ", figures);
     return figures;
 }
 
+/// Each chain has values of its own, and every third variable is clamped, from a place of its own.
+std::string check_clamping(const Exam& exam, const Rbm& rbm) {
+    constexpr int chains = 12;
+    const int width = rbm.visible().size();
+    Random random(exam.seed, "check");
+    const std::vector<float> values = exact_draws(rbm, chains, random);
+    std::vector<float> mask;
+    for (int chain = 0; chain < chains; ++chain) {
+        int variable = chain;
+        for (const Group& group : rbm.visible().groups()) {
+            const int block = group.unit->block(group.size);
+            for (int first = 0; first < group.size; first += block) {
+                mask.insert(mask.end(), block, variable++ % 3 == 0 ? 1.0F : 0.0F);
+            }
+        }
+    }
+    Batch data(rbm, chains);
+    rbm.draw_base(data, random);
+    rbm.update_means(data);
+    Batch given(rbm, chains);
+    given.visible.assign(view_of(values, chains, width));
+    given.clamped.assign(view_of(mask, chains, width));
+    rbm.update_inputs(given);
+
+    const auto sampler = exam.make<Sampler>();
+    sampler->start(rbm, chains, random);
+    sampler->clamp(rbm, given, random);
+    const Parameters no_gradient(rbm);
+    for (int step = 0; step < 60; ++step) {
+        const std::vector<float> samples = sampler->advance(rbm, &data, random).batch.visible.to_host();
+        for (std::size_t cell = 0; cell < std::min(samples.size(), mask.size()); ++cell) {
+            expect(mask[cell] == 0 || samples[cell] == values[cell], "in step ", step + 1, ", unit ", cell % width + 1,
+                   " of chain ", cell / width + 1, " is ", samples[cell], ", but it was clamped at ", values[cell]);
+        }
+        sampler->after_update({rbm, no_gradient, 0}, random);
+    }
+    return "each chain holds its own units";
+}
+
 /// The gradient reads the samples' inputs, so they must follow a model that moves.
-std::string check_inputs(const Exam& exam, Rbm& rbm) {
+void check_inputs(const Exam& exam, const Rbm& start, Agreement& agreement) {
+    constexpr int chains = 9;
+    Rbm rbm = start.clone();
     const auto sampler = exam.make<Sampler>();
     Random random(exam.seed, "check");
-    sampler->start(rbm, 9, random);
+    sampler->start(rbm, chains, random);
     const Parameters no_gradient(rbm);
-    Agreement agreement(1e-4);
+    Batch data(rbm, chains);
     for (int update = 0; update < 5; ++update) {
-        const Phase phase = sampler->advance(rbm, nullptr, random);
+        rbm.draw_base(data, random);
+        rbm.update_means(data);
+        const Phase phase = sampler->advance(rbm, &data, random);
         Batch fresh(phase.rbm, phase.batch.rows());
         fresh.copy_rows(0, phase.batch, 0, fresh.rows());
         phase.rbm.update_inputs(fresh);
@@ -103,71 +112,56 @@ std::string check_inputs(const Exam& exam, Rbm& rbm) {
         randomize(rbm, 0.9F, 10 + update);
         sampler->after_update({rbm, no_gradient, 0}, random);
     }
-    return agreement.summary();
+}
+
+/// Whether it starts and takes a step.
+bool takes_model(const Exam& exam, const Rbm& rbm) {
+    return is_allowed([&] {
+        const auto sampler = exam.make<Sampler>();
+        Random random(exam.seed, "check");
+        Batch data(rbm, 8);
+        rbm.draw_base(data, random);
+        rbm.update_means(data);
+        sampler->start(rbm, data.rows(), random);
+        sampler->advance(rbm, &data, random);
+    });
 }
 
 } // namespace
 
-Discrepancy measure_sampler(Sampler& sampler, const Rbm& rbm, const SamplerTrial& trial) {
-    constexpr int stretches = 10;
-    const int stretch = trial.steps / stretches;
-    const int width = rbm.visible().size();
-    const int exact_rows = 2 * trial.chains * trial.steps;
-    Random exact_random(trial.seed, "exact draws");
-    const std::vector<float> exact_values = exact_draws(rbm, exact_rows, exact_random);
-    const ConstMatrix exact = view_of(exact_values, exact_rows, width);
-    const Cells cells(rbm.visible(), exact);
-    std::vector<double> probabilities(cells.count());
-    for (int row = 0; row < exact_rows; ++row) {
-        probabilities[cells.of(exact, row)] += 1.0 / exact_rows;
-    }
-
-    const Split split = foreign_rows(rbm, trial.chains);
-    Batch data(rbm, trial.chains);
-    BatchLoader(rbm.backend(), split).load(rbm, 0, trial.chains, data);
-    rbm.update_means(data);
-    const Parameters no_gradient(rbm);
-    std::vector<Shares> shares(cells.count(), {std::vector<double>(trial.chains), std::vector<double>(stretches)});
-    Random random(trial.seed, "check");
-    sampler.start(rbm, trial.chains, random);
-    for (int step = -trial.burn_in; step < stretches * stretch; ++step) {
-        const Batch& samples = sampler.advance(rbm, trial.training ? &data : nullptr, random).batch;
-        expect(samples.rows() == trial.chains || sampler.weighs_samples(), "it gives ", samples.rows(), " samples for ",
-               trial.chains, " chains");
-        if (step >= 0) {
-            add_samples(shares, cells, samples, step / stretch, stretch);
-        }
-        if (trial.training) {
-            sampler.after_update({rbm, no_gradient, 0}, random);
-        }
-    }
-
-    // Samples depend on each other along a chain and, in some samplers, across chains. Whichever is worse counts.
-    Discrepancy found{0, 0};
-    for (int cell = 0; cell < cells.count(); ++cell) {
-        const double gap = std::abs(mean_of(shares[cell].by_chain) - probabilities[cell]);
-        const double exact_variance = (probabilities[cell] * (1 - probabilities[cell]) + 1.0 / exact_rows) / exact_rows;
-        const double variance = std::max(
-            {variance_of_mean(shares[cell].by_chain), variance_of_mean(shares[cell].by_stretch), 2 * exact_variance});
-        found.standard_errors = std::max(found.standard_errors, gap / std::sqrt(variance + exact_variance));
-        found.total_variation += gap / 2;
-    }
-    return found;
-}
-
 void examine_sampler(Exam& exam) {
     const bool biased = exam.make<Sampler>()->biased();
-    const auto distribution = [&](const std::string& setting, const Rbm& rbm, bool training) {
-        exam.run((biased ? "bias, " : "distribution, ") + setting,
-                 [&] { return check_distribution(exam, rbm, training); }, biased ? Verdict::measured : Verdict::passed);
+    const auto distribution = [&](const std::string& setting, const Rbm& rbm, const SamplerTrial& trial) {
+        exam.run((biased ? "bias, " : "distribution, ") + setting, [&] { return check_distribution(exam, rbm, trial); },
+                 biased ? Verdict::measured : Verdict::passed);
     };
-    std::vector<TinyModel> models = tiny_models(exam.session);
+    std::vector<TinyModel> models = exam.small_models();
     for (const TinyModel& model : models) {
-        distribution(model.name, model.rbm, true);
+        distribution(model.name, model.rbm, {});
     }
-    distribution("without data", models.front().rbm, false);
+    for (const TinyModel& model : wide_models(exam.session)) {
+        distribution(model.name, model.rbm, {});
+    }
+    std::erase_if(models, [&](const TinyModel& model) { return !takes_model(exam, model.rbm); });
+    if (models.empty()) {
+        throw InputError("it takes none of the small test models; name its unit types by TestedOn");
+    }
+    const Rbm& first = models.front().rbm;
+    distribution("without data", first, {.training = false});
+    exam.run("updates", [&] { return check_updates(exam, first); });
+    exam.run("held units", [&] { return check_clamping(exam, models.back().rbm); });
+    if (const Support support = first.visible().groups().front().unit->support();
+        support.values > 0 && !support.one_hot) {
+        distribution("clamped", first, {.clamps = true});
+    }
     check_repeat_and_resume(exam, models);
-    exam.run("inputs", [&] { return check_inputs(exam, models[1].rbm); });
+    exam.run("inputs", [&] {
+        Agreement agreement(1e-4);
+        for (const TinyModel& model : models) {
+            check_inputs(exam, model.rbm, agreement);
+        }
+        return agreement.summary();
+    });
 }
 
 } // namespace harmonium::check

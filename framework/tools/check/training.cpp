@@ -58,7 +58,9 @@ class Run {
         exchange(State::saving(tensors));
         return tensors;
     }
-    void restore(const Tensors& tensors) { exchange(State::restoring(tensors)); }
+    void restore(const Tensors& tensors) {
+        without_refusal([&] { exchange(State::restoring(tensors)); });
+    }
 
     Result diagnostics() const { return learner_.sampler() != nullptr ? learner_.sampler()->diagnostics() : Result{}; }
 
@@ -82,13 +84,13 @@ class Run {
     int done_ = 0;
 };
 
-void expect_same(Run& first, Run& second, const std::string& complaint) {
+void expect_same(const Exam& exam, Run& first, Run& second, const std::string& complaint) {
     const Tensors expected = first.save();
     for (const auto& [name, tensor] : second.save()) {
         expect(expected.contains(name) && expected.at(name) == tensor, name, " differs ", complaint);
     }
     expect(all_finite(first.diagnostics()), "the diagnostics are not finite");
-    expect(same_figures(first.diagnostics(), second.diagnostics()), "the diagnostics differ ", complaint);
+    expect(exam.same_figures(first.diagnostics(), second.diagnostics()), "the diagnostics differ ", complaint);
 }
 
 /// On a binary model, whose sweeps a back end may put off.
@@ -105,12 +107,12 @@ void expect_same_when_deferred(const Exam& exam) {
     Run fused(exam, wide);
     apart.update_until(updates, {.tolerance = Pass::for_proposals}, schedule);
     fused.update_until(updates, {.deferred = true, .tolerance = Pass::for_proposals}, schedule);
-    expect_same(apart, fused,
+    expect_same(exam, apart, fused,
                 "when an update is one pass; declare `passes` only if the host never touches an array's elements");
 }
 
 void check_learning(Exam& exam) {
-    for (const TinyModel& model : tiny_models(exam.session)) {
+    for (const TinyModel& model : exam.small_models()) {
         exam.run("learning, " + model.name, [&] { return learn(exam, model.rbm, true); });
     }
 }
@@ -168,7 +170,12 @@ void check_repeat_and_resume(Exam& exam, std::span<const TinyModel> models) {
     // Long enough for what a plugin does only every few dozen steps.
     constexpr int updates = 110;
     const auto compare = [&](bool resumes, const char* complaint) {
+        bool has_compared = false;
         for (const TinyModel& model : models) {
+            if (!is_allowed([&] { Run(exam, model.rbm).train_until(1); })) {
+                continue;
+            }
+            has_compared = true;
             Run unbroken(exam, model.rbm);
             unbroken.train_until(updates);
             Run first(exam, model.rbm);
@@ -178,7 +185,10 @@ void check_repeat_and_resume(Exam& exam, std::span<const TinyModel> models) {
             second.restore(first.save());
             Run& other = resumes ? second : first;
             other.train_until(updates);
-            expect_same(unbroken, other, text(complaint, " (model: ", model.name, ")"));
+            expect_same(exam, unbroken, other, text(complaint, " (model: ", model.name, ")"));
+        }
+        if (!has_compared) {
+            throw InputError("it trains none of the test models");
         }
         return text("the same bytes after ", updates, " updates");
     };
@@ -186,7 +196,7 @@ void check_repeat_and_resume(Exam& exam, std::span<const TinyModel> models) {
         std::string found =
             compare(false, "between two runs from one seed; take all randomness from the Random that is passed in");
         if (std::ranges::count(models, "binary", &TinyModel::name) > 0) {
-            expect_same_when_deferred(exam);
+            is_allowed([&] { expect_same_when_deferred(exam); });
         }
         return found;
     });
@@ -206,11 +216,13 @@ std::string learn(Exam& exam, const Rbm& start, bool must_rise) {
 }
 
 void examine_statistics(Exam& exam) {
-    for (TinyModel& model : tiny_models(exam.session)) {
+    std::vector<TinyModel> models = exam.small_models();
+    std::ranges::move(wide_models(exam.session), std::back_inserter(models));
+    for (TinyModel& model : models) {
         exam.run("gradient, " + model.name, [&] { return check_phases(exam, model.rbm); });
     }
     check_learning(exam);
-    check_repeat_and_resume(exam, tiny_models(exam.session));
+    check_repeat_and_resume(exam, exam.small_models());
 }
 
 void examine_optimizer(Exam& exam) {
@@ -224,7 +236,7 @@ void examine_optimizer(Exam& exam) {
         return text("it ends at ", rounded(plain), " for a top at 1, and with decay at ", rounded(decayed), " for 0.5");
     });
     check_learning(exam);
-    check_repeat_and_resume(exam, tiny_models(exam.session));
+    check_repeat_and_resume(exam, exam.small_models());
 }
 
 } // namespace harmonium::check

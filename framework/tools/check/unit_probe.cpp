@@ -1,49 +1,19 @@
 #include "tools/check/unit_probe.hpp"
 
+#include "tools/check/models.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/chains.hpp>
+#include <utility>
 
 namespace harmonium::check {
-namespace {
-
-/// The units of one variable. A type that takes any number gets three.
-int block_of(const Unit& unit) {
-    for (int width = 3;; ++width) {
-        try {
-            return unit.block(width);
-        } catch (const InputError&) {
-            if (width == 1024) {
-                throw;
-            }
-        }
-    }
-}
-
-} // namespace
 
 UnitProbe::UnitProbe(Backend& backend, const Unit& unit, std::uint64_t seed)
-    : backend_(backend), unit_(unit), random_(seed, "check"), support_(unit.support()), block_(block_of(unit)) {
-    if (support_.one_hot) {
-        states_.resize(static_cast<std::size_t>(block_) * block_);
-        for (int k = 0; k < block_; ++k) {
-            states_[k * block_ + k] = 1;
-        }
-    } else if (support_.values > 0) {
-        states_ = evenly_spaced(support_.low, support_.high, support_.values);
-    } else if (support_.whole) {
-        constexpr int counts = 1 << 11;
-        states_ = evenly_spaced(support_.low, support_.low + counts, counts + 1);
-    } else {
-        constexpr int nodes = 1 << 13;
-        constexpr float reach = 32;
-        first_ = std::isinf(support_.low) ? std::min(support_.high, 0.0F) - reach : support_.low;
-        const double last = std::isinf(support_.high) ? std::max(support_.low, 0.0F) + reach : support_.high;
-        spacing_ = (last - first_) / nodes;
-        states_ =
-            evenly_spaced(static_cast<float>(first_ + spacing_ / 2), static_cast<float>(last - spacing_ / 2), nodes);
-    }
+    : backend_(backend), unit_(unit), random_(seed, "check"), variable_(block_variable_of(unit)), atom_(atom_of(unit)),
+      support_(variable_ != nullptr ? variable_->range() : unit.support()), block_(unit.block(suiting_width(unit, 3))) {
+    list_states();
     // Unlike each other and the initial values, so that no mix-up hides.
     float stretch = 1;
     for (const UnitParameter& parameter : unit.parameters()) {
@@ -56,23 +26,65 @@ UnitProbe::UnitProbe(Backend& backend, const Unit& unit, std::uint64_t seed)
     }
 }
 
+void UnitProbe::list_states() {
+    if (support_.one_hot) {
+        states_.resize(static_cast<std::size_t>(block_) * block_);
+        for (int k = 0; k < block_; ++k) {
+            states_[k * block_ + k] = 1;
+        }
+        return;
+    }
+    if (support_.values > 0) {
+        values_ = evenly_spaced(support_.low, support_.high, support_.values);
+    } else if (support_.whole) {
+        constexpr int counts = 1 << 11;
+        values_ = evenly_spaced(support_.low, support_.low + counts, counts + 1);
+    } else {
+        constexpr int nodes = 1 << 13;
+        constexpr float reach = 32;
+        first_ = std::isinf(support_.low) ? std::min(support_.high, 0.0F) - reach : support_.low;
+        const double last = std::isinf(support_.high) ? std::max(support_.low, 0.0F) + reach : support_.high;
+        spacing_ = (last - first_) / nodes;
+        values_ =
+            evenly_spaced(static_cast<float>(first_ + spacing_ / 2), static_cast<float>(last - spacing_ / 2), nodes);
+    }
+    states_ = values_;
+    if (atom_) {
+        states_.push_back(*atom_);
+    }
+    if (variable_ != nullptr) {
+        const Floats all = std::exchange(states_, Floats(states_.size() * block_));
+        for (std::size_t state = 0; state < all.size(); ++state) {
+            variable_->write_statistics(all[state], std::span(states_).subspan(state * block_, block_));
+        }
+    } else if (block_ > 1) {
+        throw InputError("its blocks are not one-hot, so their states are unknown; make it a BlockVariable too");
+    }
+}
+
 int UnitProbe::state_of(const float* sample) const {
     if (support_.one_hot) {
         const auto on = static_cast<int>(std::find(sample, sample + block_, 1.0F) - sample);
         return on < block_ && std::count(sample, sample + block_, 0.0F) == block_ - 1 ? on : -1;
     }
-    if (!std::isfinite(*sample) || *sample < support_.low || *sample > support_.high) {
+    const std::span statistics(sample, block_);
+    if (variable_ != nullptr && !variable_->holds(statistics)) {
+        return -1;
+    }
+    const float value = variable_ != nullptr ? variable_->value_of(statistics) : *sample;
+    if (value == atom_) {
+        return state_count() - 1;
+    }
+    if (!std::isfinite(value) || value < support_.low || value > support_.high) {
         return -1;
     }
     if (support_.whole) {
-        return *sample == std::floor(*sample)
-                   ? static_cast<int>(std::min(*sample - support_.low, states_.back() - support_.low))
-                   : -1;
+        return value == std::floor(value) ? static_cast<int>(std::min(value, values_.back()) - support_.low) : -1;
     }
     if (support_.values == 0) {
-        return static_cast<int>(std::clamp((*sample - first_) / spacing_, 0.0, state_count() - 1.0));
+        return static_cast<int>(std::clamp((value - first_) / spacing_, 0.0, static_cast<double>(values_.size()) - 1));
     }
-    const float steps = (*sample - support_.low) / (states_[1] - states_[0]);
+    const float steps = (value - support_.low) / (values_[1] - values_[0]);
     return std::abs(steps - std::round(steps)) < 1e-3F ? static_cast<int>(std::lround(steps)) : -1;
 }
 

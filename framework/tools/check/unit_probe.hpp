@@ -1,7 +1,7 @@
 #pragma once
 
 #include <harmonium/compute/array.hpp>
-#include <harmonium/unit.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <vector>
 
 namespace harmonium::check {
@@ -15,11 +15,11 @@ class UnitProbe {
 
     int block() const { return block_; }
     /// Every state of a discrete variable, the first thousands of a count, or the midpoints of a fine grid over a
-    /// continuous one.
+    /// continuous one; and last its atom.
     const Floats& states() const { return states_; }
     int state_count() const { return static_cast<int>(states_.size()) / block_; }
-    /// The length that each of those stands for; 1 if they are discrete.
-    double spacing() const { return spacing_; }
+    /// The length that one of those stands for; 1 if it is discrete.
+    double extent_of(int state) const { return atom_ && state + 1 == state_count() ? 1 : spacing_; }
     /// The number of the state that a sample counts for; -1 if it is off the support.
     int state_of(const float* sample) const;
 
@@ -39,6 +39,7 @@ class UnitProbe {
     float beta = 1;
 
   private:
+    void list_states();
     /// `values` in the back end's memory, with each row's block repeated `copies` times.
     Array<float> place(const Floats& values, int copies = 1) const;
     template <class Call> Floats map(const Floats& in, const Call& call) const;
@@ -48,8 +49,13 @@ class UnitProbe {
     Backend& backend_;
     const Unit& unit_;
     mutable Random random_;
+    const BlockVariable* variable_;
+    std::optional<float> atom_;
+    /// Of the variable, which for a block is not that of its units.
     Support support_;
     int block_;
+    /// The variable's, without the atom.
+    Floats values_;
     Floats states_;
     double first_ = 0;
     double spacing_ = 1;

@@ -35,13 +35,13 @@ struct Density {
         : statistics(probe.statistic(probe.states())), masses(probe.log_weight(probe.states())) {
         for (std::size_t state = 0; state < masses.size(); ++state) {
             masses[state] +=
+                std::log(probe.extent_of(static_cast<int>(state))) +
                 probe.beta * std::inner_product(inputs.begin(), inputs.end(), &statistics[state * inputs.size()], 0.0);
         }
-        const double log_sum = log_sum_exp(masses);
+        log_partition = log_sum_exp(masses);
         for (double& mass : masses) {
-            mass = std::exp(mass - log_sum);
+            mass = std::exp(mass - log_partition);
         }
-        log_partition = log_sum + std::log(probe.spacing());
     }
 
     /// Of unit k's column of `values`: the mean for order 1, and otherwise the central moment.
@@ -95,8 +95,8 @@ std::string check_moments(const Unit& unit, UnitProbe& probe) {
 
 /// Kolmogorov's test: chance takes √n times the largest gap between the distribution functions past 2.7
 /// once in a million times.
-std::string check_samples(const Unit& unit, UnitProbe& probe) {
-    constexpr int count = 1 << 16;
+std::string check_samples(const Unit& unit, UnitProbe& probe, int effort) {
+    const int count = (1 << 16) * effort;
     double largest = 0;
     for_each_case(probe, [&](const Floats& inputs, const std::string& where) {
         std::vector<double> surplus = Density(probe, inputs).masses;
@@ -105,7 +105,8 @@ std::string check_samples(const Unit& unit, UnitProbe& probe) {
             const int state = probe.state_of(&samples[first]);
             if (state < 0) {
                 throw RunError("a sample ", where, " is ", samples[first], ", but the units take ",
-                               unit.support().description());
+                               block_variable_of(unit) != nullptr ? "only the statistics of some value"
+                                                                  : unit.support().description());
             }
             surplus[state] -= 1.0 / count;
         }
@@ -263,7 +264,7 @@ std::string check_extremes(const Unit& unit, UnitProbe& probe) {
 
 void examine_unit(Exam& exam) {
     const auto unit = exam.make<Unit>();
-    const auto run = [&](const char* name, std::string (*check)(const Unit&, UnitProbe&)) {
+    const auto run = [&](const char* name, const auto& check) {
         exam.run(name, [&] {
             UnitProbe probe(exam.session.backend(), *unit, exam.seed);
             return check(*unit, probe);
@@ -272,7 +273,7 @@ void examine_unit(Exam& exam) {
     run("log-partition", check_log_partition);
     run("moments", check_moments);
     run("derivatives", check_derivatives);
-    run("samples", check_samples);
+    run("samples", [&](const Unit& own, UnitProbe& probe) { return check_samples(own, probe, exam.effort); });
     run("gradients", check_gradients);
     run("tempering", check_tempering);
     run("matching", check_matching);

@@ -6,6 +6,7 @@
 #include "tools/verdict/judge.hpp"
 
 #include <algorithm>
+#include <harmonium/core/stopwatch.hpp>
 #include <harmonium/tuner.hpp>
 #include <numeric>
 
@@ -120,9 +121,7 @@ class Search final : public Trials {
         return recipe;
     }
 
-    double time_spent() const override {
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() / seconds_;
-    }
+    double time_spent() const override { return watch_.seconds() / seconds_; }
 
     Trial run(const Settings& recipe, int epochs, double error, double most_work) override {
         Trial trial{within_given(recipe), epochs};
@@ -259,7 +258,7 @@ class Search final : public Trials {
     Task task_;
     bool stops_early_;
     double seconds_ = HUGE_VAL;
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    Stopwatch watch_{setup_.plan.layers.front().train.options};
     std::vector<TrialRecord> records_;
     std::map<Settings, Trunk> trunks_;
     std::optional<Best> best_;

@@ -28,8 +28,8 @@ std::map<std::string, std::vector<Metric>> curves_of_job(const Outcome& outcome)
 }
 
 /// The mean of several runs' curves, as far as all of them reach, in a band of one standard error.
-Series mean_curve(const std::string& name, const std::vector<std::vector<Metric>>& runs, bool by_seconds) {
-    Series series{name, {}};
+std::vector<Point> mean_curve(const std::vector<std::vector<Metric>>& runs, bool by_seconds) {
+    std::vector<Point> points;
     const std::size_t length = runs.empty() ? 0 : std::ranges::min(runs, {}, &std::vector<Metric>::size).size();
     for (std::size_t index = 0; index < length; ++index) {
         std::vector<double> places;
@@ -39,9 +39,9 @@ Series mean_curve(const std::string& name, const std::vector<std::vector<Metric>
             values.push_back(run[index].value);
         }
         const MeanOfRuns estimate(values);
-        series.points.push_back({mean_of(places), estimate.mean, runs.size() > 1 ? estimate.error : 0});
+        points.push_back({mean_of(places), estimate.mean, runs.size() > 1 ? estimate.error : 0});
     }
-    return series;
+    return points;
 }
 
 /// The values of a path under `grid`, as places on an axis.
@@ -86,11 +86,88 @@ struct GridAxis {
     }
 };
 
+/// The lines of a figure. Each variant has one colour in all figures, and a line that has company in its colour has
+/// other dashes. Too many for one chart are cut into several with the same axes.
+class Multiples {
+  public:
+    Multiples(Chart blank, const std::vector<Cell>& cells) : blank_(std::move(blank)) {
+        for (const Cell& cell : cells) {
+            if (std::ranges::count(variants_, cell.job().variant) == 0) {
+                variants_.push_back(cell.job().variant);
+            }
+        }
+    }
+
+    /// The line of that name, which is made at need. Those with the same `setting` stay together.
+    Series& line(const std::string& name, const std::string& variant, const Settings& setting) {
+        auto found = std::ranges::find_if(lines_, [&](const Line& line) { return line.series.name == name; });
+        if (found == lines_.end()) {
+            const auto place =
+                variants_.size() > 1 ? std::ranges::find(variants_, variant) - variants_.begin() : std::ssize(lines_);
+            found = lines_.insert(found, {{.name = name, .points = {}, .colour = static_cast<int>(place)}, setting});
+        }
+        return found->series;
+    }
+
+    void add_to(Figures& figures, Against against, const std::string& detail = "") const {
+        const std::vector<std::vector<Series>> panels = cut();
+        Chart chart = blank_;
+        for (const Line& line : lines_) {
+            std::ranges::copy(line.series.points, std::back_inserter(chart.reach));
+        }
+        for (std::size_t panel = 0; panel < panels.size(); ++panel) {
+            chart.title = blank_.title + (panels.size() > 1 ? text(": part ", panel + 1, " of ", panels.size()) : "");
+            chart.series = panels[panel];
+            std::map<int, int> earlier;
+            for (Series& series : chart.series) {
+                // The step leads past the other variants' strokes, and never to the same of the four dashes.
+                const int step = static_cast<int>(variants_.size() % 4 == 0 ? variants_.size() + 1 : variants_.size());
+                series.stroke = series.colour + step * earlier[series.colour]++;
+            }
+            figures.add(chart, against, detail);
+        }
+    }
+
+  private:
+    static constexpr std::size_t most_lines = 6;
+
+    struct Line {
+        Series series;
+        Settings setting;
+    };
+
+    std::vector<std::vector<Series>> cut() const {
+        std::vector<Line> left = lines_;
+        std::erase_if(left, [](const Line& line) { return line.series.points.empty(); });
+        const bool by_setting = left.size() > most_lines && variants_.size() > 1;
+        std::vector<std::vector<Series>> panels;
+        while (!left.empty()) {
+            const Settings setting = left.front().setting;
+            const auto end = std::stable_partition(
+                left.begin(), left.end(), [&](const Line& line) { return !by_setting || line.setting == setting; });
+            const auto count = static_cast<std::size_t>(end - left.begin());
+            const std::size_t first = panels.size();
+            const std::size_t parts = (count + most_lines - 1) / most_lines;
+            panels.resize(first + parts);
+            for (std::size_t index = 0; index < count; ++index) {
+                panels[first + index * parts / count].push_back(left[index].series);
+            }
+            left.erase(left.begin(), end);
+        }
+        return panels;
+    }
+
+    Chart blank_;
+    std::vector<std::string> variants_;
+    std::vector<Line> lines_;
+};
+
 /// A line joins the cells that differ only in this axis' value, and are in one space.
-Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cells, const CellValues& measure) {
+Multiples grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cells, const CellValues& measure) {
     chart.x_label = axis.path + axis.scale;
     chart.x_ticks = axis.ticks;
     chart.log_x = !axis.scale.empty();
+    Multiples lines(std::move(chart), cells);
     for (std::size_t index = 0; index < cells.size(); ++index) {
         Job others = cells[index].job();
         const double place = axis.tick_of(others.grid.extract(axis.path).mapped())->first;
@@ -98,17 +175,15 @@ Chart grid_chart(Chart chart, const GridAxis& axis, const std::vector<Cell>& cel
         if (std::ranges::max(measure.spaces) > 0) {
             name += text(name.empty() ? "" : ", ", "space ", measure.spaces[index] + 1);
         }
-        auto line = std::ranges::find(chart.series, name, &Series::name);
-        if (line == chart.series.end()) {
-            line = chart.series.insert(line, {name, {}, Mark::error_bars});
-        }
+        Series& line = lines.line(name, others.variant, others.grid);
+        line.mark = Mark::error_bars;
         if (const std::vector<double>& values = measure.values[index]; !values.empty()) {
             const MeanOfRuns estimate(values);
-            line->points.push_back({place, estimate.mean, values.size() > 1 ? estimate.error : 0});
-            std::ranges::sort(line->points, {}, &Point::x);
+            line.points.push_back({place, estimate.mean, values.size() > 1 ? estimate.error : 0});
+            std::ranges::sort(line.points, {}, &Point::x);
         }
     }
-    return chart;
+    return lines;
 }
 
 } // namespace
@@ -132,7 +207,7 @@ void add_grid_charts(Session& session, Page& page, Figures& figures, const std::
         for (const CellValues& measure : measures) {
             const std::string estimator = measure.key.substr(measure.key.rfind('.') + 1);
             const Chart blank{measure.title, "", axis_label(session, Kind::estimator, estimator, measure.number)};
-            figures.add(grid_chart(blank, axis, cells, measure), Against::grid, axis.path);
+            grid_chart(blank, axis, cells, measure).add_to(figures, Against::grid, axis.path);
         }
     }
 }
@@ -155,13 +230,14 @@ void add_curves(Session& session, Page& page, Figures& figures, const std::vecto
     }
     for (const auto& [title, runs] : by_title_and_cell) {
         for (const bool by_seconds : {false, true}) {
-            Chart chart{title, by_seconds ? "training (seconds)" : "training (updates)",
-                        axis_label(session, Kind::estimator, estimators[title])};
+            Multiples lines({title, by_seconds ? "training (seconds)" : "training (updates)",
+                             axis_label(session, Kind::estimator, estimators[title])},
+                            cells);
             for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-                // A cell without this curve keeps its place, and so every other its colour.
-                chart.series.push_back(mean_curve(runs[cell].empty() ? "" : cells[cell].name, runs[cell], by_seconds));
+                const Job& job = cells[cell].job();
+                lines.line(cells[cell].name, job.variant, job.grid).points = mean_curve(runs[cell], by_seconds);
             }
-            figures.add(chart, by_seconds ? Against::seconds : Against::updates);
+            lines.add_to(figures, by_seconds ? Against::seconds : Against::updates);
         }
     }
 }

@@ -110,14 +110,9 @@ class Plot {
   public:
     explicit Plot(const Chart& chart) : chart_(chart), left_(left_margin(chart)), bottom_(plot_bottom(chart)) {
         x_.logarithmic = chart.log_x;
+        include(chart.reach);
         for (const Series& series : chart.series) {
-            for (const Point& point : series.points) {
-                if (is_finite(point)) {
-                    x_.include(point.x);
-                    y_.include(point.y - point.spread);
-                    y_.include(point.y + point.spread);
-                }
-            }
+            include(series.points);
             if (series.mark == Mark::bars && !series.points.empty()) {
                 x_.include(series.points.front().x - bar_width(series) / 2);
                 x_.include(series.points.back().x + bar_width(series) / 2);
@@ -183,22 +178,35 @@ class Plot {
         const char* symbol;
     };
 
+    void include(const std::vector<Point>& points) {
+        for (const Point& point : points) {
+            if (is_finite(point)) {
+                x_.include(point.x);
+                y_.include(point.y - point.spread);
+                y_.include(point.y + point.spread);
+            }
+        }
+    }
+
     Style style_of(std::size_t index) const {
         const Series& series = chart_.series[index];
         const auto is_alike = [&](const Series& other) { return other.mark == series.mark; };
-        const char* colour = colours[index % colours.size()];
+        const bool has_look = series.stroke >= 0;
+        const std::size_t stroke = has_look ? series.stroke : index;
+        const char* colour = colours[(series.colour >= 0 ? series.colour : index) % colours.size()];
         const char* symbol = nullptr;
         if (is_dotted(series)) {
             const bool is_first = std::ranges::none_of(std::span(chart_.series).first(index), is_dotted);
             symbol = is_first ? nullptr : small_cross;
-        } else if (series.mark == Mark::error_bars || ((series.mark == Mark::line || series.mark == Mark::intervals) &&
-                                                       std::ranges::count_if(chart_.series, is_alike) > 1)) {
+        } else if (series.mark == Mark::error_bars || has_look ||
+                   ((series.mark == Mark::line || series.mark == Mark::intervals) &&
+                    std::ranges::count_if(chart_.series, is_alike) > 1)) {
             // Each time the colours begin anew, they meet other symbols.
-            symbol = symbols[(index + index / colours.size()) % symbols.size()];
+            symbol = symbols[(stroke + stroke / colours.size()) % symbols.size()];
         }
         return {colour,
                 fmt::format(R"(fill="none" stroke="{}" stroke-dasharray="{}")", colour,
-                            is_joined(series) ? dashes[index % dashes.size()] : "none"),
+                            is_joined(series) ? dashes[stroke % dashes.size()] : "none"),
                 symbol};
     }
 

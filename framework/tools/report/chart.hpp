@@ -22,6 +22,9 @@ struct Series {
     /// Arrows, contours and intervals take theirs in pairs, from and to.
     std::vector<Point> points;
     Mark mark = Mark::line;
+    /// The numbers of its colour, and of its dashes and symbol; by default its place in the chart.
+    int colour = -1;
+    int stroke = -1;
 };
 
 /// Series take their colours, which colour-blind readers can tell apart, in order; and so their dashes and their
@@ -43,6 +46,8 @@ struct Chart {
     bool log_x = false;
     /// y grows downward, as a picture's rows do.
     bool y_down = false;
+    /// The axes also reach these, which are not drawn. So several charts can have the same.
+    std::vector<Point> reach{};
 
     /// A whole SVG document, which can also stand inside a page. Points that are not finite are left out.
     std::string svg() const;

@@ -58,8 +58,8 @@ class Quality final : public Estimator, public Measure, public ModelMeasure, pub
     static constexpr std::array options{
         Option::integer("chains", 500, "the samples, one from each chain").at_least(2),
         Option::integer("steps", 2000, "the steps of each chain before the samples are taken").at_least(2),
-        Option::text("sampler", nullptr,
-                     "a sampler's name; by default Gibbs chains start at the inference's particles"),
+        Option::plugin("sampler", Kind::sampler, nullptr,
+                       "a sampler with its options; by default Gibbs chains start at the inference's particles"),
     };
 
     explicit Quality(const Context& context)
@@ -95,7 +95,7 @@ class Quality final : public Estimator, public Measure, public ModelMeasure, pub
         if (!of_chains_.numbers.contains("sweeps_to_forget")) {
             of_chains_.warnings.push_back(text("the chains of ", sampler->plugin_name(), " keep a correlation of ",
                                                std::round(100 * kept) / 100, " over their last ", steps_ - steps_ / 2,
-                                               " sweeps, so the samples show their start as well as the model; raise "
+                                               " steps, so the samples show their start as well as the model; raise "
                                                "steps, or try another sampler"));
         }
     }
@@ -141,7 +141,7 @@ class Quality final : public Estimator, public Measure, public ModelMeasure, pub
 
   private:
     std::unique_ptr<Sampler> make_sampler() const {
-        auto sampler = host_.create<Sampler>(options_.text("sampler"), {{"steps", "1"}});
+        auto sampler = host_.create_part<Sampler>(options_, "sampler");
         if (sampler->weighs_samples()) {
             throw InputError(sampler->plugin_name(),
                              " weighs its samples, which the scores cannot; leave the sampler out");

@@ -134,7 +134,7 @@ class ScoreMatching final : public Estimator, public Measure, public Objective, 
                                  ? "ratio_matching or pseudo_likelihood"
                                  : "likelihood to train and ais to measure");
         }
-        if (hidden.unit->support().one_hot || !(hidden.unit->bias_only() || is_gaussian(hidden))) {
+        if (hidden.unit->block(hidden.size) > 1 || !(hidden.unit->bias_only() || is_gaussian(hidden))) {
             throw InputError("score_matching needs independent hidden units that are Gaussian or have only a bias, "
                              "but these are ",
                              hidden.type, "; use likelihood to train and ais to measure");

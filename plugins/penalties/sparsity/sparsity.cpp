@@ -70,6 +70,9 @@ class Sparsity final : public Penalty {
                 const int block = group.unit->block(group.size);
                 fold(backend, {data.rows(), group.size, block},
                      OneHotSparsityDerivatives{out, group.part(data.means.view()), activity, block, weight_});
+            } else if (group.unit->block(group.size) > 1) {
+                throw InputError("train.sparsity: the statistics of ", group.type,
+                                 " units are no activities; leave the penalty out");
             } else {
                 group.unit->cumulant(2, group.part(rbm.parameters.hidden.view()), group.part(data.inputs.view()), out);
                 for_each(backend, extent_of(out), SparsityDerivatives{out, activity, target_, weight_});

@@ -2,6 +2,7 @@
 #include <harmonium/abilities/quantities.hpp>
 #include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <harmonium/sampler.hpp>
 
 using namespace harmonium;
@@ -154,6 +155,12 @@ class Metropolis final : public Sampler, public Quantities {
           laziness_(static_cast<float>(context.options.real("laziness"))), backend_(context.host.backend()) {}
 
     void start(const Rbm& rbm, int chains, Random& random) override {
+        for (const Group& group : rbm.visible().groups()) {
+            if (!has_plain_support(*group.unit)) {
+                throw InputError("metropolis has no proposal that stays among the values of ", group.type,
+                                 " units; choose pcd or pt");
+            }
+        }
         chains_ = Batch(rbm, chains);
         proposed_ = Batch(rbm, chains);
         rbm.draw_base(chains_, random);

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <harmonium/machine/layer.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <harmonium/source.hpp>
 
 using namespace harmonium;
@@ -24,7 +26,9 @@ class NoiseRows final : public Source {
         data.rows.reserve(options_.integer("rows"));
         std::vector<float> row(width);
         for (int left = options_.integer("rows"); left > 0; --left) {
-            if (support.all_reals()) {
+            if (const BlockVariable* variable = block_variable_of(*request.units->unit)) {
+                draw_blocks(*variable, block, row, request.random);
+            } else if (support.all_reals()) {
                 request.random.fill_normal(view_of(row));
             } else {
                 // A one-hot block takes a fair die instead of a coin.
@@ -39,6 +43,26 @@ class NoiseRows final : public Source {
     }
 
   private:
+    /// Values are uniform in a bounded range, and otherwise normal, folded into it.
+    static void draw_blocks(const BlockVariable& variable, int block, std::span<float> row, Random& random) {
+        const Support range = variable.range();
+        std::vector<float> values(row.size() / block);
+        range.bounded() ? random.fill_uniform(view_of(values)) : random.fill_normal(view_of(values));
+        for (float value : values) {
+            if (range.values > 0) {
+                const auto count = static_cast<float>(range.values);
+                value = std::min(std::floor(value * count), count - 1) / (count - 1);
+            }
+            if (range.bounded()) {
+                value = std::lerp(range.low, range.high, value);
+            } else if (!range.all_reals()) {
+                value = std::isinf(range.high) ? range.low + std::abs(value) : range.high - std::abs(value);
+            }
+            variable.write_statistics(range.whole ? std::floor(value) : value, row.first(block));
+            row = row.subspan(block);
+        }
+    }
+
     Options options_;
 };
 

@@ -350,13 +350,20 @@ std::vector<double> RowPosterior::probabilities(int index, const std::vector<flo
     group.unit->statistic(parameters, column, column);
     const std::vector<double> log_weights = own.to_host();
     const std::vector<float> statistics = column.to_host();
+    const bool lists_all = group.unit->support().is_discrete();
     std::vector<double> terms(values.size());
     for_each_block(true, [&](Batch& states, std::span<const double> probabilities) {
-        const std::vector<float> inputs = download(backend, states.inputs.view().col_range(index, 1));
+        const ConstMatrix own_inputs = states.inputs.view().col_range(index, 1);
+        own.resize(lists_all ? 0 : states.rows());
+        if (!lists_all) {
+            group.unit->log_partition({parameters}, own_inputs, {own});
+        }
+        const std::vector<double> log_partitions = own.to_host();
+        const std::vector<float> inputs = download(backend, own_inputs);
         for (std::size_t row = 0; row < inputs.size(); ++row) {
             std::ranges::transform(log_weights, statistics, terms.begin(),
                                    [&](double f, double t) { return f + t * inputs[row]; });
-            const double log_total = log_sum_exp(terms);
+            const double log_total = lists_all ? log_sum_exp(terms) : log_partitions[row];
             std::ranges::transform(sums, terms, sums.begin(), [&](double sum, double term) {
                 return sum + probabilities[row] * std::exp(term - log_total);
             });

@@ -4,6 +4,7 @@
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/legs.hpp>
 #include <harmonium/inference/particles.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <numeric>
 
 namespace harmonium::detail {
@@ -134,8 +135,10 @@ std::optional<WeightedStates> integrate(const Rbm& machine) {
     constexpr int intervals = 256;
     constexpr double negligible = 25;
     constexpr double most_counts = 1 << 14;
-    const Support support = machine.visible().groups().front().unit->support();
-    if (machine.visible().size() != 1 || support.values > 0 || !(support.bounded() || machine.hidden().bounded())) {
+    const Unit& unit = *machine.visible().groups().front().unit;
+    const Support support = unit.support();
+    if (machine.visible().size() != 1 || support.values > 0 || !has_plain_support(unit) ||
+        !(support.bounded() || machine.hidden().bounded())) {
         return std::nullopt;
     }
     auto [low, high] = reach_of(machine);

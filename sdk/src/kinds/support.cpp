@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/estimator.hpp>
+#include <harmonium/machine/variable.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -19,6 +20,30 @@ void require_one_hot(const Group& units, const std::string& origin, int row, int
                              units.unit->support().description(), "; check the data and the size of a block");
         }
     }
+}
+
+/// A variable is missing as a whole. Only a likelihood needs the others to lie `on_support`.
+void require_blocks(const Group& units, int offset, const Split& split, bool on_support) {
+    const BlockVariable* variable = block_variable_of(*units.unit);
+    if (variable == nullptr) {
+        return;
+    }
+    const int size = units.unit->block(units.size);
+    split.rows.for_each_block([&](int first, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            for (int col = offset; col < offset + units.size; col += size) {
+                const std::span values(&block(row, col), size);
+                const auto missing = std::ranges::count_if(values, [](float value) { return std::isnan(value); });
+                if (missing < size && (missing > 0 || (on_support && !variable->holds(values)))) {
+                    throw InputError(split.origin, ": in row ", first + row + 1, ", columns ", col + 1, " to ",
+                                     col + size, " are one ", units.type, " variable, but ",
+                                     missing > 0 ? "only some are missing; give all of them or none"
+                                                 : "none of its values has these statistics; check the data, and "
+                                                   "the order of the columns");
+                }
+            }
+        }
+    });
 }
 
 std::string cure_for(const Support& support) {
@@ -69,10 +94,12 @@ void require_group_in_range(const Group& units, int offset, const Split& split) 
             }
         }
     });
+    require_blocks(units, offset, split, false);
 }
 
 void require_group_on_support(const Group& units, int offset, const Split& split) {
     const Support support = units.unit->support();
+    require_blocks(units, offset, split, true);
     if (!support.is_discrete()) {
         return;
     }

@@ -1,11 +1,12 @@
 #include <cmath>
 #include <harmonium/compute/array.hpp>
 #include <harmonium/machine/gaussian.hpp>
+#include <harmonium/machine/variable.hpp>
 
 namespace harmonium {
 
 bool is_gaussian(Backend& backend, const Group& group) {
-    if (!group.unit->support().all_reals()) {
+    if (!group.unit->support().all_reals() || !has_plain_support(*group.unit)) {
         return false;
     }
     // One unit, at points from near its bias to far out on both sides. What it learns is moved from the initial

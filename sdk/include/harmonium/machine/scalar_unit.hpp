@@ -4,6 +4,7 @@
 #include <harmonium/machine/detail/unit_kernels.hpp>
 #include <harmonium/machine/unit.hpp>
 #include <harmonium/machine/unit_family.hpp>
+#include <harmonium/machine/variable.hpp>
 
 namespace harmonium {
 
@@ -14,22 +15,17 @@ double smoothed_mean(const Moments& moments, int column, const Support& support)
 
 /// Makes a unit plugin of a struct of scalar functions; unit_family.hpp lists what the struct needs. To give the unit
 /// an optional ability, derive from both.
-template <class Written> class ScalarUnit : public Unit {
+template <class Written> class ScalarUnit : public Unit, public detail::AtomOf<Written> {
     using Family = detail::FamilyOf<Written>;
     static constexpr bool has_bias_only = !detail::has_parameters<Written>;
 
   public:
     static constexpr auto name = Written::name;
     static constexpr auto summary = Written::summary;
-    static constexpr auto options = [] {
-        if constexpr (requires { Written::options; }) {
-            return Written::options;
-        } else {
-            return Plugin::options;
-        }
-    }();
+    static constexpr auto options = detail::options_of<Written>();
 
-    explicit ScalarUnit(const Context& context) : host_(context.host), family_{make(context.options)} {}
+    explicit ScalarUnit(const Context& context)
+        : host_(context.host), family_{detail::make_written<Written>(context.options)} {}
 
     Support support() const override { return family_.support(); }
     bool bias_only() const override { return has_bias_only; }
@@ -126,14 +122,6 @@ template <class Written> class ScalarUnit : public Unit {
     }
 
   private:
-    static Written make([[maybe_unused]] const Options& given) {
-        if constexpr (std::is_constructible_v<Written, const Options&>) {
-            return Written(given);
-        } else {
-            return Written{};
-        }
-    }
-
     template <class Run> void at_temperature(const UnitSetting& units, const Run& run) const {
         if (units.beta.cold()) {
             run(detail::ColdUnits<Family>{family_, units.parameters});

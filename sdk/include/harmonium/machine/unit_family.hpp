@@ -5,7 +5,8 @@
 #include <harmonium/machine/unit.hpp>
 
 /// A unit type is a struct with `name`, `summary`, `draws` and `support()`, and perhaps `options` and a
-/// constructor from `const Options&`. Its scalar functions are marked HM_FN; T is float or a dual number.
+/// constructor from `const Options&`. Its scalar functions are marked HM_FN; T is float or a dual number. One with
+/// `static constexpr float atom` gives that value a probability of its own; see variable.hpp.
 ///
 /// If its only parameter is a bias b, it is written in a = b + I:
 ///
@@ -64,6 +65,22 @@ class RowBeta {
 };
 
 namespace detail {
+
+template <class Written> constexpr auto options_of() {
+    if constexpr (requires { Written::options; }) {
+        return Written::options;
+    } else {
+        return Plugin::options;
+    }
+}
+
+template <class Written> Written make_written([[maybe_unused]] const Options& given) {
+    if constexpr (std::is_constructible_v<Written, const Options&>) {
+        return Written(given);
+    } else {
+        return Written{};
+    }
+}
 
 template <class Written> inline constexpr bool has_parameters = requires { Written::parameter_count; };
 

@@ -1,0 +1,1 @@
+harmonium_add_plugin(estimator entropy HOST entropy.cpp)

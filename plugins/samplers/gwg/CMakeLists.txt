@@ -1,0 +1,1 @@
+harmonium_add_plugin(sampler gwg gwg.cpp)
