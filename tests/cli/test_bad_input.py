@@ -68,6 +68,8 @@ def test_a_wrong_config_names_file_place_and_cure(bits, line, phrases):
         ("transform m --data bits.npy --out bits.npy", "input"),
         ("plugins pdc", 'did you mean "pcd"?'),
         ("check mine", "--plugin-path"),
+        ("check pcd --effort 0", "at least 1"),
+        ("check pcd --only nothing", "leave the flag out"),
         ("train --data bits.npy --out a --set train.sampler=mine", "--plugin-path"),
         ("check pt --set temperatures=3", "--set pt.temperatures="),
         ("report .", "no run folder"),

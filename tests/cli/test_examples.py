@@ -6,9 +6,21 @@ import sys
 
 import numpy as np
 import pytest
-from program import ROOT, log_joint, random_tensors, read_model, refused, result, run, shell, write, write_model
+from program import (
+    ROOT,
+    all_states,
+    log_joint,
+    random_tensors,
+    read_model,
+    refused,
+    result,
+    run,
+    shell,
+    write,
+    write_model,
+)
 
-PLUGINS = ["binomial", "denoising", "tempered_transitions"]
+PLUGINS = ["binomial", "denoising", "spike_slab", "tempered_transitions", "von_mises"]
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +44,83 @@ def denoising(projects, monkeypatch):
 @pytest.mark.parametrize("name", PLUGINS)
 def test_an_example_plugin_passes_the_checks(name, projects, moved_install):
     findings = json.loads(shell(f"harmonium check {name} --plugin-path {projects / name}/build --json", moved_install))
-    assert {finding["verdict"] for finding in findings} == {"passed"}
+    assert {finding["verdict"] for finding in findings} - {"skipped"} == {"passed"}
 
 
 # Independent units score -6.238 and -11.09 on the pictures, and a Gaussian -2.838 on the whitened rows.
-@pytest.mark.parametrize(("name", "least"), [("binomial", -5), ("tempered_transitions", -4), ("denoising", -2.82)])
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("binomial", -5), ("spike_slab", -5), ("von_mises", -5), ("tempered_transitions", -4), ("denoising", -2.82)],
+)
 def test_an_example_plugin_trains_with_its_config(name, least, projects, moved_install):
     command = f"harmonium train {projects / name}/example.info --plugin-path {projects / name}/build --out run --json"
     assert json.loads(shell(command, moved_install))["train"]["exact"]["value"] > least
+
+
+def test_angles_are_scored_and_completed_on_their_circle(projects, monkeypatch):
+    """Two angles under three hidden bits are a mixture of eight products of von Mises densities."""
+    monkeypatch.setenv("HARMONIUM_PLUGIN_PATH", str(projects / "von_mises/build"))
+    tensors = random_tensors(4, 3, scale=1.5)
+    write_model("m.safetensors", tensors, **{"layers.0.visible": "von_mises"})
+    grid = np.linspace(-np.pi, np.pi, 200, endpoint=False)
+
+    def pairs(first, second):
+        return np.stack([np.cos(first), np.sin(first), np.cos(second), np.sin(second)], axis=-1).reshape(-1, 4)
+
+    def density(rows):
+        return np.exp(log_joint(tensors, rows)).sum(1)
+
+    step = 2 * np.pi / len(grid)
+    z = density(pairs(*np.meshgrid(grid, grid))).sum() * step**2
+    given = density(pairs(np.full_like(grid, 2.0), grid))
+    whole = pairs(np.array([2.0]), np.array([-0.7]))
+    np.save("rows.npy", np.vstack([whole, [[*whole[0, :2], np.nan, np.nan]]]))
+    run("score m.safetensors --data rows.npy --out scores.npy")
+    assert np.load("scores.npy").ravel() == pytest.approx(np.log([*density(whole), given.sum() * step] / z), abs=1e-4)
+    run("complete m.safetensors --data rows.npy --out filled.csv")
+    mean = given @ np.stack([np.cos(grid), np.sin(grid)], axis=1)
+    assert np.loadtxt("filled.csv", delimiter=",", skiprows=1)[1, 2:] == pytest.approx(mean / np.hypot(*mean), abs=1e-4)
+
+    np.save("off.npy", [[1, 0, 0.5, 0.5]])
+    refused("score m.safetensors --data off.npy --out s.npy", "row 1", "columns 3 to 4", "von_mises")
+    np.save("half.npy", [[1, 0, np.nan, 1]])
+    refused("complete m.safetensors --data half.npy --out f.csv", "row 1", "all of them or none")
+    refused("sample m.safetensors --count 2 --sampler metropolis --out s.npy", "von_mises", "pcd")
+
+
+@pytest.mark.parametrize("hidden", [2, 13], ids=["listed", "sampled"])
+def test_a_missing_spike_is_summed_out_and_filled_with_its_atom_or_its_slab(hidden, projects, monkeypatch):
+    monkeypatch.setenv("HARMONIUM_PLUGIN_PATH", str(projects / "spike_slab/build"))
+    tensors = random_tensors(3, hidden, scale=0.3) | {"visible.slab": np.array([0.0, -3, 1])}
+    write_model("m.safetensors", tensors, **{"layers.0.visible": "spike_slab"})
+    states = all_states(hidden)
+    fields = tensors["visible.bias"] + states @ tensors["weights"].T
+    slabs = np.exp(tensors["visible.slab"] + fields**2 / 2)
+    prior = np.exp(states @ tensors["hidden.bias"]) * (1 + slabs).prod(1)
+    first = slabs[:, 0] / (1 + slabs[:, 0]) * np.exp(-((0.8 - fields[:, 0]) ** 2) / 2) / np.sqrt(2 * np.pi)
+    joint = prior / prior.sum() * first
+    rows = np.array([[0.8, np.nan, 0], [0.8, 0, np.nan]])
+    others = [joint / (1 + slabs[:, 2]), joint / (1 + slabs[:, 1])]
+    np.save("rows.npy", rows)
+    flags = "m.safetensors --data rows.npy --set inference.precision=0.03"
+    run(f"score {flags} --out scores.npy")
+    tolerance = 1e-4 if hidden == 2 else 0.1
+    assert np.load("scores.npy").ravel() == pytest.approx(np.log(np.sum(others, axis=1)), abs=tolerance)
+    run(f"complete {flags} --out filled.csv")
+    filled = np.loadtxt("filled.csv", delimiter=",", skiprows=1)
+    on = others[1] * slabs[:, 2] / (1 + slabs[:, 2])
+    assert filled[0, 1] == 0 and filled[1, 2] == pytest.approx(on @ fields[:, 2] / on.sum(), abs=tolerance)
+
+
+def test_the_samplers_are_compared_on_the_planted_model(moved_install):
+    script = moved_install / "share/harmonium/examples/compare_samplers.py"
+    lines = [
+        line.split(" | ") for line in shell(f"{sys.executable} -B {script} out planted", moved_install).splitlines()
+    ]
+    names = {cells[1].split("`")[1] for cells in lines[2:]}
+    assert names == {plugin["name"] for plugin in result("plugins") if plugin["kind"] == "sampler"}
+    jumps = {cells[1]: float(cells[4]) for cells in lines[2:]}
+    assert jumps["`pt`"] > 10 * jumps["`pcd`"]
 
 
 def test_tempered_transitions_weigh_two_modes_that_gibbs_chains_never_leave(projects):

@@ -80,6 +80,29 @@ def test_a_comparison_plots_each_measure_against_each_grid_path():
     assert len({path.get("stroke-dasharray") for path in joined}) == len(joined) == 4
 
 
+def test_a_variant_keeps_its_colour_and_many_curves_come_in_several_charts_with_the_same_axes():
+    variants = " ".join(f"v{steps} {{ train.sampler.steps {steps} }}" for steps in range(1, 5))
+    compare = f'compare {{ seeds 1  variants {{ {variants} }}  grid {{ train.optimizer.rate "0.01 1" }} }}'
+    write("c.info", CONFIG.partition("compare")[0] + compare)
+    run("compare c.info --out a")
+    colours, ticks = {}, []
+    for file in Path("a/figures").glob("exact-on-test*.svg"):
+        elements = list(ElementTree.parse(file).getroot())
+        names = [(at, element.text[:2]) for at, element in enumerate(elements) if re.match(r"v\d", element.text or "")]
+        assert len(names) == 4, file
+        for at, name in names:
+            colours.setdefault(name, set()).add(elements[at - 1].get("stroke"))
+        if file.stem.endswith("updates"):
+            ticks.append(
+                [(element.text, element.get("y")) for element in elements if element.get("text-anchor") == "end"]
+            )
+    assert [len(found) for found in colours.values()] == [1] * 4 and len(set.union(*colours.values())) == 4
+    assert len(ticks) == 2 and ticks[0] == ticks[1]
+    assert {line[0] for line in lines("a/figures/exact-on-test-part-2-of-2-by-updates.csv")[1:]} == {
+        f"v{steps}, rate 1" for steps in range(1, 5)
+    }
+
+
 def test_further_numbers_of_a_measure_reach_the_tables_and_charts():
     done = run("compare c.info --out a --set train.monitor.every=0 --set 'compare.also=exact.log_z exact.log_y'")
     assert 'no job has the number "exact.log_y"' in done.stderr and 'number "exact.log_z"' not in done.stderr

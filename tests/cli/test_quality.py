@@ -102,6 +102,15 @@ def test_chains_that_stay_in_their_modes_are_warned_of_and_tempered_ones_are_not
     assert quality(two_modes(12, 6), rows, chains=100, steps=200, sampler="pt")["sweeps_to_forget"] < 50
 
 
+def test_the_sampler_takes_its_options():
+    rows = np.arange(8)[:, None] % 2 * np.ones(12)
+    one, five = (
+        quality(two_modes(12, 2.5), rows, chains=1000, steps=200, sampler="pcd", **{"sampler.steps": steps})
+        for steps in (1, 5)
+    )
+    assert one["sweeps_to_forget"] == pytest.approx(5 * five["sweeps_to_forget"], rel=0.3)
+
+
 def test_by_default_the_samples_have_the_shares_of_modes_that_no_chain_leaves():
     tensors = two_modes(12, 6)
     tensors["hidden.bias"] += np.log(0.8 / 0.2)

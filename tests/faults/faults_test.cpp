@@ -212,8 +212,9 @@ TEST_CASE("check catches a slightly wrong acceptance rule with every seed, and p
                                             std::tuple{"pt", "eager_swaps", "distribution, binary"},
                                             std::tuple{"gwg", "ratio_of_32", "distribution, wide visible"}}) {
         CAPTURE(std::string(fault));
-        CHECK(Specimen(Kind::sampler, name).seeds_with(passed, only) == 10);
-        CHECK(Specimen(Kind::sampler, name, fault).seeds_with(failed, only) == 10);
+        const Settings quick{{"steps", name == std::string("gwg") ? "4" : "1"}};
+        CHECK(Specimen(Kind::sampler, name).with(quick).seeds_with(passed, only) == 10);
+        CHECK(Specimen(Kind::sampler, name, fault).with(quick).seeds_with(failed, only) == 10);
     }
 }
 

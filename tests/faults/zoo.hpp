@@ -24,6 +24,13 @@ class Specimen {
         return Specimen({{detail::describe<Class>(), {}}, Options({{"fault", fault}}, Class::name)});
     }
 
+    Specimen& with(const Settings& options) {
+        for (const auto& [name, value] : options) {
+            plugin_.options.set(name, value);
+        }
+        return *this;
+    }
+
     std::vector<check::Finding> findings(const check::Request& request = {}) {
         return check::examine(session_, plugin_, request);
     }

@@ -3,6 +3,7 @@
 #include "trainer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/toolkit/detail/start.hpp>
@@ -78,6 +79,36 @@ TEST_CASE("tempering is exact over a long ladder, from either base, and with an 
             CHECK(discrepancy(session, {"pt", {{"base", base}, {"temperatures", "2"}}}, rbm).standard_errors < 5);
         }
     }
+}
+
+TEST_CASE("gwg is exact on spins and categories, under any hidden units, and accepts as its proposal implies") {
+    Session session = make_session();
+    for (const ModelShape& shape : {ModelShape{3, 2, 0.8F, "spin", "gaussian"}, ModelShape{6, 3, 1.2F, "categorical"},
+                                    ModelShape{4, 3, 1.2F, "bernoulli", "softmax"}}) {
+        INFO(shape.visible_type, " x ", shape.hidden_type);
+        CHECK(discrepancy(session, {"gwg", {{"steps", "3"}}}, random_model(session, shape)).standard_errors < 5);
+    }
+    // Of n independent bits with the bias b, k are on. The odds of all moves then sum to S(k) = k e^(-b/2) + (n - k)
+    // e^(b/2), and a move to k' is accepted with min(1, S(k) / S(k')).
+    constexpr int bits = 4;
+    constexpr double bias = 2;
+    const auto sum_at = [&](int on) { return on * std::exp(-bias / 2) + (bits - on) * std::exp(bias / 2); };
+    double expected = 0;
+    for (unsigned state = 0; state < 1U << bits; ++state) {
+        const int on = std::popcount(state);
+        const double chance = std::exp(bias * on) / std::pow(1 + std::exp(bias), bits);
+        const double down = on * std::exp(-bias / 2) / sum_at(on);
+        expected += chance * (on > 0 ? down * std::min(1.0, sum_at(on) / sum_at(on - 1)) : 0);
+        expected += chance * (on < bits ? (1 - down) * std::min(1.0, sum_at(on) / sum_at(on + 1)) : 0);
+    }
+    const Layer layer({make_group(session, "visible", "bernoulli", bits)});
+    Rbm independent(session.backend(), layer, layer);
+    fill(session.backend(), independent.parameters.visible, bias);
+    const auto sampler = session.create<Sampler>("gwg", {{"steps", "1000"}});
+    Random random(1, "gwg");
+    sampler->start(independent, 200, random);
+    sampler->advance(independent, nullptr, random);
+    CHECK(std::abs(sampler->diagnostics().numbers.at("acceptance_rate") - expected) < 0.01);
 }
 
 TEST_CASE("pt weighs the two far modes of a binary model rightly, and pcd does not") {

@@ -1,4 +1,4 @@
-"""Samplers and measures that are written in Python."""
+"""Samplers, measures and objectives that are written in Python."""
 
 import harmonium
 import numpy as np
@@ -36,11 +36,88 @@ class Likelihood(harmonium.Measure):
         return -rbm.free_energy(rows).mean() - np.logaddexp.reduce(weights) + self.shift
 
 
+def checks(plugin, verdict):
+    findings = harmonium.check(plugin)
+    return set(findings.check[findings.verdict == verdict])
+
+
 def test_check_tells_right_from_wrong():
-    assert set(harmonium.check(Gibbs).verdict) == {"passed"}
+    assert checks(Gibbs, "failed") == set() and checks(Gibbs, "skipped") == {"held units", "distribution, clamped"}
     assert harmonium.check(Gibbs, heat=0.5).detail.str.contains("miss the model's distribution").any()
-    assert set(harmonium.check(Likelihood).verdict) == {"passed"}
-    assert set(harmonium.check(Likelihood, shift=1).verdict) == {"failed"}
+    assert set(harmonium.check(Likelihood).verdict) == {"passed", "skipped"}
+    assert set(harmonium.check(Likelihood, shift=1).verdict) == {"failed", "skipped"}
+    with pytest.raises(ValueError, match="from 1 to 1000"):
+        harmonium.check(Gibbs, effort=0)
+
+
+class Flow(harmonium.Objective):
+    """Minimum probability flow, which is also bundled."""
+
+    better = "lower"
+    options = {"factor": 1.0}
+
+    def require_applicable(self, rbm):
+        if set(rbm.visible_types) != {"bernoulli"}:
+            raise ValueError("it flips bits")
+
+    def flows(self, rbm, rows):
+        flipped = np.abs(rows[:, None] - np.eye(rows.shape[1])).reshape(-1, rows.shape[1])
+        own = rows.repeat(rows.shape[1], axis=0)
+        return own, flipped, rows.shape[1] * np.exp((rbm.free_energy(own) - rbm.free_energy(flipped)) / 2)
+
+    def measure(self, rbm, rows, rng):
+        return self.flows(rbm, rows)[2].mean()
+
+    def gradient(self, rbm, rows, rng):
+        own, flipped, flows = self.flows(rbm, rows)
+        return self.factor / 2 * (rbm.free_energy_gradient(flipped, flows) - rbm.free_energy_gradient(own, flows))
+
+
+def test_an_objective_is_checked_and_trains_as_its_bundled_twin_does():
+    assert checks(Flow, "failed") == set() and {"gradient, binary", "save and restore"} <= checks(Flow, "passed")
+    assert harmonium.check(Flow, factor=0.8).detail.str.contains("is 0.8 times").any()
+    variants = {"mine": {"train.estimator": Flow}, "bundled": {"train.estimator": "probability_flow"}}
+    config = {
+        "data.train": {"type": "bars_and_stripes", "size": 3},
+        "model.hidden.units": 6,
+        "train": {"epochs": 300, "optimizer.rate": 0.5},
+        "evaluate": ["exact"],
+        "compare": {"seeds": 1, "variants": variants},
+    }
+    mine, bundled = harmonium.compare(config, "out").value
+    assert mine > -5.5 and mine == pytest.approx(bundled, abs=0.01)
+
+
+def test_an_objective_needs_no_value_and_its_mistakes_are_named(bits):
+    class Cd(harmonium.Objective):
+        def gradient(self, rbm, rows, rng):
+            return rbm.free_energy_gradient(rbm.sample_visible(rbm.sample_hidden(rows))) - rbm.free_energy_gradient(
+                rows
+            )
+
+    assert "gradient, binary" in checks(Cd, "measured")
+    for error, message, found in [
+        (TypeError, "return harmonium.Gradient", (0, 0, 0)),
+        (ValueError, "10 x 2", harmonium.Gradient(np.zeros((2, 10)), np.zeros(10), np.zeros(2))),
+    ]:
+        wrong = type("Wrong", (Cd,), {"gradient": lambda *_, found=found: found})
+        with pytest.raises(error, match=message):
+            RBM(2, epochs=1, validation_fraction=0, config={"train.estimator": wrong}).fit(bits)
+
+
+def test_a_models_machine_outlives_it_and_agrees_with_it(bits):
+    model = RBM(3, epochs=20, validation_fraction=0, config={"model.visible": "bernoulli"}).fit(bits)
+    scores, means, weights = model.score_samples(bits), model.transform(bits), model.parameters_["layers.0.weights"]
+    rbm, twin = model.machine(random_state=1), model.machine(random_state=1)
+    del model
+    np.testing.assert_array_equal(rbm.weights, weights)
+    np.testing.assert_allclose(rbm.hidden_means(bits), means, atol=1e-6)
+    assert np.ptp(scores + rbm.free_energy(bits)) < 1e-4
+    np.testing.assert_allclose(rbm.free_energy_gradient(bits).weights, -bits.T @ means / len(bits), atol=1e-5)
+    first = rbm.sample_hidden(bits)
+    assert (first == twin.sample_hidden(bits)).all() and (first != rbm.sample_hidden(bits)).any()
+    with pytest.raises(ValueError, match="no bipartite machine"):
+        harmonium.train({"model": {"type": "mog", "components": 2}}, data=bits).machine()
 
 
 def test_they_train_and_are_compared_beside_the_bundled_ones():

@@ -5,6 +5,7 @@
 #include "engine/run/record.hpp"
 #include "engine/run/summary.hpp"
 #include "python/bindings/call.hpp"
+#include "python/bindings/machine.hpp"
 #include "tools/fitted/fitted_model.hpp"
 #include "tools/folder/folder.hpp"
 #include "tools/report/pictures.hpp"
@@ -216,6 +217,26 @@ nb::tuple describe(Call& call, const nb::tuple& model) {
     return nb::make_tuple(width, columns.names, columns.words, others, classes, notated);
 }
 
+/// It keeps a session, which has outlived the call and so tells nobody of its work.
+Machine open_machine(Call& call, const nb::tuple& model) {
+    struct Owner {
+        std::unique_ptr<Session> session;
+        Stack stack;
+        Random random;
+    };
+    const Archive archive = archive_of(model);
+    std::unique_ptr<Session> session = call.open_session(call.config);
+    session->observe(nullptr);
+    Stack stack = from_archive(*session, archive, "the model");
+    const Rbm* rbm = machine_of(*stack.stages.back().model);
+    if (rbm == nullptr) {
+        throw InputError(stack.stages.back().choice.name(), " is no bipartite machine; its arrays are in parameters_");
+    }
+    const auto owner =
+        std::make_shared<Owner>(Owner{std::move(session), std::move(stack), Random(read_seed(call.config), "machine")});
+    return {rbm, &owner->random, owner};
+}
+
 int count_features(Call& call, const nb::tuple& model) {
     return ask(call, model, [](FittedModel& opened) {
         const Stage& top = opened.stack.stages.back();
@@ -257,6 +278,7 @@ void bind_answers(nb::module_& module) {
     module.def("load", &load);
     module.def("recall", &recall);
     module.def("describe", &describe);
+    module.def("machine", &open_machine);
     module.def("count_features", &count_features);
 }
 

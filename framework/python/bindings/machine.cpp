@@ -1,5 +1,7 @@
 #include "python/bindings/machine.hpp"
 
+#include <harmonium/machine/gradient.hpp>
+
 namespace harmonium::python {
 namespace {
 
@@ -62,6 +64,26 @@ nb::object free_energy(const Machine& machine, const Given<float, 2>& visible) {
     return to_numpy(sums.to_host(), {visible.shape(0)});
 }
 
+nb::object free_energy_gradient(const Machine& machine, const Given<float, 2>& visible,
+                                const std::optional<Given<float, 1>>& weights) {
+    const Rbm& rbm = machine.rbm();
+    Batch batch = machine.batch_of(visible);
+    rbm.update_means(batch);
+    Array<float> factors(rbm.backend());
+    if (weights) {
+        if (weights->shape(0) != visible.shape(0)) {
+            throw InputError("there are ", weights->shape(0), " weights for ", batch.rows(),
+                             " rows; give one for each");
+        }
+        factors.assign(ConstMatrix{weights->data(), 1, batch.rows(), batch.rows()});
+    }
+    Parameters gradient(rbm);
+    FreeEnergyGradient(rbm.backend()).sum(gradient, {{{rbm, batch}, -1 / static_cast<float>(batch.rows()), factors}});
+    return nb::module_::import_("harmonium._plugins")
+        .attr("Gradient")(downloaded(rbm.backend(), gradient.weights), downloaded(rbm.backend(), gradient.visible),
+                          downloaded(rbm.backend(), gradient.hidden));
+}
+
 } // namespace
 
 const Rbm& Machine::rbm() const {
@@ -85,9 +107,10 @@ nb::object downloaded(Backend& backend, ConstMatrix values) {
 }
 
 void bind_machine(nb::module_& module) {
-    nb::class_<Machine>(module, "Machine",
-                        "The model, as a sampler or a measure gets it. States are float32 arrays with a row for each "
-                        "chain and a column for each unit; a category is one-hot.")
+    nb::class_<Machine>(
+        module, "Machine",
+        "The model, as a plugin gets it or `model.machine()` gives it. States are float32 arrays with a row for each "
+        "chain and a column for each unit; a category is one-hot.")
         .def_prop_ro(
             "weights",
             [](const Machine& self) { return downloaded(self.rbm().backend(), self.rbm().parameters.weights); },
@@ -101,7 +124,9 @@ void bind_machine(nb::module_& module) {
         .def("sample_visible", &sample_visible, nb::arg("hidden"), "Draws visible states, given hidden ones.")
         .def("sample_base", &sample_base, nb::arg("count"),
              "Draws visible states from independent units with the data's moments.")
-        .def("free_energy", &free_energy, nb::arg("visible"), "F of each row, which is -log p less log Z.");
+        .def("free_energy", &free_energy, nb::arg("visible"), "F of each row, which is -log p less log Z.")
+        .def("free_energy_gradient", &free_energy_gradient, nb::arg("visible"), nb::arg("weights") = nb::none(),
+             "The Gradient of the mean over the rows of F, or of each row's weight times its F.");
 }
 
 } // namespace harmonium::python

@@ -7,9 +7,11 @@
 namespace harmonium::python {
 
 /// What a Python plugin is given of a model. Python may keep it, so it is closed when the plugin's method returns.
+/// One from `model.machine()` has an owner, and stays open.
 struct Machine {
     const Rbm* model;
     Random* random;
+    std::shared_ptr<void> owner{};
 
     const Rbm& rbm() const;
     /// A batch of these visible states, with its inputs.

@@ -32,7 +32,7 @@ template <class Action> auto with_gil(const Action& action) {
     }
 }
 
-/// An object of a class that derives from harmonium.Sampler or harmonium.Measure, behind its Python adapter.
+/// An object of a class that derives from harmonium.Sampler, Measure or Objective, behind its Python adapter.
 class Instance {
   public:
     Instance(const Context& context, Kind kind) {
@@ -56,6 +56,15 @@ class Instance {
                                                                   [](Machine* open) { open->model = nullptr; });
         const RandomKey key = random.next();
         return adapter_.attr(method)(machine, nb::make_tuple(key.stream, key.step), argument);
+    }
+
+    void require_applicable(const Rbm& rbm) const {
+        Random unused(0, "");
+        const std::string refusal =
+            with_gil([&] { return nb::cast<std::string>(call("refusal", rbm, unused, nb::none())); });
+        if (!refusal.empty()) {
+            throw InputError(refusal);
+        }
     }
 
     template <class T> T attribute(const char* name) const {
@@ -85,6 +94,7 @@ class PythonSampler final : public Sampler {
     explicit PythonSampler(const Context& context) : instance_(context, kind), samples_(context.host.backend()) {}
 
     void start(const Rbm& rbm, int chains, Random& random) override {
+        instance_.require_applicable(rbm);
         with_gil([&] { instance_.call("start", rbm, random, nb::int_(chains)); });
     }
 
@@ -106,22 +116,25 @@ class PythonSampler final : public Sampler {
     Batch samples_;
 };
 
-class PythonMeasure final : public Estimator, public Measure {
+class PythonEstimator : public Estimator {
   public:
-    explicit PythonMeasure(const Context& context) : instance_(context, kind) {}
+    explicit PythonEstimator(const Context& context) : instance_(context, kind) {}
 
     Abilities plugin_abilities() const override { return {.groups = true}; }
+    void require_applicable(const Rbm& rbm, const Split& /*split*/) const override {
+        instance_.require_applicable(rbm);
+    }
+
+  protected:
+    Instance instance_;
+};
+
+class PythonMeasure : public PythonEstimator, public Measure {
+  public:
+    using PythonEstimator::PythonEstimator;
+
     Better better() const override { return static_cast<Better>(instance_.attribute<int>("better")); }
     bool is_log_likelihood() const override { return instance_.attribute<bool>("is_log_likelihood"); }
-
-    void require_applicable(const Rbm& rbm, const Split& /*split*/) const override {
-        Random unused(0, "");
-        const std::string refusal =
-            with_gil([&] { return nb::cast<std::string>(instance_.call("refusal", rbm, unused, nb::none())); });
-        if (!refusal.empty()) {
-            throw InputError(refusal);
-        }
-    }
 
     Result measure(const Rbm& rbm, BatchLoader& rows, Random& random) override {
         Rows states(rbm.visible().size());
@@ -134,9 +147,38 @@ class PythonMeasure final : public Estimator, public Measure {
                         instance_.call("measure", rbm, random, to_numpy(states)));
                 })};
     }
+};
+
+/// `Base` is PythonMeasure if the class has a value too.
+template <class Base> class PythonObjective final : public Base, public Objective {
+  public:
+    using Base::Base;
+
+    void gradient(Update& update, Parameters& out) override {
+        Backend& backend = update.rbm.backend();
+        with_gil([&] {
+            const nb::object parts =
+                this->instance_.call("gradient", update.rbm, update.random, downloaded(backend, update.data.visible));
+            take(backend, parts[0], out.weights, "weights", out.weights.rows());
+            take(backend, parts[1], out.visible, "visible", 1);
+            take(backend, parts[2], out.hidden, "hidden", 1);
+        });
+    }
+
+    void state(State& state) override { state.field("python", this->instance_); }
 
   private:
-    Instance instance_;
+    /// The rows that are left out are 0.
+    void take(Backend& backend, const nb::object& part, Matrix out, const char* name, int fewest_rows) const {
+        const auto array = nb::cast<Given<float, 2>>(part);
+        const ConstMatrix given = view_of_given(array);
+        if (given.cols != out.cols || given.rows < fewest_rows || given.rows > out.rows) {
+            throw InputError(this->plugin_name(), ".gradient gave ", given.rows, " x ", given.cols, " values for ",
+                             name, ", where the model has ", out.rows, " x ", out.cols);
+        }
+        fill(backend, out, 0);
+        upload(backend, out.row_range(0, given.rows), given);
+    }
 };
 
 using Default = std::variant<bool, int, double, std::string>;
@@ -188,6 +230,8 @@ void bind_plugins(nb::module_& module) {
     bind_machine(module);
     module.def("register_sampler", &register_class<PythonSampler>);
     module.def("register_measure", &register_class<PythonMeasure>);
+    module.def("register_objective", &register_class<PythonObjective<PythonEstimator>>);
+    module.def("register_measured_objective", &register_class<PythonObjective<PythonMeasure>>);
 }
 
 } // namespace harmonium::python

@@ -81,10 +81,10 @@ Entry plugin_named(Session& session, const std::string& name) {
     throw unknown_plugin("plugin", name, names);
 }
 
-nb::list check_plugin(Call& call, const std::string& name, const Node& options) {
+nb::list check_plugin(Call& call, const std::string& name, const Node& options, int effort) {
     const std::vector<check::Finding> findings = call.run([&](Session& session) {
         const Choice plugin = session.choose(plugin_named(session, name).descriptor->kind, options, name);
-        return check::examine(session, plugin, read_seed(call.config));
+        return check::examine(session, plugin, {read_seed(call.config), effort});
     });
     nb::list lines;
     for (const check::Finding& finding : findings) {

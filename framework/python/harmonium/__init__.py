@@ -14,16 +14,18 @@ from ._calls import Epoch, HarmoniumWarning, VerdictWarning, plugin_path
 from ._estimators import RBM, RBMClassifier
 from ._functions import check, compare, load, train
 from ._native.core import Machine
-from ._plugins import Measure, Sampler, register
+from ._plugins import Gradient, Measure, Objective, Sampler, register
 
 __version__ = version("harmonium")
 __all__ = [
     "RBM",
     "BernoulliRBM",
     "Epoch",
+    "Gradient",
     "HarmoniumWarning",
     "Machine",
     "Measure",
+    "Objective",
     "RBMClassifier",
     "Sampler",
     "VerdictWarning",

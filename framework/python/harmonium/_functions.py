@@ -1,5 +1,6 @@
 """The commands train, compare and check, and the opening of a model."""
 
+import operator
 import os
 from typing import Any
 
@@ -101,10 +102,15 @@ def compare(
 def check(plugin: str | type[Plugin], **options: Any) -> pd.DataFrame:
     """Does what `harmonium check` does, for a plugin's name or a Python class. It gives `check, verdict, detail`.
 
+    The keywords are the plugin's options and, unless it has one of that name, `effort`.
+
     >>> import harmonium
     >>> set(harmonium.check("sgd", momentum=0.5).verdict)
     {'passed'}
     """
     name = plugin if isinstance(plugin, str) else name_of(register(plugin))
-    findings = ask(core.check, to_config(None), name, to_config(options))
+    effort = 1 if "effort" in getattr(plugin, "options", {}) else operator.index(options.pop("effort", 1))
+    if not 1 <= effort <= 1000:
+        raise ValueError(f"effort is {effort}; give a whole number from 1 to 1000")
+    findings = ask(core.check, to_config(None), name, to_config(options), effort)
     return pd.DataFrame(findings, columns=["check", "verdict", "detail"])

@@ -118,6 +118,13 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return {name: np.array(entry) for name, entry in self._archive[1].items() if not name.startswith("training.")}
 
+    def machine(self, *, random_state: RandomState = None) -> core.Machine:
+        """A copy of the model's bipartite machine, as plugins get it; of a stack, the top layer's.
+
+        Its states are in the model's own space: after any preprocessors, and with categories one-hot.
+        """
+        return ask(core.machine, self._host({"seed": self._seed_of_draws(random_state)}), self._archive)
+
     def transform(self, X: Rows) -> NDArray[np.float32]:
         """The hidden units' means given each row."""
         return ask(core.transform, self._host(), self._archive, self._table(X))

@@ -1,7 +1,8 @@
-"""Samplers and measures that are written in Python."""
+"""Samplers, measures and objectives that are written in Python."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -13,11 +14,50 @@ States = NDArray[np.float32]
 Seed = tuple[int, int]
 
 
+@dataclass(frozen=True)
+class Gradient:
+    """Derivatives by the weights and by each layer's parameters, which add and scale as one vector.
+
+    `visible` and `hidden` have a row for each parameter of a unit, the bias first. One vector stands for the biases.
+    """
+
+    weights: NDArray[Any]
+    visible: NDArray[Any]
+    hidden: NDArray[Any]
+    # So that a NumPy number on the left leaves the product to this class.
+    __array_ufunc__: ClassVar[None] = None
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.weights, self.visible, self.hidden))
+
+    def __add__(self, other: "Gradient") -> "Gradient":
+        return Gradient(*map(_padded_sum, self, other))
+
+    def __mul__(self, factor: float) -> "Gradient":
+        return Gradient(*(factor * part for part in self))
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> "Gradient":
+        return self * -1
+
+    def __sub__(self, other: "Gradient") -> "Gradient":
+        return self + -other
+
+
+def _padded_sum(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    fewer, more = sorted((np.atleast_2d(first), np.atleast_2d(second)), key=len)
+    return np.concatenate([more[: len(fewer)] + fewer, more[len(fewer) :]])
+
+
 class Plugin:
     #: Its name in configs; by default the class's own.
     name: ClassVar[str]
     #: Each option with its default. An instance has its value as an attribute of that name.
     options: ClassVar[Mapping[str, bool | int | float | str]] = {}
+
+    def require_applicable(self, rbm: core.Machine) -> None:
+        """Raises a ValueError if it does not apply to this model."""
 
 
 class Sampler(Plugin):
@@ -34,8 +74,8 @@ class Sampler(Plugin):
     ...             visible = rbm.sample_visible(self.hidden)
     ...             self.hidden = rbm.sample_hidden(visible)
     ...         return visible
-    >>> set(harmonium.check(Gibbs).verdict)
-    {'passed'}
+    >>> "failed" in set(harmonium.check(Gibbs).verdict)
+    False
     """
 
     #: Whether the samples miss the model's distribution even when it stays fixed for ever.
@@ -67,12 +107,29 @@ class Measure(Plugin):
     #: If so, `check` compares it with the exact one.
     is_log_likelihood: ClassVar[bool] = False
 
-    def require_applicable(self, rbm: core.Machine) -> None:
-        """Raises a ValueError if it does not apply to this model."""
-
     def measure(self, rbm: core.Machine, rows: States, rng: np.random.Generator) -> float | Mapping[str, float]:
         """Gives the value; or several numbers by name, of which "value" is the main one and "stderr" its error."""
         raise NotImplementedError(f"{type(self).__name__} needs the method measure(self, rbm, rows, rng)")
+
+
+class Objective(Measure):
+    """What a model is trained on, as `train.estimator`. With a `measure` it has a value too, and `check` compares the
+    gradient with that one's finite differences. A checkpoint holds its arrays and numbers.
+
+    >>> import harmonium
+    >>> class Contrast(harmonium.Objective):
+    ...     better = "higher"
+    ...     def measure(self, rbm, rows, rng):
+    ...         return (rbm.free_energy(rng.permuted(rows, axis=0)) - rbm.free_energy(rows)).mean()
+    ...     def gradient(self, rbm, rows, rng):
+    ...         return rbm.free_energy_gradient(rng.permuted(rows, axis=0)) - rbm.free_energy_gradient(rows)
+    >>> set(harmonium.check(Contrast).verdict)
+    {'passed'}
+    """
+
+    def gradient(self, rbm: core.Machine, rows: States, rng: np.random.Generator) -> Gradient:
+        """Gives the direction in which the minibatch's mean value improves: the negated gradient of a loss."""
+        raise NotImplementedError(f"{type(self).__name__} needs the method gradient(self, rbm, rows, rng)")
 
 
 AnyPlugin = TypeVar("AnyPlugin", bound=type[Plugin])
@@ -84,13 +141,16 @@ def name_of(plugin: type[Plugin]) -> str:
 
 
 def register(plugin: AnyPlugin) -> AnyPlugin:
-    """Makes a Sampler or a Measure known by its name, in the place of any other. It serves as a decorator."""
+    """Makes a plugin class known by its name, in the place of any other. It serves as a decorator."""
     if not (isinstance(plugin, type) and issubclass(plugin, Sampler | Measure)):
-        raise TypeError(f"{plugin!r} is no class that derives from harmonium.Sampler or harmonium.Measure")
+        raise TypeError(f"{plugin!r} is no class that derives from harmonium.Sampler, Measure or Objective")
     is_sampler = issubclass(plugin, Sampler)
     key = ("sampler" if is_sampler else "estimator", name_of(plugin))
     if _classes.get(key) is not plugin:
-        (core.register_sampler if is_sampler else core.register_measure)(key[1], dict(plugin.options))
+        enter = core.register_sampler if is_sampler else core.register_measure
+        if issubclass(plugin, Objective):
+            enter = core.register_objective if plugin.measure is Measure.measure else core.register_measured_objective
+        enter(key[1], dict(plugin.options))
         _classes[key] = plugin
     return plugin
 
@@ -143,6 +203,15 @@ class Adapter:
         return {
             name: float(value) for name, value in (found if isinstance(found, Mapping) else {"value": found}).items()
         }
+
+    def gradient(self, rbm: core.Machine, seed: Seed, rows: States) -> list[States]:
+        found = self.plugin.gradient(rbm, rows, np.random.default_rng(seed))
+        if not isinstance(found, Gradient):
+            raise TypeError(
+                f"{type(self.plugin).__name__}.gradient gave a {type(found).__name__}; "
+                "return harmonium.Gradient(weights, visible, hidden)"
+            )
+        return [np.ascontiguousarray(part, dtype=np.float32).reshape(-1, np.shape(part)[-1]) for part in found]
 
     # This is no pickle, since to resume a stranger's run must not run their code.
     def save(self) -> bytes:

@@ -16,17 +16,16 @@ constexpr int stretches = 10;
 class ExactSamples {
   public:
     ExactSamples(const Rbm& rbm, const SamplerTrial& trial)
-        : rbm_(rbm), clamps_(trial.clamps), random_(trial.seed, "exact draws") {}
+        : rbm_(rbm), held_(trial.held), random_(trial.seed, "exact draws") {}
 
     /// In host memory, until the next call.
     ConstMatrix next() {
         constexpr int block = 4096;
         const int width = rbm_.visible().size();
         values_ = exact_draws(rbm_, block, random_);
-        int kept = clamps_ ? 0 : block;
-        const float high = rbm_.visible().groups().front().unit->support().high;
-        for (auto row = values_.begin(); clamps_ && row != values_.end(); row += width) {
-            if (*row == high) {
+        int kept = held_ ? 0 : block;
+        for (auto row = values_.begin(); held_ && row != values_.end(); row += width) {
+            if (row[held_->unit] == held_->value) {
                 std::copy_n(row, width, values_.begin() + kept++ * width);
             }
         }
@@ -35,7 +34,7 @@ class ExactSamples {
 
   private:
     const Rbm& rbm_;
-    bool clamps_;
+    std::optional<HeldUnit> held_;
     Random random_;
     std::vector<float> values_;
 };
@@ -79,12 +78,12 @@ class SamplerRun {
         BatchLoader(target.backend(), split).load(target, 0, trial.chains, data_);
         move_to(trial.earlier != nullptr ? *trial.earlier : target.parameters, target.parameters, 0);
         sampler.start(rbm_, trial.chains, random_);
-        if (trial.clamps) {
+        if (trial.held) {
             Batch given(target, 1);
             given.clamped.resize(1, target.visible().size());
-            fill(target.backend(), given.visible, target.visible().groups().front().unit->support().high);
+            fill(target.backend(), given.visible, trial.held->value);
             fill(target.backend(), given.clamped, 0);
-            fill(target.backend(), given.clamped.view().col_range(0, 1), 1);
+            fill(target.backend(), given.clamped.view().col_range(trial.held->unit, 1), 1);
             sampler.clamp(rbm_, given, random_);
         }
         constexpr int updates = 20;

@@ -1,8 +1,14 @@
 #pragma once
 
 #include <harmonium/sampler.hpp>
+#include <optional>
 
 namespace harmonium::check {
+
+struct HeldUnit {
+    int unit;
+    float value;
+};
 
 struct SamplerTrial {
     int chains = 128;
@@ -17,8 +23,8 @@ struct SamplerTrial {
     int most_rounds = 1;
     /// The sampler starts on these parameters, which then turn into the model's over some updates; or null.
     const Parameters* earlier = nullptr;
-    /// The first unit, which is discrete, is clamped at its highest value.
-    bool clamps = false;
+    /// A discrete visible unit that is clamped in all chains.
+    std::optional<HeldUnit> held{};
 };
 
 /// How far samples are from the model's distribution, by their Features.

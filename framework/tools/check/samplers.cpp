@@ -21,7 +21,7 @@ std::string check_distribution(const Exam& exam, const Rbm& rbm, const SamplerTr
     const Discrepancy found = try_sampler(exam, rbm, trial);
     const std::string gap = text("largest gap ", rounded(found.standard_errors), " standard errors");
     if (found.significant() && !exam.make<Sampler>()->biased()) {
-        throw RunError("the samples miss the model's distribution", trial.clamps ? " given the clamped unit" : "", ": ",
+        throw RunError("the samples miss the model's distribution", trial.held ? " given the clamped unit" : "", ": ",
                        gap, ", in ", found.worst,
                        trial.earlier != nullptr ? "; does it still use earlier parameters?" : "");
     }
@@ -45,6 +45,38 @@ std::string check_updates(const Exam& exam, const Rbm& rbm) {
         text("total variation ", rounded(after), ", against ", rounded(usual), " where the model never changed");
     expect(after < usual + most_lag, "the samples do not follow the parameters: ", figures);
     return figures;
+}
+
+/// The discrete unit, with a common value, that moves the other units' means most; none if all are real or one-hot.
+std::optional<HeldUnit> most_telling_unit(const Rbm& rbm) {
+    constexpr int count = 4000;
+    Random random(1, "telling unit");
+    const std::vector<float> values = exact_draws(rbm, count, random);
+    const ConstMatrix draws = view_of(values, count, rbm.visible().size());
+    const Moments all{Rows(draws)};
+    const Group& group = rbm.visible().groups().front();
+    const Support support = group.unit->support();
+    std::optional<HeldUnit> best;
+    double largest = 0;
+    for (int unit = 0; support.values > 0 && !support.one_hot && unit < group.size; ++unit) {
+        for (const float value : {support.low, support.high}) {
+            Moments given(draws.cols);
+            for (int row = 0; row < count; ++row) {
+                if (draws(row, unit) == value) {
+                    given.add(draws.row(row));
+                }
+            }
+            double shift = 0;
+            for (int other = 0; other < draws.cols; ++other) {
+                shift += other != unit ? math::square(given.mean[other] - all.mean[other]) : 0;
+            }
+            if (given.count > count / 10 && shift > largest) {
+                best = {unit, value};
+                largest = shift;
+            }
+        }
+    }
+    return best;
 }
 
 /// Each chain has values of its own, and every third variable is clamped, from a place of its own.
@@ -150,9 +182,8 @@ void examine_sampler(Exam& exam) {
     distribution("without data", first, {.training = false});
     exam.run("updates", [&] { return check_updates(exam, first); });
     exam.run("held units", [&] { return check_clamping(exam, models.back().rbm); });
-    if (const Support support = first.visible().groups().front().unit->support();
-        support.values > 0 && !support.one_hot) {
-        distribution("clamped", first, {.clamps = true});
+    if (const std::optional<HeldUnit> held = most_telling_unit(first)) {
+        distribution("clamped", first, {.held = held});
     }
     check_repeat_and_resume(exam, models);
     exam.run("inputs", [&] {

@@ -61,7 +61,7 @@ class Rehearsal {
         return samples_;
     }
 
-    Result diagnostics() const { return sampler_->diagnostics(); }
+    const Sampler& sampler() const { return *sampler_; }
 
   private:
     void load_data(Random& random) {
@@ -132,9 +132,8 @@ class Mixing final : public ParticleMeasure, public Quantities, public TestedOn 
     Result measure_particles(const Rbm& rbm, const Particles& particles, const Split& split, Random& random) override {
         constexpr int most_clustered = 2000;
         constexpr int most_gradients = 500;
-        Landscape landscape(rbm.backend(),
-                            particles.states.select(resample(
-                                particles.log_weights, std::min(most_clustered, particles.states.count()), random)));
+        const int clustered = std::min(most_clustered, particles.states.count());
+        Landscape landscape(rbm, particles.states.select(resample(particles.log_weights, clustered, random)), random);
         Visits visits(landscape, chains_);
         GradientErrors gradients(rbm, particles, chains_, random);
         // That of the free energy, and then those along the axes.
@@ -173,8 +172,8 @@ class Mixing final : public ParticleMeasure, public Quantities, public TestedOn 
         result.numbers["mode_jumps"] = 1000 * visits.jump_rate();
         result.numbers["mode_share_error"] = visits.share_error();
         result.merge(gradients.result());
-        warn(result, effective_count(particles.log_weights));
-        result.merge(rehearsal.diagnostics());
+        warn(result, effective_count(particles.log_weights), rehearsal.sampler().weighs_samples());
+        result.merge(rehearsal.sampler().diagnostics());
         return result;
     }
 
@@ -195,9 +194,10 @@ class Mixing final : public ParticleMeasure, public Quantities, public TestedOn 
                 .series = {{"axis_autocorrelation_times", {times.begin() + 1, times.end()}}}};
     }
 
-    void warn(Result& result, double particles) const {
+    void warn(Result& result, double particles, bool is_weighted) const {
         const double time = result.numbers.at("value");
-        if (5 * time > steps_) {
+        // Under weights, the time counts their noise too, which more steps do not lengthen.
+        if (5 * time > steps_ && !is_weighted) {
             result.warnings.push_back(text("the chains of ", options_.text("sampler"), " have not mixed in ", steps_,
                                            " steps, so autocorrelation_time is a lower bound and effective_per_second "
                                            "an upper one; raise ",

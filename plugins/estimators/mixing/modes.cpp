@@ -4,11 +4,45 @@
 #include <cmath>
 #include <harmonium/compute/math.hpp>
 #include <harmonium/inference/partition.hpp>
+#include <harmonium/inference/target.hpp>
 #include <numeric>
 
 namespace harmonium::mixing {
 
-Landscape::Landscape(Backend& backend, const Rows& states) : directions_(backend), places_(backend) {
+namespace {
+
+/// Whether each cluster keeps more of its states over a sweep than halfway from what chance keeps to all.
+bool holds_its_states(const Partition& partition, const Rows& before, const Rows& after) {
+    const std::vector<int> from = partition.assign(before);
+    const std::vector<int> to = partition.assign(after);
+    std::vector<double> sizes(partition.count());
+    std::vector<double> kept(partition.count());
+    for (std::size_t state = 0; state < from.size(); ++state) {
+        ++sizes[from[state]];
+        kept[from[state]] += from[state] == to[state] ? 1 : 0;
+    }
+    return std::ranges::equal(sizes, kept,
+                              [&](double size, double own) { return own >= size * (1 + size / before.count()) / 2; });
+}
+
+/// The finest cut into modes. A bit that flickers makes two clusters too, but no sweep respects them.
+std::vector<Rows> cut_into_modes(const Rbm& rbm, const Rows& states, Random& random) {
+    Batch chains = batch_of(rbm, states);
+    rbm.sweep(chains, random);
+    const Rows swept = to_rows(rbm.backend(), chains.visible);
+    std::vector<Rows> modes{states};
+    for (Partition partition(states); partition.can_grow();) {
+        if (partition.add_cluster() >= Partition::least_drop && holds_its_states(partition, states, swept)) {
+            modes = partition.cut(states);
+        }
+    }
+    return modes;
+}
+
+} // namespace
+
+Landscape::Landscape(const Rbm& rbm, const Rows& states, Random& random)
+    : directions_(rbm.backend()), places_(rbm.backend()) {
     const Axes axes = leading_axes(states, Partition::most_clusters);
     const auto count = static_cast<int>(axes.directions.size());
     std::vector<float> directions;
@@ -17,8 +51,7 @@ Landscape::Landscape(Backend& backend, const Rows& states) : directions_(backend
     }
     directions_.assign(view_of(directions, count, states.width()));
 
-    const std::optional<Partition> modes = modes_of(states);
-    for (const Rows& members : modes ? modes->cut(states) : std::vector{states}) {
+    for (const Rows& members : cut_into_modes(rbm, states, random)) {
         const std::vector<double> mean = Moments(members).mean;
         std::vector<double>& center = centers_.emplace_back();
         for (const std::vector<double>& direction : axes.directions) {

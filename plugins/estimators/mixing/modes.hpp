@@ -1,7 +1,7 @@
 #pragma once
 
 #include <harmonium/inference/axes.hpp>
-#include <harmonium/machine/batch.hpp>
+#include <harmonium/machine/rbm.hpp>
 
 namespace harmonium::mixing {
 
@@ -9,7 +9,7 @@ namespace harmonium::mixing {
 class Landscape {
   public:
     /// From states of equal weight.
-    Landscape(Backend& backend, const Rows& states);
+    Landscape(const Rbm& rbm, const Rows& states, Random& random);
 
     int axis_count() const { return directions_.rows(); }
     int mode_count() const { return static_cast<int>(shares_.size()); }
