@@ -78,7 +78,7 @@ def line(model: str, sampler: str, found: dict[str, Any]) -> str:
         model,
         sampler,
         f"{'> ' * is_bound}{found['autocorrelation_time']:,.{1 if found['value'] < 100 else 0}f}",
-        f"{'< ' * is_bound}{rate:,.0f}",
+        f"{'< ' * is_bound}{rate:,.{0 if rate >= 10 else 1}f}",
         f"{found['mode_jumps']:.2f}",
         f"{found['mode_share_error']:.2f}",
         f"{found['gradient_bias']:.2f} ({found['gradient_bias_floor']:.2f})",
@@ -107,7 +107,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= {"planted", *TRAINED}:
         sys.exit(__doc__)
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    print("| Model | Sampler | τ | Effective a second | Jumps | Miss of a share | Bias (floor) | Variance |")
+    print("| Model | Sampler | τ | Effective samples a second | Jumps | Miss of a share | Bias (floor) | Variance |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for chosen in sys.argv[2:] or ["planted", *TRAINED]:
         compare(Path(sys.argv[1]), chosen)

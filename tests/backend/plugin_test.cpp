@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <harmonium/abilities/filter_measure.hpp>
+#include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/compute/ops.hpp>
 
 using namespace harmonium;
@@ -110,6 +111,11 @@ Findings run_measure(Session& session, const Setup& setup) {
         Random random(4, "measure");
         measure->prepare(rig.rbm, random);
         add_result(findings, measure->measure(rig.rbm, rig.loader, random));
+    }
+    if (const auto* tested = dynamic_cast<const TestedOn*>(estimator.get())) {
+        for (const std::string& timing : tested->tested_on().timings) {
+            findings.erase(timing);
+        }
     }
     return findings;
 }

@@ -45,6 +45,9 @@ Settings brief_settings(Session& session, Kind kind, const std::string& name) {
         if ((key == "steps" || key == "chains") && option.default_number > most) {
             settings[key] = text(most);
         }
+        if (key == "particles") {
+            settings[key] = settings["steps"] = text(most);
+        }
     }
     return settings;
 }

@@ -26,8 +26,8 @@ class Likelihood(harmonium.Measure):
     options = {"shift": 0.0}
 
     def require_applicable(self, rbm):
-        if set(rbm.visible_types + rbm.hidden_types) != {"bernoulli"}:
-            raise ValueError("it needs bits")
+        if set(rbm.visible_types + rbm.hidden_types) != {"bernoulli"} or len(rbm.visible_bias) > 16:
+            raise ValueError("it lists the states of up to 16 bits")
 
     def measure(self, rbm, rows, rng):
         width = len(rbm.visible_bias)
