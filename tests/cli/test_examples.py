@@ -76,7 +76,7 @@ def test_angles_are_scored_and_completed_on_their_circle(projects, monkeypatch):
     whole = pairs(np.array([2.0]), np.array([-0.7]))
     np.save("rows.npy", np.vstack([whole, [[*whole[0, :2], np.nan, np.nan]]]))
     run("score m.safetensors --data rows.npy --out scores.npy")
-    assert np.load("scores.npy").ravel() == pytest.approx(np.log([*density(whole), given.sum() * step] / z), abs=1e-4)
+    assert np.load("scores.npy")[:, 1] == pytest.approx(np.log([*density(whole), given.sum() * step] / z), abs=1e-4)
     run("complete m.safetensors --data rows.npy --out filled.csv")
     mean = given @ np.stack([np.cos(grid), np.sin(grid)], axis=1)
     assert np.loadtxt("filled.csv", delimiter=",", skiprows=1)[1, 2:] == pytest.approx(mean / np.hypot(*mean), abs=1e-4)
@@ -105,7 +105,7 @@ def test_a_missing_spike_is_summed_out_and_filled_with_its_atom_or_its_slab(hidd
     flags = "m.safetensors --data rows.npy --set inference.precision=0.03"
     run(f"score {flags} --out scores.npy")
     tolerance = 1e-4 if hidden == 2 else 0.1
-    assert np.load("scores.npy").ravel() == pytest.approx(np.log(np.sum(others, axis=1)), abs=tolerance)
+    assert np.load("scores.npy")[:, 1] == pytest.approx(np.log(np.sum(others, axis=1)), abs=tolerance)
     run(f"complete {flags} --out filled.csv")
     filled = np.loadtxt("filled.csv", delimiter=",", skiprows=1)
     on = others[1] * slabs[:, 2] / (1 + slabs[:, 2])
@@ -115,7 +115,7 @@ def test_a_missing_spike_is_summed_out_and_filled_with_its_atom_or_its_slab(hidd
 def test_the_samplers_are_compared_on_the_planted_model(moved_install):
     script = moved_install / "share/harmonium/examples/compare_samplers.py"
     lines = [
-        line.split(" | ") for line in shell(f"{sys.executable} -B {script} out planted", moved_install).splitlines()
+        line.split(" | ") for line in shell(f"{sys.executable} -B '{script}' out planted", moved_install).splitlines()
     ]
     names = {cells[1].split("`")[1] for cells in lines[2:]}
     assert names == {plugin["name"] for plugin in result("plugins") if plugin["kind"] == "sampler"}

@@ -1,7 +1,7 @@
 """`mixing` and `entropy` against the exact transition matrix and the exact distribution of tiny models."""
 
 import json
-import os
+import resource
 import signal
 import subprocess
 import time
@@ -160,15 +160,16 @@ def test_processor_time_leaves_out_the_time_that_a_run_is_stopped(bits):
     write(
         "c.info", "data.train bits.npy  verdict false  train { seconds 0.5  clock processor  checkpoint_seconds 0.1 }"
     )
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with subprocess.Popen([PROGRAM, "train", "c.info", "--out", "run", "--threads", "1", "--quiet"]) as process:
         while process.poll() is None and not list(Path("run").glob("checkpoint*")):
             time.sleep(0.01)
         process.send_signal(signal.SIGSTOP)
         time.sleep(1)
         process.send_signal(signal.SIGCONT)
-        _, status, usage = os.wait4(process.pid, 0)
+    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     counted = json.loads(Path("run/summary.json").read_text())["timing"]["training_seconds"]
-    assert status == 0 and 0.5 <= counted <= usage.ru_utime + usage.ru_stime
+    assert process.returncode == 0 and 0.5 <= counted <= used
 
 
 def test_a_comparison_of_samplers_on_one_model(bits):

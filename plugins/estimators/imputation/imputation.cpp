@@ -80,10 +80,11 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
         require_finite_partition(rbm);
         require_on_support(rbm, split);
         if (std::ranges::any_of(rbm.visible().groups(), [](const Group& group) {
-                return group.holds_data() && group.unit->support().one_hot && !group.indexed;
+                return group.holds_data() && group.unit->block(group.size) > 1 && !group.indexed;
             })) {
-            throw InputError("imputation masks single cells, and a one-hot variable has several here; give each "
-                             "variable one column, with model.visible categorical");
+            throw InputError(
+                "imputation masks single cells, and a variable has several here; leave it out or, for one-hot "
+                "variables, give each one column, with model.visible categorical");
         }
     }
 
