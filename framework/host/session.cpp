@@ -142,8 +142,8 @@ Choice Session::choose(Kind kind, const Node& node, const std::string& fallback,
     }
     Choice choice{entry, read_options(kept, entry.options(), name)};
     for (const Option& option : entry.options()) {
-        const bool may_be_unset = option.default_text == nullptr;
-        if (option.type == OptionType::plugin && !(may_be_unset && kept.find(option.name) == nullptr)) {
+        const bool is_unset = option.default_text == nullptr && kept.find(option.name) == nullptr;
+        if (option.type == OptionType::plugin && !is_unset) {
             const auto other = part_fallbacks.find(option.name);
             choice.set_part(option.name, choose(option.kind, kept.at(option.name),
                                                 other != part_fallbacks.end() ? other->second : default_text(option)));

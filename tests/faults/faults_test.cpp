@@ -146,7 +146,7 @@ class Gibbs final : public Sampler, public TestedOn {
     Phase advance(const Rbm& rbm, const Batch* /*data*/, Random& random) override {
         static Random shared(1, "not the caller's");
         const bool is_stale = fault_.starts_with("stale model");
-        chains_.sweep(is_stale ? *first_ : rbm, fault_ == "unseeded" ? shared : random);
+        chains_.sweep(is_stale && first_ ? *first_ : rbm, fault_ == "unseeded" ? shared : random);
         if (given_) {
             chains_.Batch::clamp(*given_);
             chains_.clamped.resize(0, 0);

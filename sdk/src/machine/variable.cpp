@@ -6,7 +6,7 @@ namespace harmonium {
 
 bool BlockVariable::holds(std::span<const float> block) const {
     const float value = value_of(block);
-    if (!(value >= range().low && value <= range().high)) {
+    if (std::isnan(value) || value < range().low || value > range().high) {
         return false;
     }
     std::vector<float> exact(block.size());

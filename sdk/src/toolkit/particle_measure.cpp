@@ -22,23 +22,23 @@ Result ParticleMeasure::measure(const Rbm& rbm, BatchLoader& rows, Random& rando
     if (result_) {
         return *result_;
     }
-    if (!particles_ && !wanted_) {
-        constexpr int usual_samples = 400;
-        particles_ = infer_by_default(host_, rbm, rows.split(), {.samples = usual_samples}, random);
-    }
-    if (wanted_ || particles_->log_z.error == 0) {
-        const int width = rbm.visible().size() + rbm.hidden().size();
-        const int samples = wanted_.value_or(std::clamp(5'000'000 / width, 1000, 20'000));
+    const int width = rbm.visible().size() + rbm.hidden().size();
+    const auto infer = [&](int samples) {
         require_memory(4.0 * samples * width * sizeof(float), text(samples, " particles"));
-        particles_ = infer_by_default(host_, rbm, rows.split(), {.samples = samples}, random);
+        return infer_by_default(host_, rbm, rows.split(), {.samples = samples}, random);
+    };
+    constexpr int usual_samples = 400;
+    Particles particles = particles_ && !wanted_ ? *particles_ : infer(wanted_.value_or(usual_samples));
+    if (!wanted_ && particles.log_z.error == 0) {
+        particles = infer(std::clamp(5'000'000 / width, 1000, 20'000));
     }
-    result_ = measure_particles(rbm, *particles_, rows.split(), random);
-    result_->numbers["particles"] = effective_count(particles_->log_weights);
-    if (!particles_->log_z.settled()) {
-        result_->warnings.push_back(particles_->log_z.doubt +
-                                    ", so the particles may not stand for the model; raise inference.max_work");
+    Result result = measure_particles(rbm, particles, rows.split(), random);
+    result.numbers["particles"] = effective_count(particles.log_weights);
+    if (!particles.log_z.settled()) {
+        result.warnings.push_back(particles.log_z.doubt +
+                                  ", so the particles may not stand for the model; raise inference.max_work");
     }
-    return *result_;
+    return result_.emplace(std::move(result));
 }
 
 } // namespace harmonium
