@@ -117,7 +117,7 @@ int data(const Invocation& invocation) {
     Stack model;
     model.preprocess = Pipeline(session, steps, datasets.front().rows.width());
     Parts parts;
-    add_part(parts, model, std::move(datasets.front()), plan.seed);
+    add_part(parts, model, std::move(datasets.front()), plan.seed, {});
     const Rows& rows = parts.front().split.rows;
     if (!steps.empty()) {
         facts["preprocessed"] = {{"steps", model.preprocess.description()}};

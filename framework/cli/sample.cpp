@@ -1,5 +1,6 @@
 #include "cli/open_model.hpp"
 #include "engine/data/classes.hpp"
+#include "engine/data/lags.hpp"
 #include "engine/data/writing.hpp"
 #include "engine/io/files.hpp"
 #include "engine/io/tables.hpp"
@@ -35,7 +36,10 @@ void require_consistent(const Invocation& invocation, const Options& options, co
     if (!options.has("count") && from.empty()) {
         throw InputError("sample needs --count N, or --from FILE; usage: harmonium sample MODEL --count N --out FILE");
     }
-    if (!from.empty() && (!invocation.has("from") || !sampler.empty())) {
+    if (invocation.has("from") && invocation.has("given")) {
+        throw InputError("--given: its rows are no starts of chains; leave out --from");
+    }
+    if (!from.empty() && !invocation.has("given") && (!invocation.has("from") || !sampler.empty())) {
         throw InputError(invocation.has("from")
                              ? "--from: chains from given rows are plain Gibbs chains; remove the sampler"
                              : "data: these reader options have no file; give --from FILE");
@@ -52,7 +56,8 @@ int sample(const Invocation& invocation) {
                                          {"every", "every"},
                                          {"temperature", "temperature"},
                                          {"sampler", "sampler"},
-                                         {"from", "data"}});
+                                         {"from", "data"},
+                                         {"given", "data"}});
     const std::vector<std::string> keys{"count", "steps", "every", "temperature", "sampler", "data"};
     std::vector<std::string> known = keys;
     known.emplace_back("inference");
@@ -96,16 +101,17 @@ int sample(const Invocation& invocation) {
                                   .steps = options.integer("steps"),
                                   .label = label},
                        .sampler = sampler.empty() ? std::nullopt : std::optional(choice),
-                       .from = from.empty() ? std::nullopt : std::optional(Asked{from}),
+                       .from = invocation.has("from") ? std::optional(Asked{from}) : std::nullopt,
                        .every = options.has("every") ? std::optional(options.integer("every")) : std::nullopt,
                        .in_model_space = !inverted,
-                       .with_gaps = invocation.has("gaps")});
+                       .with_gaps = invocation.has("gaps"),
+                       .given = invocation.has("given") ? std::optional(Asked{from}) : std::nullopt});
     if (out.extension() == ".png") {
         write_file(out, mosaic_png(rows, rows.width() == model.preprocess.input_width() ? model.image : ImageShape{},
                                    Shading::shared_range));
     } else {
         const bool as_input = inverted || (model.preprocess.steps().empty() && !model.preprocess.coding);
-        write_columns(out, rows, as_input ? model.schema : Schema());
+        write_columns(out, rows, as_input ? without_lags(model.schema, model.preprocess.input_width()) : Schema());
     }
     report_output(invocation, out, rows.count(), rows.width());
     return 0;
@@ -119,10 +125,11 @@ Command sample_command() {
             "Draw rows from the model's own distribution, or follow chains",
             1,
             1,
-            {{"count", "N", "how many samples; with --from, by default one for each row"},
+            {{"count", "N", "how many samples; with --from or --given, by default one for each row"},
              {"steps", "K", "further sweeps for each, or the steps of a chain (default 1000)"},
              {"sampler", "NAME", "run plain chains of this sampler; its option is --set sampler.OPTION=VALUE"},
              {"from", "FILE", "start the chains at these rows; a reader's option is --set data.OPTION=VALUE"},
+             {"given", "FILE", "for a conditional model: the covariates of each sample, or the series to continue"},
              {"every", "K", "write the states of all chains after each K steps, and not only the last"},
              {"temperature", "T", "draw from the energy divided by T; under 1, likely rows become likelier"},
              {"label", "CLASS", "hold the label at this class"},

@@ -5,6 +5,8 @@ namespace harmonium::defaults {
 
 inline constexpr auto backend = "cpu";
 inline constexpr auto model = "rbm";
+/// It stands in for that one where there are covariates.
+inline constexpr auto conditional_model = "conditional";
 inline constexpr auto binary_unit = "bernoulli";
 inline constexpr auto real_unit = "gaussian";
 inline constexpr auto label_unit = "softmax";

@@ -1,5 +1,6 @@
 #include "engine/data/column_plan.hpp"
 
+#include "engine/data/lags.hpp"
 #include "engine/data/rare_words.hpp"
 #include "host/config/schema.hpp"
 #include "host/defaults.hpp"
@@ -13,18 +14,30 @@ namespace {
 constexpr auto by_values = "auto";
 constexpr std::array exclusive_option{Option::flag("exclusive", false, "join bits that exclude each other")};
 
-std::vector<int> columns_of(const ColumnPlan::Exception& exception, const Table& data) {
+std::vector<int> columns_of(const std::string& list, const Table& data,
+                            const std::function<InputError(const std::string&)>& error) {
     const auto is_name = [&](std::string_view name) { return std::ranges::count(data.columns.names, name) > 0; };
-    return listed_columns(exception.of, is_name, [&](std::string_view name) {
+    return listed_columns(list, is_name, [&](std::string_view name) {
         const std::optional<int> col = find_column(data, name);
         if (!col) {
-            throw exception.unit.options.error(
-                "", data.origin, " has no column ", in_quotes(name),
-                ", or it is the label or is left out; give its number from 1",
-                data.columns.names.empty() ? "" : ", or " + suggestion(name, data.columns.names));
+            throw error(text(data.origin, " has no column ", in_quotes(name),
+                             ", or it is the label or is left out; give its number from 1",
+                             data.columns.names.empty() ? "" : ", or " + suggestion(name, data.columns.names)));
         }
         return *col;
     });
+}
+
+/// A covariate enters linearly, unless it is a category. A lag is one if its own column is.
+void type_covariates(Session& session, const ColumnPlan& plan, const Table& training, const UnitType& real,
+                     std::vector<const UnitType*>& types) {
+    const std::vector<const UnitType*> named = types;
+    for (const int col : covariates_of(plan, training)) {
+        const UnitType* own = named[col % own_columns(training.columns, training.rows.width())];
+        const auto unit = own != nullptr ? session.create<Unit>(own->name, own->options.values()) : nullptr;
+        const bool is_category = unit != nullptr && unit->support().one_hot && !takes_bins(*unit);
+        types[col] = is_category ? own : holds_words(training.columns, col) ? nullptr : &real;
+    }
 }
 
 /// The words that each column must hold; none for numbers.
@@ -49,11 +62,15 @@ std::optional<ColumnPlan> ColumnPlan::take_from(Session& session, Node& model, c
     const Node columns = model.at("columns");
     const std::string type = main_option(visible, "type").value;
     if (type != by_values && type != defaults::categorical_unit && type != defaults::ordinal_unit && columns.empty() &&
-        !coder) {
+        !coder && model.find("given") == nullptr) {
         model.erase("columns");
         return std::nullopt;
     }
     ColumnPlan plan{.coder = coder};
+    if (const Node* given = model.find("given")) {
+        plan.given = given->value;
+        model.erase("given");
+    }
     if (!type.empty() && type != by_values) {
         plan.usual = session.choose(Kind::unit, visible, "");
     } else if (const auto own =
@@ -88,6 +105,9 @@ void ColumnPlan::write(Node& model) const {
     if (usual) {
         usual->write(visible);
     }
+    if (given && !given->empty()) {
+        model.add("given", *given);
+    }
     if (finds_exclusive_bits) {
         model.reach("columns").add(exclusive_option.front().name, "true");
     }
@@ -112,6 +132,9 @@ std::string ColumnPlan::word_columns(Session& session) const {
 std::string ColumnPlan::listed() const {
     std::vector<std::string> lists;
     std::ranges::transform(exceptions, std::back_inserter(lists), &Exception::of);
+    if (given && !given->empty()) {
+        lists.push_back(*given);
+    }
     return joined(lists);
 }
 
@@ -141,6 +164,17 @@ std::shared_ptr<ColumnCoding> make_coding(Session& session, const std::optional<
     return coding;
 }
 
+std::vector<int> covariates_of(const ColumnPlan& plan, const Table& data) {
+    std::vector<int> columns = columns_of(plan.given.value_or(""), data,
+                                          [](const std::string& why) { return InputError("model.given: ", why); });
+    for (int col = own_columns(data.columns, data.rows.width()); col < data.rows.width(); ++col) {
+        columns.push_back(col);
+    }
+    std::ranges::sort(columns);
+    columns.erase(std::ranges::unique(columns).begin(), columns.end());
+    return columns;
+}
+
 std::shared_ptr<ColumnCoding> type_columns(Session& session, const ColumnPlan& plan, std::vector<Table>& datasets) {
     admit_other_words(datasets);
     const Table& training = datasets.front();
@@ -151,14 +185,24 @@ std::shared_ptr<ColumnCoding> type_columns(Session& session, const ColumnPlan& p
     std::deque<UnitType> exceptions;
     for (const ColumnPlan::Exception& exception : plan.exceptions) {
         exceptions.push_back({exception.unit.name(), exception.unit.options});
-        for (const int col : columns_of(exception, training)) {
+        for (const int col : columns_of(exception.of, training, [&](const std::string& why) {
+                 return exception.unit.options.error("", why);
+             })) {
             if (std::exchange(given[col], &exceptions.back()) != unlisted) {
                 throw exception.unit.options.error("", column_text(training.columns, col),
                                                    " is listed twice; give it one type");
             }
         }
     }
-    std::shared_ptr<ColumnCoding> coding = make_coding(session, plan.coder);
+    std::optional<Choice> coder = plan.coder;
+    if (plan.given) {
+        const Choice real = session.choose(Kind::unit, {.path = "model.given"}, defaults::real_unit);
+        type_covariates(session, plan, training, exceptions.emplace_back(UnitType{real.name(), real.options}), given);
+        // A difference would need the distribution of a missing base, and a covariate has none.
+        coder = coder ? coder : session.choose(Kind::preprocessor, {.path = "model.visible"}, defaults::coder);
+        coder->options.set("differences", "false");
+    }
+    std::shared_ptr<ColumnCoding> coding = make_coding(session, coder);
     const WordLists lists = words_for(training, coding->choose_types(training, given));
     for (Table& data : datasets) {
         for (const std::string& warning : recode(data, lists)) {

@@ -20,8 +20,11 @@ struct ColumnPlan {
     bool finds_exclusive_bits = false;
     /// The preprocessor that gives the types, if the config names it.
     std::optional<Choice> coder{};
+    /// Of a conditional model: the covariates, beside any lags, in the syntax of `ignore`.
+    std::optional<std::string> given{};
 
-    /// Takes the two keys out of a model's node, unless they just name one type of unit for a matrix, with no `coder`.
+    /// Takes those keys and `given` out of a model's node, unless they just name one type of unit for a matrix, with no
+    /// `coder`.
     static std::optional<ColumnPlan> take_from(Session& session, Node& model, const std::optional<Choice>& coder);
     void write(Node& model) const;
     /// The columns that are listed as categories.
@@ -35,6 +38,9 @@ std::optional<Choice> take_coder(Session& session, std::vector<Choice>& steps);
 
 /// With no choice, the usual one.
 std::shared_ptr<ColumnCoding> make_coding(Session& session, const std::optional<Choice>& coder = {});
+
+/// The rising columns of a table that the plan makes covariates.
+std::vector<int> covariates_of(const ColumnPlan& plan, const Table& data);
 
 /// Has the types chosen by the first table, and makes the categories of all the tables words.
 std::shared_ptr<ColumnCoding> type_columns(Session& session, const ColumnPlan& plan, std::vector<Table>& datasets);

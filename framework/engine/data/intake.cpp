@@ -4,6 +4,8 @@
 #include "host/config/node.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <harmonium/machine/batch_loader.hpp>
 #include <set>
 #include <utility>
 
@@ -54,6 +56,43 @@ void require_same_names(const std::vector<std::string>& names, const std::string
 }
 
 } // namespace
+
+void add_absent_columns(Table& data, const Expectation& expected) {
+    const int width = data.rows.width();
+    const std::vector<std::string>& wanted = expected.schema.names;
+    Schema& columns = data.columns;
+    std::vector<int> order = evenly_spaced(0, width);
+    if (expected.enough.empty()) {
+        return;
+    }
+    if (!columns.names.empty() && !wanted.empty()) {
+        std::vector<std::string> names = columns.names;
+        for (int col = 0; col < expected.width; ++col) {
+            if (!std::ranges::binary_search(expected.enough, col) && std::ranges::count(names, wanted[col]) == 0) {
+                columns.names.push_back(wanted[col]);
+                order.push_back(static_cast<int>(order.size()));
+            }
+        }
+    } else if (width == std::ssize(expected.enough)) {
+        order.assign(expected.width, width);
+        for (int col = 0; col < width; ++col) {
+            order[expected.enough[col]] = col;
+        }
+        columns.names.clear();
+    }
+    if (std::ssize(order) == width) {
+        return;
+    }
+    const int all = std::ranges::max(order) + 1;
+    data.rows = data.rows.mapped(all, [](ConstMatrix in, Matrix out) {
+        for (int row = 0; row < in.rows; ++row) {
+            std::fill(std::copy_n(in.row(row).data, in.cols, out.row(row).data), out.row(row).data + out.cols, NAN);
+        }
+    });
+    columns.words.resize(columns.words.empty() ? 0 : all);
+    columns.numbers.clear();
+    keep_columns(data, order);
+}
 
 void leave_out_unknown_columns(Host& host, Table& data, const std::string& origin, const Expectation& expected,
                                bool is_file) {

@@ -24,7 +24,12 @@ struct Expectation {
     std::string kept_columns{};
     /// Whether the columns' states are still open, so that a new word may get one.
     bool admits_words = false;
+    /// Rising columns that are enough for a file; or none, if it needs all.
+    std::vector<int> enough{};
 };
+
+/// Gives a file that has only the columns that are `enough` all the others, as missing values.
+void add_absent_columns(Table& data, const Expectation& expected);
 
 /// Leaves out the further columns of rows that have all the expected ones by name. A program's own rows may only have
 /// those that training left out, as scikit-learn's convention is.

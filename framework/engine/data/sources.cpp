@@ -2,6 +2,7 @@
 #include "engine/data/former_encoding.hpp"
 #include "engine/data/groups.hpp"
 #include "engine/data/identifiers.hpp"
+#include "engine/data/lags.hpp"
 #include "engine/data/rare_words.hpp"
 #include "engine/data/reader_choice.hpp"
 #include "engine/data/row_weights.hpp"
@@ -333,7 +334,8 @@ void write_source(Node& node, const Choice& source) {
 }
 
 Table read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                  const Expectation& expected, const Group* noise_units, const Table* in_memory) {
+                  const Expectation& with_lags, const Group* noise_units, const Table* in_memory) {
+    const Expectation expected = without_lags(with_lags);
     Choice reader = source;
     follow_schema(reader, expected.schema);
     keep_former_encoding(reader.options);
@@ -366,6 +368,7 @@ Table read_source(Session& session, const Choice& source, const std::string& spl
     }
     spell_alphabet(data.columns, data.rows.width());
     pass_on_warnings(session, data, data.origin);
+    add_absent_columns(data, expected);
     const bool is_table = is_judged_as_table(data, options) && !options.has("pivot");
     if (options.has("pivot")) {
         pivot(session, data, options, expected.schema, expected.fields_wanted);
@@ -405,10 +408,14 @@ Table read_source(Session& session, const Choice& source, const std::string& spl
                          " of numbers are left; check the file and its options");
     }
     match_columns(session, data, data.origin, options, expected);
+    const int lags = expected.width > 0 ? with_lags.schema.lags : options.has("lags") ? options.integer("lags") : 0;
+    if (lags > 0 && (expected.width == 0 || data.rows.width() == expected.width)) {
+        add_lags(data, lags, expected.labels_wanted);
+    }
     if (expected.width == 0) {
         tidy_words(session, data, expected.word_columns, expected.takes_words && !has_former_rules(options));
     } else {
-        follow_words(session, data, expected);
+        follow_words(session, data, with_lags);
     }
     if (expected.labels_wanted) {
         reweight(session, data, options);

@@ -20,7 +20,7 @@ void write_source(Node& node, const Choice& source);
 /// Reads a source, and applies the options that all sources share. With `missing mean`, NaN stays in
 /// the rows until `fill_missing`.
 Table read_source(Session& session, const Choice& source, const std::string& split, std::uint64_t seed,
-                  const Expectation& expected = {}, const Group* noise_units = nullptr,
+                  const Expectation& with_lags = {}, const Group* noise_units = nullptr,
                   const Table* in_memory = nullptr);
 
 /// What later files need to know of rows that `source` has read.

@@ -1,5 +1,7 @@
 #include "engine/model/densities.hpp"
 
+#include "engine/model/conditional.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <harmonium/compute/ops.hpp>
@@ -199,6 +201,9 @@ std::vector<double> log_weights(Session& session, const Stage& stage, BatchLoade
         std::ranges::transform(values, values.begin(), std::negate());
         return values;
     }
+    if (const Conditional* conditional = conditional_of(*stage.model)) {
+        return conditional->log_probabilities(rows);
+    }
     std::vector<double> values = row_values(rows, weigher_of(*stage.model));
     Random unused(0, "");
     for_each_filling(session, stage, rows, 0, unused,
@@ -229,6 +234,15 @@ void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, i
                       const std::function<void(int, const Filling&)>& visit) {
     if (const Rbm* machine = machine_of(*stage.model)) {
         for_each_filling(*machine, rows, draws, random, visit);
+        return;
+    }
+    if (const Conditional* conditional = conditional_of(*stage.model)) {
+        const std::vector<int> places = modelled_places(stage);
+        conditional->for_each_posterior(rows, [&](int position, const RowPosterior& posterior) {
+            Filling filling = filling_of(conditional->modelled(), posterior, draws, random);
+            std::ranges::for_each(filling.cells, [&](Filling::Cell& cell) { cell.column = places[cell.column]; });
+            visit(position, filling);
+        });
         return;
     }
     const Split& split = rows.split();
@@ -263,6 +277,8 @@ Split typical_rows(Session& session, const Stage& stage, const Split& split, int
                 all(position, filling.cells[gap].column) = filling.draws[gap];
             }
         });
+        // What is left are covariates.
+        std::ranges::replace_if(values, [](float value) { return std::isnan(value); }, 0);
         return {few.origin, Rows(all), few.classes};
     }
     Rows filled(few.rows.width());

@@ -100,6 +100,9 @@ void note_schema(Archive& archive, const Schema& schema) {
     if (schema.missing_values) {
         archive.metadata["missing_values"] = *schema.missing_values;
     }
+    if (schema.lags > 0) {
+        archive.metadata["lags"] = text(schema.lags);
+    }
     if (schema.keeps_gaps) {
         archive.metadata["missing"] = "keep";
     }
@@ -117,6 +120,10 @@ Schema noted_schema(const Archive& archive, int width) {
         schema.missing_values = archive.note("missing_values");
     }
     schema.rows = std::max(parsed_note<int>(archive, "columns.rows", text(schema.rows)), 1);
+    schema.lags = parsed_note<int>(archive, "lags", "0");
+    if (schema.lags < 0 || schema.lags >= width || width % (schema.lags + 1) != 0) {
+        throw InputError("the metadata lags does not fit the model's ", width, " values");
+    }
     if (!schema.names.empty() && std::ssize(schema.names) != width) {
         throw InputError("the metadata columns does not hold ", width, " names");
     }
@@ -170,6 +177,9 @@ Stack read_model(Session& session, const Archive& archive) {
     const int input_width = parsed_note<int>(archive, "input_width", text(coding ? coding->table_width() : width));
     if (input_width < 1) {
         throw InputError("the metadata input_width is not positive");
+    }
+    if (!coding && !model.stages.front().given.empty()) {
+        throw InputError("the metadata coding is missing");
     }
     if (coding && (std::ssize(coding->places()) != width || coding->table_width() != input_width ||
                    (!steps.empty() && coding->real_columns().empty()))) {

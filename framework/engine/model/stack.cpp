@@ -51,7 +51,8 @@ Stage make_stage(Session& session, std::string name, Choice choice, DataShape sh
     for (const auto& [option, value] : model->settled_options()) {
         choice.options.set(option, value);
     }
-    return {std::move(name), std::move(choice), std::move(model), shape.width, std::move(shape.groups)};
+    return {std::move(name), std::move(choice),       std::move(model),
+            shape.width,     std::move(shape.groups), std::move(shape.given)};
 }
 
 std::vector<Group> data_groups(Session& session, const Stage& stage) {

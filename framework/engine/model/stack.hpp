@@ -25,6 +25,8 @@ struct Stage {
     int width = 0;
     /// The units of its columns, where each has its own type; or none.
     std::vector<Group> groups{};
+    /// The rising places of its covariates.
+    std::vector<int> given{};
     /// Whether its rows are drawn hidden states of the stage below, and not their means.
     bool takes_samples = false;
 

@@ -75,9 +75,13 @@ Stage build_other(Session& session, const Archive& archive, const std::string& k
         throw InputError("the metadata ", key, "width is missing, or is not positive");
     }
     const auto classes = static_cast<int>(parsed_note<std::vector<std::string>>(archive, "classes", "[]").size());
+    const auto given = parsed_note<std::vector<int>>(archive, key + "given", "[]");
+    if (!given.empty() && (!std::ranges::is_sorted(given) || given.front() < 0 || given.back() >= width)) {
+        throw InputError("the metadata ", key, "given does not hold rising columns of the model");
+    }
     const auto sides = parsed_note<std::array<int, 2>>(archive, "image", "[0, 0]");
     return make_stage(session, "", session.choose(Kind::model, noted_node(archive, key + "model"), ""),
-                      {width, classes, groups_of(coding), {sides[0], sides[1]}});
+                      {width, classes, groups_of(coding), {sides[0], sides[1]}, given});
 }
 
 Stage read_baseline(Session& session, const Archive& archive) {
@@ -136,6 +140,9 @@ void write_stage(Archive& archive, const Stage& stage, int index) {
     } else {
         note_choice(archive, key + ".model", stage.choice);
         archive.metadata[key + ".width"] = text(stage.width);
+        if (!stage.given.empty()) {
+            archive.metadata[key + ".given"] = json_text(Json(stage.given), -1);
+        }
         archive.metadata["version"] = "2";
     }
     if (!stage.name.empty()) {

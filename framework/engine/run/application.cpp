@@ -1,5 +1,7 @@
 #include "engine/run/application.hpp"
 
+#include "engine/data/lags.hpp"
+#include "engine/model/conditional.hpp"
 #include "engine/run/setup.hpp"
 
 #include <algorithm>
@@ -14,9 +16,16 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     expected.labels_wanted = purpose == Purpose::measure || purpose == Purpose::description;
     expected.fields_wanted = fields_wanted;
     expected.labels_welcome = purpose == Purpose::inquiry && !stack.classes.empty();
+    const std::vector<int>& given = stack.stages.front().given;
+    for (const int place : purpose == Purpose::covariates ? given : std::vector<int>()) {
+        const int col = stack.preprocess.coding->places()[place].column();
+        expected.enough.insert(expected.enough.end(), col < own_columns(stack.schema, expected.width) ? 1 : 0, col);
+    }
+    std::ranges::sort(expected.enough);
     Table data = read_source(session, source, "test", seed, expected, nullptr, in_memory);
     if (stack.preprocess.coding && data.rows.width() == expected.width) {
         stack.preprocess.coding->require_values(data);
+        forget_unseen(*stack.preprocess.coding, given, data);
     }
     if (data.rows.has_gaps() && source.options.text("missing") == "mean") {
         if (std::ssize(stack.input_means) != data.rows.width()) {
@@ -25,7 +34,7 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
         }
         fill_missing(session, data, stack.input_means);
     }
-    input_ = {.rows = fields_wanted ? data.rows : Rows(),
+    input_ = {.rows = fields_wanted || purpose == Purpose::covariates ? data.rows : Rows(),
               .columns = data.columns,
               .empty_rows = data.empty_rows,
               .fields = std::move(data.fields),
@@ -45,7 +54,7 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     }
     // Only a bipartite machine is known to take means in the place of states.
     const bool by_means = purpose == Purpose::answer && machine_of(*stack.stages.front().model) != nullptr;
-    add_part(parts_, stack, std::move(data), seed, {by_means, purpose == Purpose::inquiry});
+    add_part(parts_, stack, std::move(data), seed, given, {by_means, purpose == Purpose::inquiry});
     for (std::size_t index = 0; index <= stage; ++index) {
         if (index > 0 && purpose == Purpose::answer) {
             parts_.emplace_back("test", pass_up(stack.stages[index - 1], part().split));

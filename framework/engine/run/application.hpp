@@ -11,8 +11,9 @@ class Application {
     /// A measure uses labels, and gives each layer of a stack the kind of input that it was trained on. An answer for
     /// each row needs no labels, and goes up by means, so that equal rows get equal answers. An inquiry is an answer
     /// about the rows' own probability, for which any model with a density may be given gaps. A description is an
-    /// inquiry about the rows together, with their weights and labels.
-    enum class Purpose : std::uint8_t { measure, answer, inquiry, description };
+    /// inquiry about the rows together, with their weights and labels. Covariates are an inquiry whose rows may lack
+    /// the other columns.
+    enum class Purpose : std::uint8_t { measure, answer, inquiry, description, covariates };
 
     /// The rows are the source's, or those `in_memory` for a memory_source.
     Application(Session& session, Stack& stack, std::size_t stage, std::uint64_t seed, Purpose purpose,

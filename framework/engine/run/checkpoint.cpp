@@ -78,7 +78,7 @@ void restore_preprocessors(Session& session, Setup& setup, const Archive& checkp
     }
     setup.parts.clear();
     for (Table& data : read_splits(session, setup.plan.data, setup.plan.seed)) {
-        add_part(setup.parts, setup.model, std::move(data), setup.plan.seed);
+        add_part(setup.parts, setup.model, std::move(data), setup.plan.seed, setup.given);
     }
     if (noise) {
         setup.parts.emplace_back("noise", std::move(*noise));

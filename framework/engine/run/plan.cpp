@@ -55,6 +55,28 @@ Node with_own_start(Node model, const Node& config) {
     return model;
 }
 
+/// A model has the key `given` from here on if it has covariates, and is then of a type that takes them.
+Node with_covariates(Node model, const Node& config) {
+    const bool has_lags = std::ranges::any_of(std::array{"data.lags", "data.train.lags"}, [&](const char* key) {
+        return !config.at(key).value.empty() && config.at(key).value != "0";
+    });
+    if (!has_lags && model.at("given").value.empty()) {
+        model.erase("given");
+        return model;
+    }
+    if (!config.at("preprocess").empty()) {
+        throw config.at("preprocess")
+            .error("a conditional model standardises its numbers itself, and takes no "
+                   "preprocessors; remove them, or prepare the rows with `harmonium data --out`");
+    }
+    model.reach("given");
+    if (const std::string type = main_option(model, "type").value; type.empty() || type == defaults::model) {
+        model.erase("type");
+        model.value = model.replaced = defaults::conditional_model;
+    }
+    return model;
+}
+
 LayerPlan read_layer(Session& session, const Node& given, const Node& train, const std::vector<LayerPlan>& below,
                      bool in_stack, const std::optional<Choice>& coder) {
     Node node = given;
@@ -63,6 +85,9 @@ LayerPlan read_layer(Session& session, const Node& given, const Node& train, con
         throw type.error("a layer of a stack is an RBM; remove ", in_quotes(type.value));
     }
     std::optional<ColumnPlan> columns = ColumnPlan::take_from(session, node, below.empty() ? coder : std::nullopt);
+    if (columns && columns->given && in_stack) {
+        throw given.error("a stack takes no covariates; use a single model");
+    }
     if (columns && !below.empty()) {
         throw given.error("only the first layer has columns with types of their own; name one type as `visible`");
     }
@@ -178,7 +203,7 @@ Plan Plan::read(Session& session, const Node& config, const GivenRows& given) {
     if (config.find("layers") != nullptr) {
         read_stack(session, config, plan, coder);
     } else {
-        plan.layers.push_back(read_layer(session, with_own_start(config.at("model"), config),
+        plan.layers.push_back(read_layer(session, with_own_start(with_covariates(config.at("model"), config), config),
                                          with_own_defaults(config.at("train"), config), {}, false, coder));
     }
     plan.data = DataPlan::read(session, config.at("data"), given);

@@ -3,6 +3,7 @@
 #include "host/defaults.hpp"
 
 #include "engine/model/coded_units.hpp"
+#include "engine/model/conditional.hpp"
 #include "engine/model/model_file.hpp"
 #include "engine/run/saved_start.hpp"
 #include "engine/run/trainable.hpp"
@@ -73,12 +74,17 @@ void build_stages(Session& session, Setup& setup) {
         if (stages.empty() && setup.model.preprocess.coding) {
             shape.groups = setup.model.preprocess.coding->groups();
         }
+        shape.given = stages.empty() ? setup.given : std::vector<int>();
         shape.image = stages.empty() ? setup.model.image : ImageShape();
         if (stages.empty() && setup.plan.coding) {
             const UnitType& first = setup.plan.coding->type_of_group(0);
             layer.model.set_part("visible", {session.registry().find(Kind::unit, first.name), first.options});
         }
         Stage& stage = stages.emplace_back(make_stage(session, layer.name, layer.model, shape));
+        if (!stage.given.empty() && conditional_of(*stage.model) == nullptr) {
+            throw layer.model.options.error("", layer.model.name(), " takes no covariates; use the model ",
+                                            defaults::model, ", or remove model.given and data.lags");
+        }
         stage.takes_samples = layer.input == "samples";
         layer.model = stage.choice;
         if (layer.model.options.has("from")) {
@@ -212,9 +218,16 @@ bool is_idle(const ColumnCoding& coding, const Schema& columns) {
            !holds_words(columns);
 }
 
+std::vector<int> places_of(const ColumnCoding& coding, const std::vector<int>& columns) {
+    std::vector<int> places = evenly_spaced(0, static_cast<int>(coding.places().size()));
+    std::erase_if(places,
+                  [&](int place) { return !std::ranges::binary_search(columns, coding.places()[place].column()); });
+    return places;
+}
+
 } // namespace
 
-void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, Passage how) {
+void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, std::span<const int> given, Passage how) {
     std::vector<int> classes = model.classes.empty() ? std::vector<int>() : class_indices(data, model.classes);
     how.weights = data.weights;
     std::optional<Redraw> redraw;
@@ -229,6 +242,8 @@ void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, Passag
         ruled_out = coding->ruled_out(data.rows);
         table = data.columns.alphabet.empty() ? std::optional(data.rows) : std::nullopt;
         log_jacobians = model.preprocess.encode_table(data.rows, data.origin, random, data.weights);
+        leave_out_jacobians(*coding, given, data.rows, log_jacobians);
+        forget_unseen(*coding, given, data);
     } else {
         space = model.preprocess.apply(data.rows, data.origin, random, how);
     }
@@ -300,11 +315,12 @@ void settle_rows(Session& session, Plan& plan, std::vector<Table>& datasets) {
     divide_rows(session, plan.data, plan.seed, datasets);
     pool_rare_words(session, datasets, pooled);
     if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns) {
-        // A run that learns only its labels has no use for a likelier column.
+        // A run that learns only its labels has no use for a likelier column, and a series moves by less than a bin.
         plan.coding->fit_types(datasets.front(),
                                {.fits_numbers = !has_former_rules(plan.data.source_of("train").options),
-                                .recodes_numbers = plan.preprocess.empty() && will_know_rows(session, plan, true),
-                                .joins_bits = columns->finds_exclusive_bits});
+                                .recodes_numbers = plan.preprocess.empty() && datasets.front().columns.lags == 0 &&
+                                                   will_know_rows(session, plan, true),
+                                .joins_bits = columns->finds_exclusive_bits && !columns->given});
     }
 }
 
@@ -365,6 +381,11 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
         }
         model.preprocess.coding = plan.coding;
     }
+    if (start) {
+        setup.given = start->stages.front().given;
+    } else if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns; columns && columns->given) {
+        setup.given = places_of(*plan.coding, covariates_of(*columns, training));
+    }
     if (training.rows.has_gaps()) {
         model.gap_pattern = GapPattern(training);
     }
@@ -374,7 +395,7 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
         if (start && model.preprocess.coding) {
             model.preprocess.coding->require_values(data);
         }
-        add_part(setup.parts, model, std::move(data), plan.seed);
+        add_part(setup.parts, model, std::move(data), plan.seed, setup.given);
     }
     for (const Pipeline::Step& step : model.preprocess.steps()) {
         if (const std::string remark = step.plugin->remark(); !remark.empty()) {

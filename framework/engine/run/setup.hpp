@@ -18,6 +18,8 @@ struct HeadStart {
 struct Setup {
     /// With the defaults that depend on the data settled.
     Plan plan;
+    /// The rising places of the first stage's covariates.
+    std::vector<int> given{};
     /// Every stage is there, untrained.
     Stack model{};
     /// In the space of the first stage.
@@ -52,7 +54,7 @@ Setup prepare_run(Session& session, Plan plan, std::vector<Table> datasets, std:
 void replan(Session& session, Setup& setup, const Node& config);
 
 /// A data set as the rows of a model's first stage. It fits the model's preprocessors if they are new.
-void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, Passage how = {});
+void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, std::span<const int> given, Passage how = {});
 
 /// The splits of the stage below `index`, as that stage sees them.
 Parts parts_for(const Stack& model, std::size_t index, const Parts& below, std::uint64_t seed);

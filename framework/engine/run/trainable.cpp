@@ -79,7 +79,8 @@ void settle_measures(Session& session, Plan& plan, std::size_t index, const Stag
         }
     } else if (plan.chooses_measures || (is_guest && plan.evaluate.empty())) {
         plan.evaluate =
-            first_applicable(session, {defaults::exact_measure, defaults::bound_measure}, "evaluate", model, training);
+            first_applicable(session, {defaults::exact_measure, defaults::bound_measure, defaults::objective},
+                             "evaluate", model, training);
     }
 }
 

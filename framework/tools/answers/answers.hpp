@@ -38,6 +38,7 @@ struct Inquiry {
     std::string spelled(int place, double value) const;
     /// Throws unless each column of the model's space is one of the input's, as it was read. `what` needs that.
     void require_own_columns(std::string_view what) const;
+    void require_no_covariates(std::string_view what) const;
 };
 
 /// Throws for a stack, whose rows have no probability as a whole, and for a model that has not learned theirs.

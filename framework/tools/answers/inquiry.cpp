@@ -95,6 +95,13 @@ void Inquiry::require_own_columns(std::string_view what) const {
     }
 }
 
+void Inquiry::require_no_covariates(std::string_view what) const {
+    if (!stage().given.empty()) {
+        throw InputError(what, " is about a distribution over all columns, and this model has none for its covariates; "
+                               "change the rows yourself and `harmonium score` them");
+    }
+}
+
 void require_single(const Stack& model, std::string_view command) {
     if (model.stages.size() > 1) {
         throw InputError(command, " needs the probability of a row, and a stack has none as a whole; use a single "

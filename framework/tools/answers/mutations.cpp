@@ -136,6 +136,7 @@ std::shared_ptr<const Rbm> quick_machine(const Stage& stage) {
 
 void list_mutations(const Inquiry& inquiry, const LineSink& write) {
     inquiry.require_own_columns("mutations");
+    inquiry.require_no_covariates("mutations");
     const Table& input = inquiry.rows.input();
     const Split& split = inquiry.rows.part().split;
     std::vector<Mutation> mutations = mutations_of(data_groups(inquiry.session, inquiry.stage()));

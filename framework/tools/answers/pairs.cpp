@@ -118,6 +118,7 @@ Couplings coupling_scores(Session& session, const Stage& stage, BatchLoader& row
 
 void list_couplings(const Inquiry& inquiry, const LineSink& write) {
     inquiry.require_own_columns("couplings");
+    inquiry.require_no_covariates("couplings");
     const Schema& columns = inquiry.rows.input().columns;
     Couplings scores = coupling_scores(inquiry.session, inquiry.stage(), inquiry.loader(), inquiry.seed);
     if (const Rbm* machine = inquiry.stage().rbm();

@@ -50,6 +50,9 @@ double log_z_by(const Inquiry& inquiry, const Choice& estimator) {
 
 double find_log_z(const Inquiry& inquiry, const std::optional<Choice>& estimator) {
     const Model& model = *inquiry.stage().model;
+    if (!inquiry.stage().given.empty()) {
+        return 0;
+    }
     if (estimator) {
         return log_z_by(inquiry, *estimator);
     }

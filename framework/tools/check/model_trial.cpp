@@ -60,7 +60,10 @@ Split rows_from(const Rbm& source) {
 
 } // namespace
 
-Stage stage_for(const Exam& exam, int width) { return make_stage(exam.session, "", exam.plugin, {width}); }
+Stage stage_for(const Exam& exam, int width) {
+    return make_stage(exam.session, "", exam.plugin,
+                      {.width = width, .image = exam.test_case.shape, .given = evenly_spaced(0, exam.test_case.given)});
+}
 
 ModelTrial::ModelTrial(const Exam& exam, std::unique_ptr<Optimizer> optimizer)
     : source_(source_for(exam)), split_(rows_from(source_)), stage_(stage_for(exam, split_.rows.width())),

@@ -1,5 +1,6 @@
 #include "tools/fitted/fitted_model.hpp"
 
+#include "engine/model/conditional.hpp"
 #include "engine/model/trajectories.hpp"
 #include "engine/run/summary.hpp"
 
@@ -39,7 +40,7 @@ void FittedModel::set_temperature(double temperature) {
 }
 
 Application FittedModel::read(Asked rows, Purpose purpose, bool fields_wanted) {
-    const bool is_inquiry = purpose == Purpose::inquiry || purpose == Purpose::description;
+    const bool is_inquiry = purpose >= Purpose::inquiry;
     if ((is_inquiry || stack.schema.keeps_gaps) && rows.data.find("missing") == nullptr) {
         rows.data.add("missing", "keep");
     }
@@ -67,7 +68,25 @@ void FittedModel::require_classes() const {
     }
 }
 
+Rows FittedModel::sample_with_covariates(const Drawing& drawing, const Asked& given) {
+    if (stack.stages.front().given.empty()) {
+        throw InputError("--given: this model has no covariates; train it with model.given or data.lags, or have "
+                         "`harmonium complete --as samples` draw the cells that rows lack");
+    }
+    if (drawing.sampler || drawing.from || drawing.every || drawing.in_model_space || drawing.with_gaps) {
+        throw InputError("--given: each row is drawn from its own distribution, in the table's own columns; leave out "
+                         "--sampler, --from, --every, --model-space and --gaps");
+    }
+    Application rows = read(given, Purpose::covariates);
+    const Rows& table = rows.input().rows;
+    return sample_given(session, stack, table, drawing.chains.count > 0 ? drawing.chains.count : table.count(),
+                        about(rows).gap_effort(), Random(seed, "sample"));
+}
+
 Rows FittedModel::sample(const Drawing& drawing) {
+    if (drawing.given) {
+        return sample_with_covariates(drawing, *drawing.given);
+    }
     if (drawing.chains.count < (drawing.from ? 0 : 1) || drawing.chains.steps < 1) {
         throw InputError("the count of samples and their steps must each be at least 1");
     }

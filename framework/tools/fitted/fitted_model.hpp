@@ -15,7 +15,7 @@ struct Asked {
 
 /// What `sample` is to draw.
 struct Drawing {
-    /// A count of 0 stands for one from each row of `from`.
+    /// A count of 0 stands for one from each row of `from` or `given`.
     SampleRequest chains;
     /// For plain chains, in place of draws from the model's own distribution.
     std::optional<Choice> sampler{};
@@ -25,6 +25,8 @@ struct Drawing {
     bool in_model_space = false;
     /// Whether cells are left empty as in the training rows.
     bool with_gaps = false;
+    /// For a conditional model: rows with its covariates, or the series to continue.
+    std::optional<Asked> given{};
 };
 
 /// A trained model in a session, which answers every question of the command line, the library and Python.
@@ -59,6 +61,8 @@ class FittedModel {
     std::uint64_t seed;
 
   private:
+    Rows sample_with_covariates(const Drawing& drawing, const Asked& given);
+
     std::size_t stage_;
 };
 

@@ -1,4 +1,5 @@
 #include "tools/report/pictures.hpp"
+#include "engine/model/conditional.hpp"
 #include "engine/model/densities.hpp"
 #include "engine/model/inference.hpp"
 #include "tools/answers/answers.hpp"
@@ -164,6 +165,11 @@ class Painter {
     /// None if the model is no distribution, which must not cost it its report.
     Rows own_samples() {
         const int count = std::clamp(2'000'000 / model_.stages.back().width, 20, 500);
+        if (const Stage& first = model_.stages.front(); !first.given.empty()) {
+            return typical_ ? draw_given(session_, first, typical_->split.drawn(count, random_).rows,
+                                         {.host = &session_}, random_)
+                            : Rows();
+        }
         // Drawing a unit costs about as much as 64 weights do.
         std::int64_t cost = std::int64_t{64} * model_.stages.back().width;
         for (const LearnedParameter& parameter : model_.stages.back().model->learned_parameters()) {

@@ -1,5 +1,6 @@
 #include "tools/verdict/evidence.hpp"
 
+#include "engine/model/conditional.hpp"
 #include "engine/model/densities.hpp"
 #include "engine/model/inference.hpp"
 #include "host/defaults.hpp"
@@ -22,6 +23,8 @@ class Gatherer {
             from_machine(*machine_of(*top_.model), precision);
         } else if (machine_of(*top_.model) != nullptr) {
             found_.log_z.method = "both layers are unbounded, so Z may be infinite";
+        } else if (!top_.given.empty()) {
+            from_covariates();
         } else {
             from_abilities();
         }
@@ -72,6 +75,16 @@ class Gatherer {
         append_data(samples, rbm, drawn.visible);
         found_.samples = pass_down(model, std::move(samples), &random_);
         found_.effective_samples = std::min<double>(count, effective_count(particles.log_weights));
+    }
+
+    /// Each row has a Z of its own, which its log p already has in it.
+    void from_covariates() {
+        const bool is_exact = has_exact_density(*top_.model);
+        const Split some =
+            setup_.parts.front().split.drawn(std::min(samples_of(top_.width), is_exact ? 1000 : 200), random_);
+        found_.samples = draw_given(session_, top_, some.rows, {.host = &session_}, random_);
+        found_.effective_samples = some.rows.count();
+        found_.log_z = {.value = 0, .method = is_exact ? defaults::exact_measure : "estimated for each row"};
     }
 
     void from_abilities() {

@@ -1,4 +1,5 @@
 #include "tools/verdict/judge.hpp"
+#include "engine/model/conditional.hpp"
 #include "engine/model/densities.hpp"
 #include "engine/model/inference.hpp"
 #include "engine/run/record.hpp"
@@ -120,7 +121,9 @@ class Judge {
         Evidence evidence = gather_evidence(session_, setup_, summary_, held_out_, trial_);
         const Estimate& log_z = evidence.log_z;
         verdict_.method = log_z.method;
-        if (!std::isnan(log_z.value)) {
+        if (const Conditional* conditional = conditional_of(*first_.model)) {
+            judge_given(*conditional);
+        } else if (!std::isnan(log_z.value)) {
             verdict_.log_z = log_z.value;
             verdict_.log_z_stderr = log_z.error;
             Rbm independent(
@@ -160,6 +163,26 @@ class Judge {
             judge_shares(evidence);
         }
         samples_ = std::move(evidence.samples);
+    }
+
+    void judge_given(const Conditional& model) {
+        const auto stand = [&](Part& part, int most_rows) {
+            const Split some = part.split.select(evenly_spaced(most_rows, part.split.rows.count()));
+            BatchLoader loader(session_.backend(), some);
+            loader.gap_effort = gap_effort();
+            const std::vector<double> plain = model.independent_log_probabilities(setup_.parts.front().split, loader);
+            Standing standing = standing_of(model.log_probabilities(loader), plain, some.weights);
+            standing.value += part.log_jacobian;
+            if (most_rows == 0 && 20 * loader.unsettled_rows > loader.count()) {
+                warn("uncertain",
+                     text("log Z has not settled for ", loader.unsettled_rows, " of ", loader.count(),
+                          " rows, so the likelihood may be too high; `harmonium score` works harder on each"));
+            }
+            return standing;
+        };
+        verdict_.quantity = "log p(x | given)";
+        const Standing held = stand(held_out_, 0);
+        compare(held, stand(setup_.parts.front(), training_rows / 5), 0, 0, 0.001 * model.modelled().data_columns());
     }
 
     /// A probability of discrete units is the same in every space.

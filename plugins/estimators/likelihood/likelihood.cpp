@@ -1,11 +1,13 @@
+#include <harmonium/abilities/conditional.hpp>
 #include <harmonium/estimator.hpp>
 #include <harmonium/inference.hpp>
+#include <harmonium/model.hpp>
 #include <harmonium/sampler.hpp>
 #include <harmonium/toolkit/deep.hpp>
 
 using namespace harmonium;
 
-class Likelihood final : public Estimator, public Objective, public Measure, public UsesInference {
+class Likelihood final : public Estimator, public Objective, public Measure, public UsesInference, public ModelMeasure {
   public:
     static constexpr auto name = "likelihood";
     static constexpr auto summary =
@@ -47,6 +49,23 @@ class Likelihood final : public Estimator, public Objective, public Measure, pub
         }
         if (!log_z_->settled()) {
             result.warnings.push_back(log_z_->warning());
+        }
+        return result;
+    }
+
+    void require_model(const Model& model) const override {
+        if (dynamic_cast<const Conditional*>(&model) == nullptr) {
+            throw InputError(model.plugin_name(), " is no RBM; measure it with exact",
+                             dynamic_cast<const Variational*>(&model) != nullptr ? " or bound" : "");
+        }
+    }
+
+    Result measure_model(const Model& model, BatchLoader& rows, Random& /*random*/) override {
+        Result result{
+            .numbers = {{"value", rows.mean(dynamic_cast<const Conditional&>(model).log_probabilities(rows))}}};
+        if (rows.unsettled_rows > 0) {
+            result.warnings.push_back(text("log Z has not settled for ", rows.unsettled_rows, " of ", rows.count(),
+                                           " rows, so their likelihood may be too high"));
         }
         return result;
     }

@@ -1,5 +1,6 @@
 #include "convolution.hpp"
 
+#include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/machine/pairing.hpp>
 #include <harmonium/toolkit/bipartite_model.hpp>
 #include <harmonium/toolkit/inference.hpp>
@@ -7,7 +8,7 @@
 namespace harmonium::conv {
 namespace {
 
-class ConvolutionalMachine final : public BipartiteModel {
+class ConvolutionalMachine final : public BipartiteModel, public TestedOn {
   public:
     static constexpr auto name = "conv";
     static constexpr auto summary = "An RBM whose hidden units are a few filters, at every place of a picture";
@@ -26,6 +27,8 @@ class ConvolutionalMachine final : public BipartiteModel {
     explicit ConvolutionalMachine(const Context& context) : BipartiteModel(context), options_(context.options) {}
 
     Abilities plugin_abilities() const override { return {.weights = true, .masks = true, .passes = true}; }
+
+    TestCase tested_on() const override { return {.shape = {1, options_.integer("size") + 1}}; }
 
     void build(const DataShape& shape) override {
         const ImageShape filter = filter_for(shape.image);

@@ -120,10 +120,21 @@ class Search {
         ranked.resize(std::min<std::size_t>(ranked.size(), kept));
         for (const Entry& entry : ranked) {
             const double work = std::min((kept == 1 ? 1.5 : 1) * growth * entry.work, (budget_ - spent()) / judged);
-            if (std::isfinite(entry.trial.gain) && work > 1.5 * entry.work) {
+            if (std::isfinite(entry.trial.gain) && work > 1.5 * entry.work && !has_lost_by_length(entry)) {
                 attempt(entry.family, entry.recipe, work);
             }
+            // What loses by training on has too high a rate or too little penalty for that length.
+            if (kept == 1 && has_lost_by_length(entry) && judged * work <= budget_ - spent()) {
+                attempt(entry.family, moved(moved(entry.recipe, Move::slower, task_), Move::more_decay, task_), work);
+            }
         }
+    }
+
+    bool has_lost_by_length(const Entry& entry) const {
+        return std::ranges::any_of(entries_, [&](const Entry& other) {
+            return other.trial.settings == entry.trial.settings && other.trial.epochs > entry.trial.epochs &&
+                   other.trial.gain < entry.trial.gain;
+        });
     }
 
     /// Gives the gain, or -infinity for a trial that has been made before.

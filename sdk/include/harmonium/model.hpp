@@ -18,6 +18,8 @@ struct DataShape {
     std::vector<Group> groups{};
     /// If a row is a picture, line by line.
     ImageShape image{};
+    /// The rising columns that are covariates, for a model that is Conditional (abilities/conditional.hpp).
+    std::vector<int> given{};
 };
 
 /// An array of numbers that training changes.

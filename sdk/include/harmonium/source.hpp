@@ -74,6 +74,9 @@ class Source : public Plugin {
             "split_by", nullptr,
             "what stays together when rows are set aside: the groups of a column, sequences that are linked by "
             "an `identity` of 0.8, or single `rows`; by default identity for an alignment"),
+        Option::integer("lags", automatic, "each row is given so many rows before it, as in a time series")
+            .at_least(0)
+            .at_most(10'000),
         Option::text("weight", nullptr, "the column, by name or number, that says how many times each row counts"),
         Option::path("weights", "a second file, with one weight for each row"),
         Option::real("reweight.identity", automatic,

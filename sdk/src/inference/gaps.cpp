@@ -6,7 +6,19 @@
 namespace harmonium {
 namespace {
 
-/// The visible units of a data row's gaps; and if there are any, the label's if it is free, and the upper layers'.
+void for_each_row_with_gaps(const Rbm& rbm, const BatchLoader& rows, Label label,
+                            const std::function<void(int position, std::vector<int> units)>& visit) {
+    std::vector<float> row(rows.split().rows.width());
+    for (int position = 0; rows.split().rows.has_gaps() && position < rows.count(); ++position) {
+        rows.split().rows.read(rows.order()[position], view_of(row));
+        if (std::vector<int> units = free_units(rbm, row, label); !units.empty()) {
+            visit(position, std::move(units));
+        }
+    }
+}
+
+} // namespace
+
 std::vector<int> free_units(const Rbm& rbm, std::span<const float> row, Label label) {
     std::vector<int> units;
     if (std::ranges::none_of(row, [](float value) { return std::isnan(value); })) {
@@ -23,19 +35,6 @@ std::vector<int> free_units(const Rbm& rbm, std::span<const float> row, Label la
     }
     return units;
 }
-
-void for_each_row_with_gaps(const Rbm& rbm, const BatchLoader& rows, Label label,
-                            const std::function<void(int position, std::vector<int> units)>& visit) {
-    std::vector<float> row(rows.split().rows.width());
-    for (int position = 0; rows.split().rows.has_gaps() && position < rows.count(); ++position) {
-        rows.split().rows.read(rows.order()[position], view_of(row));
-        if (std::vector<int> units = free_units(rbm, row, label); !units.empty()) {
-            visit(position, std::move(units));
-        }
-    }
-}
-
-} // namespace
 
 void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
     for (int sweep = 0; sweep < sweeps; ++sweep) {

@@ -22,21 +22,6 @@ void shared_state(State& state, const std::string& name, Backend& backend, Matri
     }
 }
 
-void unit_state(State& state, const Layer& layer, Array<float>& parameters, std::string_view infix, int shared = 1) {
-    for (const Group& group : layer.groups()) {
-        for (int index = 0; index < std::ssize(group.parameters); ++index) {
-            const std::string name = text(group.role, infix, group.parameters[index].name);
-            const Matrix values = group.part(parameters.view()).row(index);
-            shared > 1 ? shared_state(state, name, parameters.backend(), values, shared)
-                       : state.field(name, parameters.backend(), values, {group.size});
-            if (state.is_restoring() && group.parameters[index].floor > 0 &&
-                std::ranges::any_of(download(parameters.backend(), values), [](float value) { return value <= 0; })) {
-                throw InputError("the entry ", name, " holds a value that is not positive");
-            }
-        }
-    }
-}
-
 /// Centered statistics measure rows from their mean, and real-valued columns in their standard deviations.
 void settle_clipping(TrainingConfig& config, const Rbm& rbm, const Moments& moments, BatchLoader& training) {
     const auto* coordinates = dynamic_cast<const Coordinates*>(config.statistics.get());
@@ -87,6 +72,21 @@ Rows run_chains(Host& host, const Rbm& rbm, const SampleRequest& request, Random
 }
 
 } // namespace
+
+void unit_state(State& state, const Layer& layer, Array<float>& parameters, std::string_view infix, int shared) {
+    for (const Group& group : layer.groups()) {
+        for (int index = 0; index < std::ssize(group.parameters); ++index) {
+            const std::string name = text(group.role, infix, group.parameters[index].name);
+            const Matrix values = group.part(parameters.view()).row(index);
+            shared > 1 ? shared_state(state, name, parameters.backend(), values, shared)
+                       : state.field(name, parameters.backend(), values, {group.size});
+            if (state.is_restoring() && group.parameters[index].floor > 0 &&
+                std::ranges::any_of(download(parameters.backend(), values), [](float value) { return value <= 0; })) {
+                throw InputError("the entry ", name, " holds a value that is not positive");
+            }
+        }
+    }
+}
 
 BipartiteModel::BipartiteModel(const Context& context)
     : host_(context.host), batch_(context.host.backend()),

@@ -69,6 +69,8 @@ struct Schema {
     std::optional<std::string> missing_values{};
     /// How many training rows there were. A model that does not say is taken to have had these.
     int rows = 1000;
+    /// How many earlier rows stand beside each, as further columns after its own.
+    int lags = 0;
 };
 
 bool holds_words(const Schema& columns, int col);

@@ -45,8 +45,8 @@ class RowPosterior {
     /// The mean of each free unit, and of each hidden one.
     std::vector<double> means() const { return means_of(true); }
     std::vector<double> hidden_means() const { return means_of(false); }
-    /// The probabilities of these rising values, which stand for all that it takes, for free unit number `index`. It
-    /// must not be one-hot, where `means` tells them.
+    /// The probabilities of these rising values, which stand for all that it takes, for free unit number `index`; or
+    /// that of its atom. It must not be one-hot, where `means` tells them.
     std::vector<double> probabilities(int index, const std::vector<float>& values) const;
     /// `count` draws of the free units, as dense rows.
     std::vector<float> draw(int count, Random& random) const;
@@ -79,6 +79,9 @@ class RowPosterior {
 
 /// Which units of a row with gaps are free, beside the gaps and a deep machine's upper layers.
 enum class Label : bool { free, held };
+
+/// The visible units of a data row's gaps; and if there are any, the label's if it is free, and the upper layers'.
+std::vector<int> free_units(const Rbm& rbm, std::span<const float> row, Label label);
 
 /// Visits each position of a loader whose row has a gap, with its posterior. With Label::held it visits such a
 /// row once for each class, in their order.

@@ -6,6 +6,9 @@
 
 namespace harmonium {
 
+/// Each parameter of a layer's groups, as an entry such as "visible" `infix` "bias". `shared` units have one value.
+void unit_state(State& state, const Layer& layer, Array<float>& parameters, std::string_view infix, int shared = 1);
+
 /// A model that is one bipartite machine, trained by a Learner with all of a config's `train`. A derived class
 /// chooses the layers, and may change how a minibatch becomes the positive phase.
 class BipartiteModel : public Model, public Bipartite {

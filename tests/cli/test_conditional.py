@@ -1,0 +1,192 @@
+"""Conditional machines, against sums in NumPy and against the laws that made their rows."""
+
+import csv
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import all_states, log_joint, read_model, refused, result, run, write
+
+BITS = ["a", "b", "c", "d"]
+DAYS = ["mon", "sat", "sun"]
+
+
+def save(name, header, rows):
+    with open(name, "w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return name
+
+
+def read(name):
+    with open(name, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def scores(name, model="run"):
+    run(f"score {model} --data {name} --out scores.csv --force")
+    return np.array([float(row["log_p"]) for row in read("scores.csv")])
+
+
+def true_law(day, heat):
+    """The probabilities of all_states(4): a hidden cause moves all four bits, and the covariates move both."""
+    tensors = {
+        "weights": np.array([[4.0], [4.0], [-4.0], [3.0]]),
+        "visible.bias": np.array([-2, -2, 2, -1.5]) + np.array([1, 0, -1, 0]) * (heat - 20) / 5,
+        "hidden.bias": np.array([-3.5 + 1.5 * (DAYS.index(day) - 1)]),
+    }
+    weights = np.exp(log_joint(tensors, all_states(4))).sum(1)
+    return weights / weights.sum()
+
+
+@pytest.fixture
+def shop():
+    """shop.csv: four bits, with a word and a number among them."""
+    random = np.random.default_rng(0)
+    rows = []
+    for _ in range(4000):
+        day, heat = DAYS[random.integers(3)], round(random.normal(20, 5), 1)
+        a, b, c, d = all_states(4)[random.choice(16, p=true_law(day, heat))].astype(int)
+        rows.append([a, day, b, c, heat, d])
+    return save("shop.csv", ["a", "day", "b", "c", "heat", "d"], rows)
+
+
+def config(train="", hidden=3):
+    return write(
+        "run.info",
+        f'data {{ train "shop.csv" }}  model {{ given "day, heat"  hidden {{ units {hidden} }} }}\n'
+        f"train {{ epochs 60  optimizer.rate 0.2  monitor.every 0  {train} }}",
+    )
+
+
+def all_rows(day, heat):
+    return save("all.csv", ["day", "heat", *BITS], [[day, heat, *state] for state in all_states(4).astype(int)])
+
+
+@pytest.mark.parametrize(
+    "train", ["", "estimator pseudo_likelihood", "sampler pt", "sampler cd { steps 10 }", "sampler gwg { steps 8 }"]
+)
+def test_it_learns_the_law_of_each_covariate(shop, train):
+    run(f"train {config(train)} --out run")
+    for day, heat in [("mon", 14), ("sat", 20), ("sun", 27)]:
+        learned = np.exp(scores(all_rows(day, heat)))
+        assert learned.sum() == pytest.approx(1, abs=1e-4)
+        assert np.abs(learned - true_law(day, heat)).sum() / 2 < 0.08
+
+
+def test_the_verdict_compares_with_columns_that_are_given_the_same(shop):
+    rows = read(shop)
+    save("test.csv", list(rows[0]), [row.values() for row in rows[:1000]])
+    verdict = result(f"train {config()} --set data.test=test.csv --out run")["verdict"]
+    places = [int("".join(row[bit] for bit in BITS), 2) for row in rows[:1000]]
+    laws = np.array([true_law(row["day"], float(row["heat"])) for row in rows[:1000]])
+    means, states = laws @ all_states(4), all_states(4)[places]
+    assert verdict["quantity"] == "log p(x | given)" and not verdict["warnings"]
+    assert verdict["value"] == pytest.approx(scores("test.csv").mean(), abs=1e-4)
+    assert verdict["value"] == pytest.approx(np.log(laws[np.arange(1000), places]).mean(), abs=0.03)
+    assert verdict["independent"] == pytest.approx(np.log(np.where(states, means, 1 - means)).sum(1).mean(), abs=0.03)
+
+
+def test_gaps_are_summed_out_and_samples_follow_the_scores(shop):
+    run(f"train {config()} --out run")
+    law = np.exp(scores(all_rows("sun", 15)))
+    is_on = all_states(4).astype(bool)
+    save("gaps.csv", ["day", "heat", *BITS], [["sun", 15, 1, "", "", ""]])
+    assert np.exp(scores("gaps.csv")) == pytest.approx(law[is_on[:, 0]].sum(), rel=1e-4)
+    run("complete run --data gaps.csv --as mean --out means.csv")
+    filled = [float(read("means.csv")[0][bit]) for bit in BITS]
+    assert filled == pytest.approx(law[is_on[:, 0]] @ is_on[is_on[:, 0]] / law[is_on[:, 0]].sum(), abs=1e-3)
+
+    run(f"sample run --given {save('one.csv', ['heat', 'day'], [[15, 'sun']])} --count 4000 --out new.csv")
+    drawn = read("new.csv")
+    assert {(row["day"], float(row["heat"])) for row in drawn} == {("sun", 15)}
+    counts = np.bincount([int("".join(row[bit] for bit in BITS), 2) for row in drawn], minlength=16)
+    assert np.all(np.abs(counts - 4000 * law) < 4.5 * np.sqrt(4000 * law) + 1)
+
+
+def test_a_model_too_wide_to_enumerate_has_the_scores_of_a_sum():
+    """Hidden units without weights change no probability, so NumPy sums over the others."""
+    random = np.random.default_rng(1)
+    heat, cause = random.normal(size=(600, 1)), random.random((600, 1)) < 0.5
+    bits = random.random((600, 16)) < 1 / (1 + np.exp(-(3 * cause - 1.5 + heat * random.normal(size=16))))
+    header = ["heat", *(f"x{col}" for col in range(16))]
+    save("wide.csv", header, [[f"{one[0]:.3f}", *row.astype(int)] for one, row in zip(heat, bits, strict=True)])
+    save("few.csv", header, [list(row.values()) for row in read("wide.csv")[:8]])
+    run(
+        "train --set data.train=wide.csv --set model.given=heat --set model.hidden.units=14 --set train.epochs=40 "
+        "--set train.optimizer.rate=0.2 --set data.test=few.csv --out run"
+    )
+    own = {name.removeprefix("layers.0."): value for name, value in read_model("run/model.safetensors")[0].items()}
+    given = np.array([float(row["heat"]) for row in read("wide.csv")])
+    features = ((given - given.mean()) / given.std() - own["given.mean"]) / own["given.scale"] / own["given.factor"]
+    hidden, expected = all_states(14), []
+    for feature, row in zip(features[:8], bits[:8], strict=True):
+        inputs = own["visible.bias"] + feature * own["given.visible"][:, 0] + hidden @ own["weights"].T
+        prior = hidden @ (own["hidden.bias"] + feature * own["given.hidden"][0])
+        log_z = np.logaddexp.reduce(prior + np.logaddexp(0, inputs).sum(1))
+        expected.append(np.logaddexp.reduce(prior + inputs @ row) - log_z)
+    assert scores("few.csv") == pytest.approx(expected, abs=0.15)
+
+
+def test_the_density_of_a_number_integrates_to_one_in_its_own_units():
+    random = np.random.default_rng(2)
+    size = random.normal(300, 40, 1500)
+    price = 1000 + 5 * size + random.normal(0, 30, 1500)
+    save("houses.csv", ["size", "price"], np.column_stack([size, price]))
+    run("train --set data.train=houses.csv --set model.given=size --set model.visible=gaussian "
+        "--set model.hidden.units=2 --set train.epochs=200 --out run")  # fmt: skip
+    prices = np.arange(2000.0, 3400, 2)
+    density = np.exp(scores(save("grid.csv", ["size", "price"], [[340, one] for one in prices])))
+    assert 2 * density.sum() == pytest.approx(1, abs=1e-3)
+    assert 2 * density @ prices == pytest.approx(2700, abs=10)
+    assert np.sqrt(2 * density @ (prices - 2700) ** 2) == pytest.approx(30, rel=0.2)
+
+
+@pytest.fixture
+def series():
+    """series.csv: a lamp that moves one place to the right in each step, and is seen wrongly in 2% of the cells."""
+    noise = np.random.default_rng(3).random((1500, 6)) < 0.02
+    return save("series.csv", [f"p{col}" for col in range(6)], (np.eye(6, dtype=bool)[np.arange(1500) % 6] ^ noise) + 0)
+
+
+def test_lags_beat_independent_frames_and_continue_the_series(series):
+    plain = result(f"train --data {series} --out plain")["verdict"]
+    lagged = result(f"train --data {series} --set data.lags=3 --out run")["verdict"]
+    noise_alone = 6 * (0.02 * np.log(0.02) + 0.98 * np.log(0.98))
+    assert lagged["value"] > plain["value"] + 1 and lagged["value"] > noise_alone - 0.3
+    assert len(scores(series)) == 1500
+
+    run(f"sample run --given {series} --count 12 --out next.csv")
+    drawn = np.array([[float(value) for value in row.values()] for row in read("next.csv")])
+    assert drawn.shape == (12, 6) and (drawn == np.eye(6)[np.arange(12) % 6]).mean() > 0.9
+
+
+def test_a_series_of_words_goes_on_in_words():
+    save("steps.csv", ["light"], [[word] for word in itertools.islice(itertools.cycle(["red", "green", "amber"]), 900)])
+    run("train --set data.train=steps.csv --set data.lags=1 --set train.epochs=200 --set train.optimizer.rate=1 --out run")
+    run("sample run --given steps.csv --count 4 --out next.csv")
+    assert [row["light"] for row in read("next.csv")] == ["red", "green", "amber", "red"]
+
+
+@pytest.mark.parametrize("train", ["", "estimator pseudo_likelihood"])
+def test_it_resumes_to_the_same_bytes(shop, train):
+    config(f"schedule constant  {train}")
+    run("train run.info --out whole --set train.epochs=4")
+    run("train run.info --out parts --set train.epochs=2")
+    run("train run.info --out parts --set train.epochs=4 --resume")
+    assert Path("parts/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+
+
+def test_what_it_cannot_do_is_refused_with_the_cure(shop):
+    config()
+    refused("train run.info --set model.given=haet --out run", "model.given", "heat")
+    refused("train run.info --set model.given=a,b,c,d,day,heat --out run", "some but not all")
+    refused("train run.info --set model=bm --out run", "bm")
+    refused("train run.info --set train.estimator=exact --out run", "use likelihood or pseudo_likelihood")
+    refused("train run.info --set data.lags=5000 --out run", "lower data.lags")
+    run("train run.info --set train.epochs=1 --out run")
+    refused("sample run --count 5 --out new.csv", "--given")
+    refused(f"sample run --given {save('half.csv', ['day'], [['sun']])} --out new.csv", "heat")
+    refused("couplings run --data shop.csv --out pairs.csv", "covariates")
+    run("train --set data.train=shop.csv --set model.visible=auto --set train.epochs=1 --out plain")
+    refused("sample plain --given shop.csv --out new.csv", "no covariates")
