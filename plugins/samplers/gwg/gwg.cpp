@@ -205,13 +205,16 @@ class Gwg final : public Sampler, public Quantities {
         Outlook outlook() { return {odds, totals, energies}; }
     };
 
+    static bool holds_covariates(const Group& group) { return group.role == "given"; }
+
     void describe_units(const Layer& layer) {
         std::vector<int> firsts;
         std::vector<float> ends;
         kinds_.clear();
         for (const Group& group : layer.groups()) {
             const Support support = group.unit->support();
-            if (!kinds_.emplace_back(two_valued(backend_, group)) && !(support.one_hot && group.unit->bias_only())) {
+            if (!kinds_.emplace_back(two_valued(backend_, group)) && !(support.one_hot && group.unit->bias_only()) &&
+                !holds_covariates(group)) {
                 throw InputError("gwg changes visible units that take two values or are one-hot, but these are ",
                                  group.type, "; choose pcd, or metropolis for single changes");
             }
@@ -239,6 +242,8 @@ class Gwg final : public Sampler, public Quantities {
             const ConstMatrix biases = group.part(rbm.parameters.visible.view());
             if (const std::optional<TwoValued> unit = *two_values++) {
                 for_each(backend_, extent_of(odds), FlipOdds{odds, states, inputs, biases, *unit});
+            } else if (holds_covariates(group)) {
+                fill(backend_, odds, 0);
             } else {
                 const int classes = group.unit->block(group.size);
                 for_each(backend_, {odds.rows, odds.cols / classes, classes},

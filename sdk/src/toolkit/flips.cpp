@@ -160,6 +160,7 @@ class GeneralResponse final : public detail::HiddenResponse {
                   Matrix input_derivatives, Parameters& out) override {
         flipped_.resize(batch.rows(), rbm.hidden().size());
         fill(backend_, input_derivatives, 0);
+        fill(backend_, out.weights, 0);
         for_each_flip(rbm, batch, steps, [&](const Flip& flip) {
             const int i = flip.unit;
             rbm.hidden().cumulant(1, rbm.parameters.hidden, shifted_, flipped_);
