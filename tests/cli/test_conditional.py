@@ -164,7 +164,8 @@ def test_lags_beat_independent_frames_and_continue_the_series(series):
 def test_a_series_of_words_goes_on_in_words():
     save("steps.csv", ["light"], [[word] for word in itertools.islice(itertools.cycle(["red", "green", "amber"]), 900)])
     run(
-        "train --set data.train=steps.csv --set data.lags=1 --set train.epochs=200 --set train.optimizer.rate=1 --out run"
+        "train --set data.train=steps.csv --set data.lags=1 --set train.epochs=200 "
+        "--set train.optimizer.rate=1 --out run"
     )
     run("sample run --given steps.csv --count 4 --out next.csv")
     assert [row["light"] for row in read("next.csv")] == ["red", "green", "amber", "red"]

@@ -302,7 +302,7 @@ Matrix FlipCosts::costs(const Rbm& rbm, const Batch& batch) {
         if (const std::optional<TwoValued> unit = units_[index]) {
             for_each(backend, extent_of(steps), FindSteps{steps, groups[index].part(batch.visible.view()), *unit});
         } else {
-            fill(backend, steps, 1);
+            fill(backend, steps, is_one_hot(groups[index]) ? 1 : 0);
         }
     }
     response_->gains(rbm, batch, steps_, costs_);
