@@ -156,6 +156,11 @@ def test_lags_beat_independent_frames_and_continue_the_series(series):
     assert lagged["value"] > plain["value"] + 1 and lagged["value"] > noise_alone - 0.3
     assert len(scores(series)) == 1500
 
+    rows = read(series)[:10]
+    rows[8]["p2"] = ""
+    run(f"complete run --data {save('gap.csv', list(rows[0]), [row.values() for row in rows])} --out filled.csv")
+    assert read("filled.csv") == [*rows[:8], rows[8] | {"p2": "1"}, rows[9]]
+
     run(f"sample run --given {series} --count 12 --out next.csv")
     drawn = np.array([[float(value) for value in row.values()] for row in read("next.csv")])
     assert drawn.shape == (12, 6) and (drawn == np.eye(6)[np.arange(12) % 6]).mean() > 0.9
@@ -187,9 +192,34 @@ def test_what_it_cannot_do_is_refused_with_the_cure(shop):
     refused("train run.info --set model=bm --out run", "bm")
     refused("train run.info --set train.estimator=exact --out run", "use likelihood or pseudo_likelihood")
     refused("train run.info --set data.lags=5000 --out run", "lower data.lags")
+    refused("train run.info --set data.lags=1 --set data.split_by=day --out run", "one series")
+    refused("train run.info --set train.sampler=pmcmc --out run", "use pcd")
     run("train run.info --set train.epochs=1 --out run")
+    refused("train run.info --set model.from=run --set model.given=day --out next", "given other columns")
+    refused("train run.info --set model.from=run --set data.lags=2 --out next", "the model has 0")
+    run("train run.info --set model.from=run --set train.epochs=1 --out next")
+    refused("score run --data shop.csv --with ais --out scores.csv", "--with")
     refused("sample run --count 5 --out new.csv", "--given")
     refused(f"sample run --given {save('half.csv', ['day'], [['sun']])} --out new.csv", "heat")
     refused("couplings run --data shop.csv --out pairs.csv", "covariates")
     run("train --set data.train=shop.csv --set model.visible=auto --set train.epochs=1 --out plain")
     refused("sample plain --given shop.csv --out new.csv", "no covariates")
+
+
+def test_without_a_config_it_finds_what_the_covariates_do_not_explain(shop):
+    summary = result(f"train --data {shop} --set model.given=day,heat --out run")
+    assert len(summary["trials"]) > 2 and not summary["verdict"]["warnings"]
+    assert np.abs(np.exp(scores(all_rows("sat", 20))) - true_law("sat", 20)).sum() / 2 < 0.08
+    assert {path.name for path in Path("run/pictures").glob("histogram*")} == {
+        f"histogram-{n}.svg" for n in (1, 3, 4, 6)
+    }
+
+
+def test_a_comparison_does_not_rank_it_against_a_model_of_all_columns(shop):
+    write(
+        "c.info",
+        'data { train "shop.csv" }  model { visible auto  hidden { units 2 } }  train { epochs 1 }\n'
+        'evaluate { exact { } }  compare { seeds 2  variants { all { }  some { model.given "day" } } }',
+    )
+    done = run("compare c.info --out cmp --jobs 1")
+    assert "given different columns" in done.stdout + done.stderr

@@ -20,7 +20,7 @@ from program import (
     write_model,
 )
 
-PLUGINS = ["binomial", "denoising", "spike_slab", "tempered_transitions", "von_mises"]
+PLUGINS = ["binomial", "denoising", "ring", "spike_slab", "tempered_transitions", "von_mises"]
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,14 @@ def test_an_example_plugin_passes_the_checks(name, projects, moved_install):
 # Independent units score -6.238 and -11.09 on the pictures, and a Gaussian -2.838 on the whitened rows.
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("binomial", -5), ("spike_slab", -5), ("von_mises", -5), ("tempered_transitions", -4), ("denoising", -2.82)],
+    [
+        ("binomial", -5),
+        ("ring", -5),
+        ("spike_slab", -5),
+        ("von_mises", -5),
+        ("tempered_transitions", -4),
+        ("denoising", -2.82),
+    ],
 )
 def test_an_example_plugin_trains_with_its_config(name, least, projects, moved_install):
     command = f"harmonium train {projects / name}/example.info --plugin-path {projects / name}/build --out run --json"

@@ -76,7 +76,7 @@ void add_lags(Table& data, int lags, bool needs_past) {
                          " rows before it; lower data.lags, or give a longer series");
     }
     constexpr int stretches = 50;
-    for (int row = data.groups.empty() ? 0 : count; row < count; ++row) {
+    for (int row = 0; row < count; ++row) {
         data.groups.push_back(static_cast<int>(std::int64_t{row} * std::min(stretches, count) / count));
     }
     data.keep(whole);

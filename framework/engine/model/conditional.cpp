@@ -14,14 +14,14 @@ Rows table_given(Session& session, Stack& model, const Rows& table, const GapEff
     const Stage& stage = model.stages.front();
     const Rows drawn =
         model.preprocess.invert(draw_given(session, stage, model.preprocess.coded(table), effort, random), random);
+    const std::vector<int> kept = given_columns(model);
     Rows all(table.width());
     std::vector<float> given(table.width());
     std::vector<float> line(table.width());
     for (int row = 0; row < table.count(); ++row) {
         table.read(row, view_of(given));
         drawn.read(row, view_of(line));
-        for (const int place : stage.given) {
-            const int col = model.preprocess.coding->places()[place].column();
+        for (const int col : kept) {
             line[col] = given[col];
         }
         all.append(view_of(line));
@@ -37,6 +37,32 @@ std::vector<int> modelled_places(const Stage& stage) {
     std::vector<int> places = evenly_spaced(0, stage.width);
     std::erase_if(places, [&](int place) { return std::ranges::binary_search(stage.given, place); });
     return places;
+}
+
+std::vector<int> given_columns(const Stack& model) {
+    std::vector<int> columns = model.stages.front().given;
+    for (int& place : columns) {
+        place = model.preprocess.coding->places()[place].column();
+    }
+    std::ranges::sort(columns);
+    return columns;
+}
+
+void remark_on_missing_covariates(Host& host, std::span<const int> given, const Split& split) {
+    if (given.empty() || !split.rows.has_gaps()) {
+        return;
+    }
+    int count = 0;
+    split.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            count += std::ranges::any_of(given, [&](int place) { return std::isnan(block(row, place)); }) ? 1 : 0;
+        }
+    });
+    if (count > 0) {
+        host.notice(text(
+            split.origin, ": a covariate or an earlier row is missing for ", count, " of ", split.rows.count(),
+            " rows. The training rows' mean stands in, so their answers are rough, and a score may be far too low"));
+    }
 }
 
 void leave_out_jacobians(const ColumnCoding& coding, std::span<const int> given, const Rows& coded,

@@ -13,6 +13,12 @@ const Conditional* conditional_of(const Model& model);
 /// The places of a stage that are no covariates.
 std::vector<int> modelled_places(const Stage& stage);
 
+/// The rising columns of a model's table that are.
+std::vector<int> given_columns(const Stack& model);
+
+/// Tells how many rows of the first stage lack a covariate.
+void remark_on_missing_covariates(Host& host, std::span<const int> given, const Split& split);
+
 /// Covariates have no density. So these take their scales out of what carries each coded row's density back to the
 /// table, and keep a new word among them from costing anything.
 void leave_out_jacobians(const ColumnCoding& coding, std::span<const int> given, const Rows& coded,

@@ -17,11 +17,10 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     expected.fields_wanted = fields_wanted;
     expected.labels_welcome = purpose == Purpose::inquiry && !stack.classes.empty();
     const std::vector<int>& given = stack.stages.front().given;
-    for (const int place : purpose == Purpose::covariates ? given : std::vector<int>()) {
-        const int col = stack.preprocess.coding->places()[place].column();
-        expected.enough.insert(expected.enough.end(), col < own_columns(stack.schema, expected.width) ? 1 : 0, col);
+    if (purpose == Purpose::covariates) {
+        expected.enough = given_columns(stack);
+        std::erase_if(expected.enough, [&](int col) { return col >= own_columns(stack.schema, expected.width); });
     }
-    std::ranges::sort(expected.enough);
     Table data = read_source(session, source, "test", seed, expected, nullptr, in_memory);
     if (stack.preprocess.coding && data.rows.width() == expected.width) {
         stack.preprocess.coding->require_values(data);
@@ -55,6 +54,9 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     // Only a bipartite machine is known to take means in the place of states.
     const bool by_means = purpose == Purpose::answer && machine_of(*stack.stages.front().model) != nullptr;
     add_part(parts_, stack, std::move(data), seed, given, {by_means, purpose == Purpose::inquiry});
+    if (purpose != Purpose::covariates || stack.schema.lags == 0) {
+        remark_on_missing_covariates(session, given, part().split);
+    }
     for (std::size_t index = 0; index <= stage; ++index) {
         if (index > 0 && purpose == Purpose::answer) {
             parts_.emplace_back("test", pass_up(stack.stages[index - 1], part().split));

@@ -1,3 +1,4 @@
+#include "engine/data/lags.hpp"
 #include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "engine/io/files.hpp"
@@ -70,9 +71,9 @@ nb::tuple complete(Call& call, const nb::tuple& model, const Table& rows, Comple
         Application application = opened.read_for("complete", Asked::of(rows, "keep"), Purpose::inquiry, true);
         const Table& input = application.input();
         int row = 0;
-        holes = input.rows.mapped(input.rows.width(), [&](ConstMatrix in, Matrix out) {
+        holes = input.rows.mapped(own_columns(input.columns, input.rows.width()), [&](ConstMatrix in, Matrix out) {
             for (int own = 0; own < in.rows; ++own, ++row) {
-                for (int col = 0; col < in.cols; ++col) {
+                for (int col = 0; col < out.cols; ++col) {
                     out(own, col) = std::isnan(in(own, col)) && !input.unseen.contains({row, col}) ? 1 : 0;
                 }
             }
@@ -122,7 +123,7 @@ nb::tuple read_alignment(Call& call, const std::filesystem::path& file, const st
 }
 
 nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<int> steps, int label, bool gaps,
-                  double temperature) {
+                  double temperature, const Table* given) {
     SampleRequest request{.count = count, .label = label};
     request.steps = steps.value_or(request.steps);
     return to_numpy(answer(call, model, [&](FittedModel& opened) {
@@ -134,7 +135,8 @@ nb::object sample(Call& call, const nb::tuple& model, int count, std::optional<i
                               .sampler = sampler.empty()
                                              ? std::nullopt
                                              : std::optional(opened.session.choose(Kind::sampler, sampler, "")),
-                              .with_gaps = gaps});
+                              .with_gaps = gaps,
+                              .given = given != nullptr ? std::optional(Asked::of(*given, "keep")) : std::nullopt});
     }));
 }
 
@@ -204,7 +206,9 @@ nb::tuple recall(Call& call, const nb::tuple& model, const std::string& config, 
 
 nb::tuple describe(Call& call, const nb::tuple& model) {
     const auto [width, columns, classes] = ask(call, model, [](FittedModel& opened) {
-        return std::tuple(opened.stack.preprocess.input_width(), opened.stack.schema, opened.stack.classes);
+        const Stack& stack = opened.stack;
+        const int all = stack.preprocess.input_width();
+        return std::tuple(own_columns(stack.schema, all), without_lags(stack.schema, all), stack.classes);
     });
     std::vector<std::string> others;
     std::ranges::transform(columns.others, std::back_inserter(others), &Schema::Other::name);
@@ -268,7 +272,8 @@ void bind_answers(nb::module_& module) {
         return lines_of(call, model, rows, "mutations", Purpose::inquiry, list_mutations);
     });
     module.def("read_alignment", &read_alignment);
-    module.def("sample", &sample);
+    module.def("sample", &sample, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+               nb::arg().none());
     module.def("spell", &spell);
     module.def("evaluate", &evaluate);
     module.def("report", &report);

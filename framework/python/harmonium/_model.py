@@ -23,7 +23,7 @@ from ._config import ConfigLike, Path, RandomState, seed_of, to_config
 from ._frames import as_pandas, foreign_frame
 from ._native import core
 from ._sequences import Alignment, is_alignment, read_alignment
-from ._tables import ARRAY_RULES, Columns, Rows, annotate, hint_at_frames, unmasked
+from ._tables import ARRAY_RULES, Columns, Rows, annotate, hint_at_frames, to_table, unmasked
 
 #: The files of a run folder that a model keeps.
 RUN_FILES = ("summary.json", "metrics.csv", "config.info", "report.html")
@@ -112,6 +112,11 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         rows = self._checked(X)
         return self._columns.table(rows)
 
+    def _covariates(self, rows: Rows) -> core.Table:
+        check_is_fitted(self)
+        shape = getattr(rows, "shape", ())
+        return to_table(rows) if len(shape) == 2 and shape[1] < self.n_features_in_ else self._table(rows)
+
     @property
     def parameters_(self) -> dict[str, NDArray[Any]]:
         """Copies of the model file's entries, such as "layers.0.weights"."""
@@ -146,8 +151,9 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def sample(
         self,
-        n_samples: int = 1,
+        n_samples: int | None = None,
         *,
+        given: Rows = None,
         steps: int | None = None,
         sampler: Any = None,
         label: Any = None,
@@ -159,17 +165,22 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         the library that it was fitted on, and if it was fitted on sequences, as strings.
 
         `label` holds the class of a model that has labels. With `gaps`, cells are missing as they were in training.
+        A conditional model needs rows as `given`: their covariates, or the series to continue. By default it draws one
+        sample for each of them, and any other model one in all.
         A `temperature` under 1 makes likely rows likelier.
         Without a `random_state` here or in the estimator, each call draws anew.
         """
-        count = operator.index(n_samples)
+        count = int(given is None) if n_samples is None else operator.index(n_samples)
+        table = None if given is None else self._covariates(as_pandas(given))
         config = self._host({"seed": self._seed_of_draws(random_state), "train.sampler": sampler})
         equal = [known for known in np.asarray(getattr(self, "classes_", [])).tolist() if known == label]
         name = str(equal[0] if equal else label)
         if label is not None and name not in self._classes:
             raise ValueError(f"the model has no class {label!r}; its classes are {self._classes}")
         index = -1 if label is None else self._classes.index(name)
-        values = ask(core.sample, config, self._archive, count, steps, index, gaps, temperature, verbose=self.verbose)
+        values = ask(
+            core.sample, config, self._archive, count, steps, index, gaps, temperature, table, verbose=self.verbose
+        )
         if self._gives_strings:
             letters = np.array([*self._archive[0]["columns.alphabet"], "?"])
             return ["".join(row) for row in letters[np.nan_to_num(values, nan=-1).astype(int)]]

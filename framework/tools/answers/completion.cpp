@@ -1,3 +1,4 @@
+#include "engine/data/lags.hpp"
 #include "engine/data/notation.hpp"
 #include "engine/data/words.hpp"
 #include "engine/io/tables.hpp"
@@ -199,11 +200,12 @@ class Gaps {
 class InputLines {
   public:
     explicit InputLines(const Inquiry& inquiry)
-        : inquiry_(inquiry), data_(inquiry.rows.input()), values_(data_.rows.width()), truths_(values_.size()) {
+        : inquiry_(inquiry), data_(inquiry.rows.input()), width_(own_columns(data_.columns, data_.rows.width())),
+          values_(data_.rows.width()), truths_(width_) {
         // Truth values are read as numbers, and a gap among them should not be filled by one.
         for (int row = 0; !data_.fields.empty() && row < data_.rows.count(); ++row) {
             data_.rows.read(row, view_of(values_));
-            for (int col = 0; col < data_.rows.width(); ++col) {
+            for (int col = 0; col < width_; ++col) {
                 const std::string_view field = trimmed(data_.fields[row + 1][field_of(col)]);
                 if ((values_[col] == 0 || values_[col] == 1) && !holds_words(data_.columns, col) &&
                     field.find_first_of("0123456789") == std::string_view::npos) {
@@ -218,11 +220,11 @@ class InputLines {
         if (!names.empty()) {
             return names;
         }
-        names.resize(data_.fields.empty() ? data_.rows.width() : data_.fields.back().size());
+        names.resize(data_.fields.empty() ? width_ : data_.fields.back().size());
         for (std::size_t field = 0; field < names.size(); ++field) {
             names[field] = text("column_", field + 1);
         }
-        for (int col = 0; col < std::ssize(data_.columns.names); ++col) {
+        for (int col = 0; col < width_ && !data_.columns.names.empty(); ++col) {
             names[field_of(col)] = as_cell(data_.columns.names[col]);
         }
         return names;
@@ -233,7 +235,7 @@ class InputLines {
             return data_.fields[row + 1];
         }
         data_.rows.read(row, view_of(values_));
-        std::vector<std::string> cells(values_.size());
+        std::vector<std::string> cells(width_);
         for (int col = 0; col < std::ssize(cells); ++col) {
             const auto& unseen = inquiry_.rows.input().unseen;
             cells[col] =
@@ -271,6 +273,7 @@ class InputLines {
 
     const Inquiry& inquiry_;
     const Table& data_;
+    int width_;
     std::vector<float> values_;
     std::vector<std::map<std::string, std::string>> truths_;
 };

@@ -51,6 +51,10 @@ double log_z_by(const Inquiry& inquiry, const Choice& estimator) {
 double find_log_z(const Inquiry& inquiry, const std::optional<Choice>& estimator) {
     const Model& model = *inquiry.stage().model;
     if (!inquiry.stage().given.empty()) {
+        if (estimator) {
+            throw InputError(
+                "--with: each row of a conditional model has a Z of its own, which no estimator finds; leave it out");
+        }
         return 0;
     }
     if (estimator) {

@@ -18,6 +18,8 @@ constexpr int trial_rows = 200;
 class RawGradient final : public Statistics, public Coordinates {
   public:
     using Statistics::Statistics;
+
+    Abilities plugin_abilities() const override { return {.wiring = true}; }
 };
 
 /// Has a structure to learn, in four bits or two reals, whichever the model is for, or else in the shape that it names.

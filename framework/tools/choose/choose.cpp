@@ -64,7 +64,8 @@ void weigh_sequences(Session& session, const Node& settings, DataPlan& data, std
 /// Whether the model is an RBM that learns its rows' density from the start, with hidden units of the usual type.
 bool is_plain(const Plan& plan) {
     const LayerPlan& layer = plan.layers.front();
-    return layer.model.name() == defaults::model && !layer.model.is_set("labels") &&
+    return (layer.model.name() == defaults::conditional_model ||
+            (layer.model.name() == defaults::model && !layer.model.is_set("labels"))) &&
            layer.model.part("hidden").name() == defaults::binary_unit &&
            layer.train.estimator.name() == defaults::objective;
 }

@@ -1,5 +1,6 @@
 #include "tools/choose/search.hpp"
 
+#include "engine/model/conditional.hpp"
 #include "engine/model/inference.hpp"
 #include "engine/model/stage_file.hpp"
 #include "engine/run/run.hpp"
@@ -54,12 +55,15 @@ class TrialRun final : public Run {
 Task task_of(const Setup& setup) {
     const Split& split = setup.parts.front().split;
     const Stage& stage = setup.model.stages.front();
-    const Layer& visible = machine_of(*stage.model)->visible();
+    const Conditional* conditional = conditional_of(*stage.model);
+    const Layer& visible = (conditional != nullptr ? conditional->modelled() : *machine_of(*stage.model)).visible();
+    const auto covariates = static_cast<int>(stage.given.size());
     Task task{.rows = split.rows.count(),
               .weight = split.weights.empty() ? split.rows.count()
                                               : std::accumulate(split.weights.begin(), split.weights.end(), 0.0),
               .units = visible.size(),
-              .columns = stage.width};
+              .columns = stage.width - covariates,
+              .covariates = covariates};
     for (const Group& group : visible.groups()) {
         task.reals += group.unit->support().all_reals() ? group.size : 0;
         task.ordinals += takes_bins(*group.unit) ? group.columns() : 0;
@@ -69,7 +73,7 @@ Task task_of(const Setup& setup) {
             task.missing += static_cast<double>(
                 std::count_if(block.data, block.data + block.size(), [](float value) { return std::isnan(value); }));
         });
-        task.missing /= 1.0 * task.rows * task.columns;
+        task.missing /= 1.0 * task.rows * stage.width;
     }
     return task;
 }
@@ -148,7 +152,8 @@ class Search final : public Trials {
         if (!best_) {
             config = given_;
             session_.notice("no trial had a likelihood to choose by, so the usual defaults stay");
-        } else if (!best_->is_clear && !given("model.hidden.units") && !given("train.epochs")) {
+        } else if (!best_->is_clear && task_.covariates == 0 && !given("model.hidden.units") &&
+                   !given("train.epochs")) {
             session_.notice("no trial did clearly better than independent columns, so the model is just those");
             config = config_of({{"model.hidden.units", "0"}}, 0);
         } else {

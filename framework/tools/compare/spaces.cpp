@@ -1,6 +1,8 @@
 #include "tools/compare/spaces.hpp"
 
 #include "engine/io/safetensors.hpp"
+#include "host/config/schema.hpp"
+#include "host/defaults.hpp"
 
 #include <algorithm>
 #include <harmonium/abilities/redrawing.hpp>
@@ -39,6 +41,13 @@ std::string measured_settings(Session& session, Node node) {
         node.reach(option).value = value;
     }
     return to_info(node);
+}
+
+/// A model that starts from another has that one's.
+std::string covariates_in(const Node& config) {
+    const Node model = config.at("model");
+    const bool is_conditional = main_option(model, "type").value == defaults::conditional_model;
+    return model.at("given").value + (is_conditional ? model.at("from").value : "");
 }
 
 } // namespace
@@ -116,6 +125,9 @@ std::string Space::obstacle_after(std::size_t steps, const Measurement& own, con
     const bool same_data = fingerprint_ == other.fingerprint_;
     if (!same_data && source_of(own.split) != other.source_of(own.split)) {
         return "they read different rows or columns";
+    }
+    if (covariates_in(config_) != covariates_in(other.config_)) {
+        return "they are given different columns";
     }
     if (own.is_log_likelihood && own.layer.empty() && is_discrete_ != other.is_discrete_) {
         return "one gives a probability and the other a density";

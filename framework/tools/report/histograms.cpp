@@ -116,13 +116,14 @@ double distance_between(const std::array<Shares, 2>& both) {
 } // namespace
 
 std::vector<Figure> histograms(const Schema& columns, const Rows& rows, std::span<const float> weights,
-                               const Rows& samples) {
+                               const Rows& samples, std::span<const int> left_out) {
     constexpr std::size_t most_shown = 30;
     constexpr int most_compared = 300;
     const auto both_at = [&](int col) {
         return std::array{shares_in(rows, weights, col), shares_in(samples, {}, col)};
     };
     std::vector<int> shown = evenly_spaced(most_compared, rows.width());
+    std::erase_if(shown, [&](int col) { return std::ranges::binary_search(left_out, col); });
     if (shown.size() > most_shown) {
         std::map<int, double> distances;
         for (const int col : shown) {

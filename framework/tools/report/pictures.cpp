@@ -196,8 +196,8 @@ class Painter {
         Random random = random_.branch("histograms");
         const Split some = Split{.origin = {}, .rows = *training.table, .weights = training.split.weights}.select(
             evenly_spaced(most_rows, training.table->count()));
-        for (const Figure& figure :
-             histograms(model_.schema, some.rows, some.weights, model_.preprocess.invert(samples, random))) {
+        for (const Figure& figure : histograms(model_.schema, some.rows, some.weights,
+                                               model_.preprocess.invert(samples, random), given_columns(model_))) {
             save(figure.name, figure.chart, figure.caption);
         }
     }

@@ -215,6 +215,9 @@ class Judge {
         if (!(held.gain.mean > least + std::min(below, above))) {
             const char* cure =
                 overfits ? "it has learned the training rows by heart; see the other warning"
+                : !first_.given.empty()
+                    ? "its hidden units add nothing to the covariates, which those have too. That is right if the "
+                      "columns are independent given them; otherwise raise train.epochs or train.optimizer.rate"
                 : training.gain.mean < -least
                     ? "training has gone wrong; lower train.optimizer.rate and let it fall, or give an RBM "
                       "train.sampler ptt"

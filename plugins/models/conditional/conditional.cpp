@@ -18,7 +18,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
         Option::plugin("visible", Kind::unit, "bernoulli", "the units that hold the modelled columns"),
         Option::plugin("hidden", Kind::unit, "bernoulli",
                        "the hidden units; by default one for each column, from 10 to 500"),
-        Option::real("init.weights", 0.1, "the first weights' standard deviation").at_least(0).at_most(1e12),
+        Option::real("init.weights", 0.2, "the first weights' standard deviation").at_least(0).at_most(1e12),
         Option::real("init.tau", 0.1, "the first mixture weight of a hidden unit over Gaussian units").above(0),
         BipartiteModel::gap_sweeps_option,
     };
@@ -88,6 +88,11 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
             config.estimator->plugin_name() != std::string_view("pseudo_likelihood")) {
             throw InputError("train.estimator: ", config.estimator->plugin_name(),
                              " cannot train a conditional model; use likelihood or pseudo_likelihood");
+        }
+        if (const std::string_view sampler = config.sampler ? config.sampler->plugin_name() : "";
+            sampler == "coupled" || sampler == "pmcmc") {
+            throw InputError("train.sampler: ", sampler,
+                             " needs chains of one distribution, and here each has a row's own; use pcd, pt or cd");
         }
         config.estimator->require_applicable(modelled(), modelled_of(training.split()));
         joint_->start_training(std::move(config), covariates_->joined(training.split().rows), random);

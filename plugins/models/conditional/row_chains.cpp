@@ -35,8 +35,9 @@ void RowChains::start(const Rbm& rbm, int chains, Random& random) {
 void RowChains::choose(std::span<const int> rows) {
     std::vector<int> repeated(starts_.rows());
     for (std::size_t chain = 0; chain < repeated.size(); ++chain) {
-        repeated[chain] = rows[chain % rows.size()];
+        repeated[chain] = rows[(turn_ + chain) % rows.size()];
     }
+    turn_ = static_cast<int>((turn_ + repeated.size()) % rows.size());
     chosen_.assign(repeated);
     distinct_ = static_cast<int>(std::min(repeated.size(), rows.size()));
 }
@@ -58,6 +59,7 @@ Phase RowChains::advance(const Rbm& rbm, const Batch* data, Random& random) {
 void RowChains::state(State& state) {
     inner_->state(state);
     state.field("row_states", states_);
+    state.field("turn", turn_);
 }
 
 } // namespace harmonium::conditional

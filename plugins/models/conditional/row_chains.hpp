@@ -33,6 +33,8 @@ class RowChains final : public Sampler {
     /// A row for each chain. They repeat if the chains are more.
     Array<int> chosen_;
     int distinct_ = 0;
+    /// Where the chains are fewer, the rows take turns.
+    int turn_ = 0;
 };
 
 } // namespace harmonium::conditional

@@ -10,9 +10,11 @@ namespace {
 using Method = Recipe::Method;
 
 constexpr int most_hidden = 1024;
+/// Each row of a conditional model has a Z of its own, which is a short sum up to there.
+constexpr int most_conditional = 12;
 constexpr double usual_l1b = 100;
 
-int numeric_columns(const Task& task) { return task.reals + task.ordinals; }
+int numeric_columns(const Task& task) { return task.covariates > 0 ? 0 : task.reals + task.ordinals; }
 
 /// Two digits are enough, and read well in a config.
 std::string rounded(double value) {
@@ -27,6 +29,10 @@ std::vector<Recipe> first_recipes(const Task& task) {
     const int many = std::clamp(4 * task.columns, enumerable, 128);
     // Real values make a step steeper.
     const double rate = task.reals > 0 ? 0.05 : 0.5;
+    if (task.covariates > 0) {
+        return {{.hidden = 2 * most_conditional / 3, .sweeps = 3, .rate = 0.5, .decay = 1},
+                {.hidden = 2 * most_conditional / 3, .sweeps = 3, .rate = 0.1, .decay = 1}};
+    }
     std::vector<Recipe> recipes{
         {.hidden = many, .sweeps = 3, .rate = rate, .decay = 1},
         {.hidden = many, .sweeps = 3, .rate = rate, .l1b = usual_l1b},
@@ -53,7 +59,7 @@ std::vector<Recipe> first_recipes(const Task& task) {
 // Real columns that are correlated linearly need no bits.
 std::vector<Recipe> closed_recipes(const Task& task) {
     constexpr int widest = 200;
-    if (task.reals < 2 || task.reals > widest) {
+    if (task.reals < 2 || task.reals > widest || task.covariates > 0) {
         return {};
     }
     return {{.factors = std::max(task.reals / 4, 1)}, {.factors = std::min(task.reals - 1, 32)}};
@@ -63,7 +69,8 @@ Recipe moved(Recipe recipe, Move move, const Task& task) {
     const int most_factors = std::clamp(numeric_columns(task) - 1, 0, 32);
     switch (move) {
     case Move::larger:
-        recipe.hidden = std::min({5 * (recipe.hidden + 1) / 2 / 2 * 2, most_hidden, 8 * task.units});
+        recipe.hidden = std::min({5 * (recipe.hidden + 1) / 2 / 2 * 2,
+                                  task.covariates > 0 ? most_conditional : most_hidden, 8 * task.units});
         break;
     case Move::smaller:
         recipe.hidden = std::max(2 * recipe.hidden / 5, 1);
@@ -153,13 +160,14 @@ double cost_of_epoch(const Settings& settings, const Trials& trials) {
     const double factors = number("model.factors", "0");
     const double chains = std::max(number("train.sampler.chains", "0"), batch) * number("train.sampler.steps", "1");
     double sweeps = 2.5 * batch + chains + (task.missing > 0 ? batch * number("model.gap_sweeps", "8") : 0);
-    sweeps *= factors > 0 || task.reals > 0 ? 2.5 : task.ordinals > 0 ? 1.5 : 1;
+    sweeps *= factors > 0 || task.reals > 0 || task.covariates > 0 ? 2.5 : task.ordinals > 0 ? 1.5 : 1;
     sweeps += (number("train.l1b", "0") > 0 ? 100 : 0) + (word("train.statistics", "") == "natural" ? 10 * batch : 0) +
               (word("train.sampler", "") == "ptt" ? 100 * batch : 0) +
               (word("train.estimator", "") == "pseudo_likelihood" ? 30 * batch : 0);
-    const int hidden = static_cast<int>(number("model.hidden.units", "0") + factors);
+    const int hidden = static_cast<int>(number("model.hidden.units", "0") + factors) + 2 * task.covariates;
     const double one_hot = 100.0 * (task.units - task.columns);
-    return std::ceil(task.rows / batch) * (sweeps * (sweep_cost(task.units, hidden) + one_hot) + overhead);
+    return std::ceil(task.rows / batch) *
+           (sweeps * (sweep_cost(task.units + task.covariates, hidden) + one_hot) + overhead);
 }
 
 } // namespace harmonium::halving

@@ -19,6 +19,8 @@ struct Task {
     int ordinals = 0;
     /// The share of the cells that are missing.
     double missing = 0;
+    /// Of a conditional model: its further columns, which the counts above leave out.
+    int covariates = 0;
 };
 
 /// A model that has been trained and judged.

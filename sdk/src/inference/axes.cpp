@@ -19,7 +19,7 @@ double dot(const double* left, const double* right, std::size_t size) {
     return sum;
 }
 
-void add_multiple(double* sum, double factor, const double* other, std::size_t size) {
+template <class T> void add_multiple(double* sum, double factor, const T* other, std::size_t size) {
 #pragma omp simd
     for (std::size_t index = 0; index < size; ++index) {
         sum[index] += factor * other[index];
@@ -46,25 +46,23 @@ class Covariance {
         });
     }
 
-    std::vector<Direction> times(const std::vector<Direction>& directions) const {
-        std::vector<Direction> images;
+    void multiply(std::vector<Direction>& directions) const {
         for (std::size_t first = 0; first < directions.size(); first += lanes) {
-            append_images(std::span(directions).subspan(first, std::min(lanes, directions.size() - first)), images);
+            multiply_some(std::span(directions).subspan(first, std::min(lanes, directions.size() - first)));
         }
-        return images;
     }
 
   private:
     using Lanes = std::array<double, lanes>;
 
     // The places along a direction have the mean 0, so the rows that they multiply need no centering.
-    void append_images(std::span<const Direction> directions, std::vector<Direction>& images) const {
-        std::vector<Lanes> by_column(excess_.size());
+    void multiply_some(std::span<Direction> directions) const {
+        std::vector<std::array<float, lanes>> by_column(excess_.size());
         std::vector<Lanes> sums(excess_.size());
         Lanes origin{};
         for (std::size_t col = 0; col < excess_.size(); ++col) {
             std::ranges::transform(directions, by_column[col].begin(),
-                                   [col](const Direction& own) { return own[col]; });
+                                   [col](const Direction& own) { return static_cast<float>(own[col]); });
             add_multiple(origin.data(), -excess_[col], by_column[col].data(), lanes);
         }
         std::size_t begin = 0;
@@ -80,7 +78,7 @@ class Covariance {
             begin = end;
         }
         for (std::size_t lane = 0; lane < directions.size(); ++lane) {
-            std::ranges::transform(sums, std::back_inserter(images.emplace_back()),
+            std::ranges::transform(sums, directions[lane].begin(),
                                    [&](const Lanes& own) { return own[lane] / static_cast<double>(ends_.size()); });
         }
     }
@@ -148,9 +146,8 @@ Axes leading_axes(const Rows& rows, int count) {
         axes.directions.emplace_back(start.begin(), start.end());
     }
     for (int iteration = 0; iteration < iterations; ++iteration) {
-        std::vector<Direction> images = covariance.times(axes.directions);
-        axes.variances = orthonormalise(images);
-        axes.directions = std::move(images);
+        covariance.multiply(axes.directions);
+        axes.variances = orthonormalise(axes.directions);
     }
     for (std::size_t axis = 1; axis < axes.variances.size(); ++axis) {
         for (std::size_t at = axis; at > 0 && axes.variances[at] > axes.variances[at - 1]; --at) {

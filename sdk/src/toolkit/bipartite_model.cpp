@@ -119,6 +119,10 @@ void BipartiteModel::build_machine(std::vector<Group> visible, std::vector<Group
     const auto size_of = [](const std::vector<Group>& groups) {
         double size = 0;
         for (const Group& group : groups) {
+            if (group.role.empty() || group.type.empty() || !group.unit) {
+                throw RunError(
+                    "a Group for build_machine needs a role, a type and a unit, by which a model file knows it");
+            }
             size += group.size;
         }
         return size;

@@ -87,7 +87,15 @@ def couplings(call: Call, model: _Archive, rows: Table, /) -> list[list[str]]: .
 def mutations(call: Call, model: _Archive, rows: Table, /) -> list[list[str]]: ...
 def read_alignment(call: Call, file: _Path, alphabet: str, sites: int, /) -> tuple[Table, tuple[int, int]]: ...
 def sample(
-    call: Call, model: _Archive, count: int, steps: int | None, label: int, gaps: bool, temperature: float, /
+    call: Call,
+    model: _Archive,
+    count: int,
+    steps: int | None,
+    label: int,
+    gaps: bool,
+    temperature: float,
+    given: Table | None,
+    /,
 ) -> _Floats: ...
 def spell(call: Call, model: _Archive, column: int, values: list[float], /) -> list[str]: ...
 def evaluate(call: Call, model: _Archive, rows: Table, /) -> str: ...

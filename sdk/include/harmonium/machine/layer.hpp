@@ -10,7 +10,7 @@ namespace harmonium {
 /// Neighbouring units of one type.
 struct Group {
     /// Its name in configs and model files, which no other group of the model has: usually "visible", "label" or
-    /// "hidden". The visible group that is called "label" holds the classes.
+    /// "hidden". The visible group that is called "label" holds the classes, and "given" clamped covariates.
     std::string role;
     /// The unit plugin's name.
     std::string type;

@@ -14,7 +14,7 @@ class HiddenResponse;
 
 /// The costs d_i = F(x with visible unit i flipped) - F(x) of all units of a batch, and the gradient of any
 /// function of them. To flip a one-hot unit is to turn it on in its variable, which costs 0 if it is on. A unit that is
-/// neither one-hot nor two-valued costs 0, and allows no gradient.
+/// neither one-hot nor two-valued costs 0, and counts as given.
 /// Both take O(N M) time for a row, and no memory of the size N M for a row.
 class FlipCosts {
   public:
