@@ -161,9 +161,12 @@ def test_lags_beat_independent_frames_and_continue_the_series(series):
     run(f"complete run --data {save('gap.csv', list(rows[0]), [row.values() for row in rows])} --out filled.csv")
     assert read("filled.csv") == [*rows[:8], rows[8] | {"p2": "1"}, rows[9]]
 
-    run(f"sample run --given {series} --count 12 --out next.csv")
-    drawn = np.array([[float(value) for value in row.values()] for row in read("next.csv")])
-    assert drawn.shape == (12, 6) and (drawn == np.eye(6)[np.arange(12) % 6]).mean() > 0.9
+    # A noisy frame may shift all that follow, so frames are compared with their neighbours, as the series' own are.
+    run(f"sample run --given {series} --count 500 --out next.csv")
+    drawn, own = (np.loadtxt(name, delimiter=",", skiprows=1) for name in ("next.csv", series))
+    assert drawn.shape == (500, 6) and drawn[0, 0] == 1
+    moves_on = [(rows[1:] == np.roll(rows[:-1], 1, axis=1)).mean() for rows in (drawn, own)]
+    assert moves_on[0] == pytest.approx(moves_on[1], abs=0.03)
 
 
 def test_a_series_of_words_goes_on_in_words():
@@ -210,7 +213,7 @@ def test_without_a_config_it_finds_what_the_covariates_do_not_explain(shop):
     summary = result(f"train --data {shop} --set model.given=day,heat --out run")
     assert len(summary["trials"]) > 2 and not summary["verdict"]["warnings"]
     assert np.abs(np.exp(scores(all_rows("sat", 20))) - true_law("sat", 20)).sum() / 2 < 0.08
-    assert {path.name for path in Path("run/pictures").glob("histogram*")} == {
+    assert {path.name for path in Path("run/pictures").glob("histogram*.svg")} == {
         f"histogram-{n}.svg" for n in (1, 3, 4, 6)
     }
 

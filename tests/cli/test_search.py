@@ -32,7 +32,7 @@ def test_the_model_is_the_best_trial(pairs):
 
 def test_a_trial_that_has_trained_on_is_the_run_of_its_config(pairs):
     """With so little work no model is trained out, so the longest is the best."""
-    trials = result("train --data x.npy --out a --set tuner.effort=0.05 --set train.optimizer.rate=0.1")["trials"]
+    trials = result("train --data x.npy --out a --set tuner.effort=0.15 --set train.optimizer.rate=0.1")["trials"]
     (chosen,) = (trial for trial in trials if trial["chosen"])
     assert any(trial["settings"] == chosen["settings"] and trial["epochs"] < chosen["epochs"] for trial in trials)
     run("train a/config.info --out b")

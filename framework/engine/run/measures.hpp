@@ -36,6 +36,8 @@ class Part {
     /// Only for a table under a coding: its rows as they were read, and what its columns are.
     std::optional<Rows> table;
     Cells cells;
+    /// Only for a conditional model: the rows' log p under independent columns, by the number of rows. Trials share it.
+    std::map<int, std::vector<double>> independent;
     /// The same rows as `predict` takes them up a stack, if these were drawn on the way.
     std::unique_ptr<Part> by_means;
     /// Only for a first stage whose input is pictures.

@@ -225,21 +225,6 @@ std::vector<int> places_of(const ColumnCoding& coding, const std::vector<int>& c
     return places;
 }
 
-std::vector<int> places_given(const LayerPlan& layer, const Pipeline& pipeline, const Table& training,
-                              const std::optional<Stack>& start) {
-    const bool is_named = layer.columns && layer.columns->given && pipeline.coding;
-    std::vector<int> named =
-        is_named ? places_of(*pipeline.coding, covariates_of(*layer.columns, training)) : std::vector<int>();
-    if (!start) {
-        return named;
-    }
-    if (is_named && !layer.columns->given->empty() && named != start->stages.front().given) {
-        throw layer.model.options.error("from",
-                                        "this model is given other columns; remove model.given, or train a new model");
-    }
-    return start->stages.front().given;
-}
-
 } // namespace
 
 void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, std::span<const int> given, Passage how) {
@@ -314,8 +299,16 @@ std::vector<Table> read_planned(Session& session, Plan& plan, const Stack* start
     std::optional<ColumnPlan>& columns = plan.layers.front().columns;
     Expectation expected = start != nullptr ? start->expectation() : Expectation();
     if (start != nullptr && start->preprocess.coding) {
-        columns.reset();
-    } else if (columns) {
+        const std::optional<ColumnPlan> named = std::exchange(columns, std::nullopt);
+        std::vector<Table> datasets = read_sources(session, plan.data, plan.seed, expected);
+        if (named && !named->given.value_or("").empty() &&
+            covariates_of(*named, datasets.front()) != given_columns(*start)) {
+            throw plan.layers.front().model.options.error(
+                "from", "this model is given other columns; remove model.given, or train a new model");
+        }
+        return datasets;
+    }
+    if (columns) {
         expected.takes_words = true;
         expected.word_columns = columns->word_columns(session);
         expected.kept_columns = columns->listed();
@@ -396,7 +389,11 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
         }
         model.preprocess.coding = plan.coding;
     }
-    setup.given = places_given(plan.layers.front(), model.preprocess, training, start);
+    if (start) {
+        setup.given = start->stages.front().given;
+    } else if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns; columns && columns->given) {
+        setup.given = places_of(*plan.coding, covariates_of(*columns, training));
+    }
     if (training.rows.has_gaps()) {
         model.gap_pattern = GapPattern(training);
     }

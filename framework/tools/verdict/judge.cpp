@@ -170,7 +170,10 @@ class Judge {
             const Split some = part.split.select(evenly_spaced(most_rows, part.split.rows.count()));
             BatchLoader loader(session_.backend(), some);
             loader.gap_effort = gap_effort();
-            const std::vector<double> plain = model.independent_log_probabilities(setup_.parts.front().split, loader);
+            std::vector<double>& plain = part.independent[some.rows.count()];
+            if (plain.empty()) {
+                plain = model.independent_log_probabilities(setup_.parts.front().split, loader);
+            }
             Standing standing = standing_of(model.log_probabilities(loader), plain, some.weights);
             standing.value += part.log_jacobian;
             if (most_rows == 0 && 20 * loader.unsettled_rows > loader.count()) {

@@ -166,8 +166,8 @@ double cost_of_epoch(const Settings& settings, const Trials& trials) {
               (word("train.estimator", "") == "pseudo_likelihood" ? 30 * batch : 0);
     const int hidden = static_cast<int>(number("model.hidden.units", "0") + factors) + 2 * task.covariates;
     const double one_hot = 100.0 * (task.units - task.columns);
-    return std::ceil(task.rows / batch) *
-           (sweeps * (sweep_cost(task.units + task.covariates, hidden) + one_hot) + overhead);
+    return std::ceil(task.rows / batch) * (sweeps * (sweep_cost(task.units + task.covariates, hidden) + one_hot) +
+                                           (task.covariates > 0 ? 5 : 1) * overhead);
 }
 
 } // namespace harmonium::halving
