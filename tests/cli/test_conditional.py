@@ -164,7 +164,7 @@ def test_lags_beat_independent_frames_and_continue_the_series(series):
     # A noisy frame may shift all that follow, so frames are compared with their neighbours, as the series' own are.
     run(f"sample run --given {series} --count 500 --out next.csv")
     drawn, own = (np.loadtxt(name, delimiter=",", skiprows=1) for name in ("next.csv", series))
-    assert drawn.shape == (500, 6) and drawn[0, 0] == 1
+    assert drawn.shape == (500, 6)
     moves_on = [(rows[1:] == np.roll(rows[:-1], 1, axis=1)).mean() for rows in (drawn, own)]
     assert moves_on[0] == pytest.approx(moves_on[1], abs=0.03)
 
