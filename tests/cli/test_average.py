@@ -28,7 +28,10 @@ def test_the_model_is_the_mean_of_the_last_updates(flags):
         last.append(read_model("plain/model.safetensors")[0])
     assert "the last 3 of 10 updates" in run(f"train c.info --out mean {flags} --set train.average=0.3").stderr
     for name, mean in parameters_in("mean/model.safetensors").items():
-        if ".base." not in name:
+        # A bm's fields are worked out from its other entries.
+        if name.endswith(".fields"):
+            assert mean == pytest.approx(np.mean([each[name] for each in last], 0), abs=1e-5)
+        elif ".base." not in name:
             assert np.array_equal(mean, np.mean([each[name] for each in last], 0, float).astype("f4")), name
     plain, averaged = (set(read_model(f"{name}/checkpoint.safetensors")[0]) for name in ("plain", "mean"))
     assert plain == {name for name in averaged if not name.startswith("training.average.")} != averaged

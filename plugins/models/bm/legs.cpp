@@ -53,13 +53,13 @@ class RegionLegs {
                 }
             });
         }
-        last_.emplace(ends, count());
+        last_ = std::make_unique<Pooled>(ends, count());
         return {std::move(states), last_->log_weights, {.value = last_->log_z, .error = last_->error}};
     }
 
     /// About so many chains, by the legs' shares of the last estimate.
     std::vector<int> sizes_for(double chains) const {
-        std::vector<int> sizes = last_.value().share_out(chains);
+        std::vector<int> sizes = last_->share_out(chains);
         std::ranges::for_each(sizes, [](int& size) { size = std::max(size, chains_in_leg / 2); });
         return sizes;
     }
@@ -94,7 +94,7 @@ class RegionLegs {
     std::vector<bool> is_bit_;
     /// Regions x legs. Longer chains count for more.
     std::vector<std::vector<double>> visits_;
-    std::optional<Pooled> last_;
+    std::unique_ptr<Pooled> last_;
 };
 
 } // namespace

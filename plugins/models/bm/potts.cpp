@@ -114,8 +114,8 @@ class PottsForm final : public Form {
 
     void start_chains(Random& random) override {
         chains_.reset();
-        pairs_.emplace(backend_, setting_.energy);
-        chains_.emplace(new_chains(*pairs_, setting_.options.integer("chains"), random));
+        pairs_ = std::make_unique<Pairs>(backend_, setting_.energy);
+        chains_ = std::make_unique<PottsChains>(new_chains(*pairs_, setting_.options.integer("chains"), random));
     }
 
     void chains_state(State& state) override { chains_->state(state); }
@@ -140,8 +140,8 @@ class PottsForm final : public Form {
     Setting setting_;
     Backend& backend_;
     std::vector<Variable> variables_;
-    std::optional<Pairs> pairs_;
-    std::optional<PottsChains> chains_;
+    std::unique_ptr<Pairs> pairs_;
+    std::unique_ptr<PottsChains> chains_;
 };
 
 } // namespace

@@ -34,7 +34,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
             groups.push_back(
                 {"visible", options_.text("visible"), host_.create_part<Unit>(options_, "visible"), shape.width});
         }
-        covariates_.emplace(groups, shape.given);
+        covariates_ = std::make_unique<Covariates>(groups, shape.given);
         hidden_ = {"hidden", options_.text("hidden"), host_.create_part<Unit>(options_, "hidden"),
                    options_.has("hidden.units") ? options_.integer("hidden.units")
                                                 : std::clamp(covariates_->modelled_columns(), 10, 500)};
@@ -178,7 +178,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
     Host& host_;
     Options options_;
     Group hidden_;
-    std::optional<Covariates> covariates_;
+    std::unique_ptr<Covariates> covariates_;
     std::unique_ptr<Joint> joint_;
     mutable std::unique_ptr<Joint> independent_;
 };

@@ -79,7 +79,7 @@ void Joint::initialize(const Split& modelled, const StartSettings& start, Random
 
 void Joint::start_training(TrainingConfig config, Rows rows, Random random) {
     training_ = {"the training rows", std::move(rows)};
-    loader_.emplace(backend_, training_);
+    loader_ = std::make_unique<BatchLoader>(backend_, training_);
     const Moments moments = visible_moments(whole_, training_);
     match_visible_base(whole_, moments);
     gap_random_ = random.branch("gaps");

@@ -51,7 +51,7 @@ class Joint {
     Rbm whole_;
     Array<float> identity_;
     Split training_;
-    std::optional<BatchLoader> loader_;
+    std::unique_ptr<BatchLoader> loader_;
     std::unique_ptr<Learner> learner_;
     /// Null under an objective without a sampler.
     RowChains* chains_ = nullptr;

@@ -232,7 +232,7 @@ void Learner::update(Batch& data, int epoch, float schedule) {
 
     if (Sampler* sampler = config_.sampler.get()) {
         const Parameters& taken = sampler->reads_direction() ? direction() : gradient_;
-        if (samples_twin_) {
+        if (twin_ && samples_twin_) {
             twin_->follow();
             sampler->after_update({twin_->rbm, twin_->written_out(taken), config_.rate}, random_);
         } else {
@@ -249,7 +249,7 @@ void Learner::find_gradient(Update& update) {
     if (twin_) {
         twin_->follow();
     }
-    if (!samples_twin_) {
+    if (!twin_ || !samples_twin_) {
         objective_.gradient(update, gradient_);
         return;
     }
