@@ -27,27 +27,6 @@ void widen_schema(Schema& columns, int width, int lags) {
     columns.lags = lags;
 }
 
-} // namespace
-
-Schema without_lags(Schema columns, int width) {
-    const auto own = static_cast<std::size_t>(own_columns(columns, width));
-    const auto cut = [own](auto& values) { values.resize(std::min(values.size(), own)); };
-    cut(columns.names);
-    cut(columns.numbers);
-    cut(columns.words);
-    cut(columns.notations);
-    columns.lags = 0;
-    return columns;
-}
-
-Expectation without_lags(Expectation expected) {
-    const int width = std::exchange(expected.width, own_columns(expected.schema, expected.width));
-    if (expected.schema.lags > 0) {
-        expected.schema = without_lags(std::move(expected.schema), width);
-    }
-    return expected;
-}
-
 void add_lags(Table& data, int lags, bool needs_past) {
     const int width = data.rows.width();
     const int count = data.rows.count();
@@ -80,6 +59,42 @@ void add_lags(Table& data, int lags, bool needs_past) {
         data.groups.push_back(static_cast<int>(std::int64_t{row} * std::min(stretches, count) / count));
     }
     data.keep(whole);
+}
+
+} // namespace
+
+Schema without_lags(Schema columns, int width) {
+    const auto own = static_cast<std::size_t>(own_columns(columns, width));
+    const auto cut = [own](auto& values) { values.resize(std::min(values.size(), own)); };
+    cut(columns.names);
+    cut(columns.numbers);
+    cut(columns.words);
+    cut(columns.notations);
+    columns.lags = 0;
+    return columns;
+}
+
+Expectation without_lags(Expectation expected) {
+    const int width = std::exchange(expected.width, own_columns(expected.schema, expected.width));
+    if (expected.schema.lags > 0) {
+        expected.schema = without_lags(std::move(expected.schema), width);
+    }
+    return expected;
+}
+
+void settle_lags(Table& data, const Options& options, const Expectation& expected) {
+    const int asked = options.has("lags") ? options.integer("lags") : 0;
+    const int lags = expected.width > 0 ? expected.schema.lags : asked;
+    if (options.has("lags") && asked != lags) {
+        throw options.error("lags", "the model has ", lags, "; remove this key, or train a new model");
+    }
+    if (lags > 0 && !data.groups.empty()) {
+        throw options.error("split_by", "lags make the rows one series, in which a group's past would be another "
+                                        "group; remove it, or give each row its past as columns under model.given");
+    }
+    if (lags > 0 && (expected.width == 0 || data.rows.width() == own_columns(expected.schema, expected.width))) {
+        add_lags(data, lags, expected.labels_wanted);
+    }
 }
 
 std::vector<float> next_row(const Schema& columns, const std::vector<float>& row) {

@@ -13,9 +13,10 @@ inline int own_columns(const Schema& columns, int width) { return width / (colum
 Schema without_lags(Schema columns, int width);
 Expectation without_lags(Expectation expected);
 
-/// A row's lags are missing values where the file has no such row, or has left it out. With `needs_past`, the rows that
-/// lack one are left out, and neighbours are kept in one split.
-void add_lags(Table& data, int lags, bool needs_past);
+/// Adds the lags that a model expects, or else that the reader's options ask for. They are missing values where the
+/// file has no such row, or has left it out. Unless each row wants an answer, those that lack one are left out, and
+/// neighbours are kept in one split.
+void settle_lags(Table& data, const Options& options, const Expectation& expected);
 
 /// The row that follows one of such a table, with its own cells missing.
 std::vector<float> next_row(const Schema& columns, const std::vector<float>& row);

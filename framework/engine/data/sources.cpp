@@ -408,17 +408,7 @@ Table read_source(Session& session, const Choice& source, const std::string& spl
                          " of numbers are left; check the file and its options");
     }
     match_columns(session, data, data.origin, options, expected);
-    const int lags = expected.width > 0 ? with_lags.schema.lags : options.has("lags") ? options.integer("lags") : 0;
-    if (options.has("lags") && options.integer("lags") != lags) {
-        throw options.error("lags", "the model has ", lags, "; remove this key, or train a new model");
-    }
-    if (lags > 0 && !data.groups.empty()) {
-        throw options.error("split_by", "lags make the rows one series, in which a group's past would be another "
-                                        "group; remove it, or give each row its past as columns under model.given");
-    }
-    if (lags > 0 && (expected.width == 0 || data.rows.width() == expected.width)) {
-        add_lags(data, lags, expected.labels_wanted);
-    }
+    settle_lags(data, options, with_lags);
     if (expected.width == 0) {
         tidy_words(session, data, expected.word_columns, expected.takes_words && !has_former_rules(options));
     } else {

@@ -114,7 +114,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _covariates(self, rows: Rows) -> core.Table:
         check_is_fitted(self)
-        shape = getattr(rows, "shape", ())
+        shape: tuple[int, ...] = getattr(rows, "shape", ())
         return to_table(rows) if len(shape) == 2 and shape[1] < self.n_features_in_ else self._table(rows)
 
     @property

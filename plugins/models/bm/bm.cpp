@@ -245,12 +245,12 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
 
     /// The two values that every unit has. Those of a category's are 0 and 1.
     TwoValued common_unit(const std::vector<Group>& groups) const {
-        std::optional<TwoValued> common = is_potts_ ? std::optional(TwoValued{0, 1, 0, 0}) : std::nullopt;
+        constexpr TwoValued bit{0, 1, 0, 0};
+        const TwoValued common = is_potts_ ? bit : two_valued(backend(), groups.front()).value_or(bit);
         for (const Group& group : groups) {
             const std::optional<TwoValued> unit =
-                group.indexed && group.unit->bias_only() ? TwoValued{0, 1, 0, 0} : two_valued(backend(), group);
-            common = common ? common : unit;
-            if (!unit || unit->tilt != 0 || unit->low != common->low || unit->span != common->span) {
+                group.indexed && group.unit->bias_only() ? bit : two_valued(backend(), group);
+            if (!unit || unit->tilt != 0 || unit->low != common.low || unit->span != common.span) {
                 throw options_.error("visible",
                                      "bm needs units with two values, such as bernoulli or spin, or categorical ones "
                                      "with bits beside them; for ",
@@ -261,7 +261,7 @@ class GeneralMachine final : public GradientModel, public Density, public Variat
             throw options_.error("hidden",
                                  "over categorical units bm has no hidden ones; set this to 0, or use the model rbm");
         }
-        return common.value();
+        return common;
     }
 
     void gradient(ConstMatrix /*rows*/, Random& random) override {
