@@ -9,11 +9,12 @@ namespace harmonium::halving {
 namespace {
 
 /// In multiply-adds: about two seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
-/// It grows with the size, and then with its root, up to about eight minutes.
+/// It grows with the size, then with its root, and then slowly; but the largest tables need some passes over their
+/// rows, and get up to about eight minutes.
 double budget_for(const Task& task) {
     const double size =
         std::clamp(task.rows * (std::sqrt(1.0 * task.units * task.columns) + task.covariates), 5e3, 5e7) / 2e6;
-    return 1.9e13 * std::min(4 * size, std::sqrt(size));
+    return 1.9e13 * std::min({4 * size, std::sqrt(size), std::max(std::pow(size, 0.2), size / 4)});
 }
 
 /// Successive halving (Jamieson, Talwalkar 2016), with a local search in each round.
