@@ -47,6 +47,17 @@ def test_an_example_plugin_passes_the_checks(name, projects, moved_install):
     assert {finding["verdict"] for finding in findings} - {"skipped"} == {"passed"}
 
 
+def test_a_tied_gradient_that_is_too_small_fails_the_checks(moved_install):
+    shell(
+        f"cp -r '{moved_install}/share/harmonium/examples/plugins/ring' . && cd ring && "
+        "sed -i 's/+= scale/+= 0.8F * scale/' ring.cpp && "
+        "cmake -B build -DHARMONIUM_DEVICE_CODE=OFF && cmake --build build",
+        moved_install,
+    )
+    findings = json.loads(shell("harmonium check ring --plugin-path ring/build --json", moved_install, 1))
+    assert [finding["check"] for finding in findings if finding["verdict"] == "failed"] == ["gradient"]
+
+
 # Independent units score -6.238 and -11.09 on the pictures, and a Gaussian -2.838 on the whitened rows.
 @pytest.mark.parametrize(
     ("name", "least"),

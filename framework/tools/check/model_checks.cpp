@@ -145,11 +145,11 @@ bool holds(ConstMatrix whole, ConstMatrix part) {
     return std::less_equal()(whole.data, part.data) && std::less()(part.data, whole.data + whole.rows * whole.stride);
 }
 
-void shake(Backend& backend, Matrix values, float span, Random& random) {
+void shake(Backend& backend, Matrix values, float shift, Random& random) {
     std::vector<float> noise(values.size());
     random.fill_uniform(view_of(noise));
     std::ranges::transform(noise, download(backend, values), noise.begin(),
-                           [span](float uniform, float value) { return value + span * (uniform - 0.5F); });
+                           [shift](float uniform, float value) { return value + shift + uniform - 0.5F; });
     upload(backend, values, view_of(noise, values.rows, values.cols));
 }
 
@@ -159,7 +159,7 @@ std::string check_learning(const Exam& exam, ModelTrial& trial, double before) {
     if (after <= before && machine_of(trial.model()) != nullptr) {
         ModelTrial shaken(exam);
         Random random(exam.seed, "saddle");
-        shake(exam.session.backend(), machine_of(shaken.model())->parameters.weights, 1, random);
+        shake(exam.session.backend(), machine_of(shaken.model())->parameters.weights, 0, random);
         shaken.train_until(trial_updates);
         after = mean_of(shaken.log_probabilities(shaken.rows().rows));
     }
@@ -186,7 +186,8 @@ std::string check_model_gradient(const Exam& exam) {
         const Matrix values = recorded.slots[index].values;
         if (std::ranges::any_of(parameters, [&](const LearnedParameter& own) { return holds(*own.values, values); }) &&
             (shared == 1 || !holds(machine->parameters.hidden, values))) {
-            shake(backend, values, 1, random);
+            // Misses of either sign would cancel in a tied weight's gradient.
+            shake(backend, values, shared > 1 && holds(machine->parameters.visible, values) ? 1 : 0, random);
             checked.push_back(index);
         }
     }
