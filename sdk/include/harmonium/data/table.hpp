@@ -5,7 +5,6 @@
 
 namespace harmonium {
 
-
 /// How a text file of a table is written.
 struct Dialect {
     char separator = ',';
