@@ -137,11 +137,13 @@ std::vector<int> originals_of(const Table& data) {
         return originals;
     }
     const std::vector<std::vector<std::uint64_t>> common = common_cells(data.rows, firsts);
+    // A row that is far commoner than the rest, such as one of zeros, is a mode, which every split must show.
+    const double most_copies = 10.0 * count / static_cast<double>(firsts.size());
     std::vector<bool> is_copied(count);
     std::vector<float> cells(data.rows.width());
     for (int row = 0; row < count; ++row) {
         const Repeats& repeats = distinct.at(keys[row]);
-        if (repeats.count > 1 && repeats.first_row == row) {
+        if (repeats.count > 1 && repeats.count <= most_copies && repeats.first_row == row) {
             data.rows.read(row, view_of(cells));
             is_copied[row] = !has_neighbour(view_of(cells), keys[row], common, distinct);
         }

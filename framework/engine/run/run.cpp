@@ -141,11 +141,24 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
         const auto penalty = session_.make<Penalty>(choice);
         return penalty->is_active() && penalty->is_of_rows();
     });
-    const Result found = balance_modes(
-        rbm, target.hints, hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random),
-        next_particles, {trial_.has_value(), holds_hidden});
-    if (!found.numbers.empty()) {
-        summary_.findings["balance"]["modes"] = found;
+    using enum Balancing::Effort;
+    const Rows judges = hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random);
+    const Result found =
+        balance_modes(rbm, target.hints, judges, next_particles, {trial_ ? hasty : thorough, holds_hidden});
+    if (found.numbers.empty()) {
+        return;
+    }
+    summary_.findings["balance"]["modes"] = found;
+    if (trial_ || !setup_.plan.verdict || setup_.model.stages.size() > 1) {
+        return;
+    }
+    // The verdict's particles have five times the work, and the model keeps them for it unless it moves again.
+    const auto of_verdict = [&](bool /*is_rough*/) {
+        return particles_of(session_, setup_.model, &parts.front().split, setup_.plan.seed);
+    };
+    if (const Result again = balance_modes(rbm, target.hints, judges, of_verdict, {checking, holds_hidden});
+        !again.numbers.empty()) {
+        summary_.findings["balance"]["again"] = again;
     }
 }
 

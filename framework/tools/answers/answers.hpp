@@ -16,10 +16,11 @@ struct Inquiry {
     const Stack& model;
     Application& rows;
     std::uint64_t seed = 1;
+    mutable std::optional<GapEffort> kept_effort{};
 
     const Stage& stage() const { return model.stages.front(); }
     /// More than a measure spends, whose errors average out over the rows.
-    GapEffort gap_effort() const;
+    const GapEffort& gap_effort() const;
     /// All rows, with that effort.
     BatchLoader& loader() const;
     /// Warns if the sum over some rows' gaps has not settled, or if the model gives only bounds.
@@ -36,6 +37,8 @@ struct Inquiry {
     std::vector<float> table_row(int position) const;
     /// A value of one of the model's columns, as the input would have it. It is no difference.
     std::string spelled(int place, double value) const;
+    /// Warns if the name of one of the first so many sequences gives a range that its letters do not fill.
+    void warn_of_numbering(int sequences) const;
     /// Throws unless each column of the model's space is one of the input's, as it was read. `what` needs that.
     void require_own_columns(std::string_view what) const;
     void require_no_covariates(std::string_view what) const;

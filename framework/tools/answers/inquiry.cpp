@@ -9,21 +9,29 @@
 
 namespace harmonium {
 
-GapEffort Inquiry::gap_effort() const {
+const GapEffort& Inquiry::gap_effort() const {
+    if (kept_effort) {
+        return *kept_effort;
+    }
     const Choice inference = chosen_inference(session, model.inference);
     const double precision = inference.options.real("precision");
-    return {.precision = precision,
-            .most_sweeps = 500 / math::square(std::clamp(precision, 0.01, 0.15)),
-            .steps = 100,
-            .hints = known_modes(model),
-            .infer =
-                [&session = session, inference](const Target& target, Precision wanted, Random& random) {
-                    const bool suits = session.make<Inference>(inference)->suits(target).has_value();
-                    return infer(session, suits ? std::optional(inference) : std::nullopt, target, wanted,
-                                 random.branch("inference"));
-                },
-            .most_work = inference.options.real("max_work"),
-            .host = &session};
+    GapEffort effort{.precision = precision,
+                     .most_sweeps = 500 / math::square(std::clamp(precision, 0.01, 0.15)),
+                     .steps = 100,
+                     .hints = known_modes(model),
+                     .infer =
+                         [&session = session, inference](const Target& target, Precision wanted, Random& random) {
+                             const bool suits = session.make<Inference>(inference)->suits(target).has_value();
+                             return infer(session, suits ? std::optional(inference) : std::nullopt, target, wanted,
+                                          random.branch("inference"));
+                         },
+                     .most_work = inference.options.real("max_work"),
+                     .host = &session};
+    // A row may stand for many, which get a loader of their own.
+    if (machine_of(*stage().model) != nullptr) {
+        effort.starts = std::make_shared<std::optional<std::vector<Rows>>>();
+    }
+    return kept_effort.emplace(std::move(effort));
 }
 
 BatchLoader& Inquiry::loader() const {
@@ -41,6 +49,17 @@ void Inquiry::warn_of_approximations() const {
     }
     for (const std::string& warning : doubts.warnings) {
         session.warn(warning);
+    }
+}
+
+void Inquiry::warn_of_numbering(int sequences) const {
+    const Table& input = rows.input();
+    const auto numberings =
+        std::span(input.numberings).first(std::min<std::size_t>(sequences, input.numberings.size()));
+    if (const auto found = std::ranges::find(numberings, false, &Numbering::is_whole); found != numberings.end()) {
+        session.warn(text(input.origin, ": the sequence ", in_quotes(input.row_names.at(found - numberings.begin())),
+                          " has another number of residues than its name says, so those after the first that was cut "
+                          "out are numbered wrongly; give it as A2M, with its insertions in lower case"));
     }
 }
 

@@ -161,6 +161,7 @@ void list_mutations(const Inquiry& inquiry, const LineSink& write) {
         return column_number(input.columns, inquiry.column_at(mutation.column));
     });
     inquiry.warn_of_approximations();
+    inquiry.warn_of_numbering(split.rows.count());
     std::vector<std::string> header{"row", "column", "value", "change"};
     header.insert(header.end(), input.row_names.empty() ? 0 : 1, "name");
     header.insert(header.end(), input.columns.alphabet.empty() ? 0 : 1, "mutant");

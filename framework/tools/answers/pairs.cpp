@@ -80,6 +80,7 @@ std::vector<Field> fields_of(const Inquiry& inquiry, Couplings& scores) {
         });
         std::vector<float> first(inquiry.stage().width);
         inquiry.rows.part().split.rows.read(0, view_of(first));
+        inquiry.warn_of_numbering(1);
         add_both("residue_", [residues = residue_numbers(input, 0, first)](int col) {
             const std::optional<int>& residue = residues[col];
             return residue ? text(*residue) : "";

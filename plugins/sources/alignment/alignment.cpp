@@ -99,6 +99,11 @@ Numbering numbering_of(const Sequence& sequence, const Alphabet& alphabet) {
         constexpr int longest = 1'000'000'000;
         if (status == std::errc() && end != word.data() + word.size() && *end == '-' && std::abs(first) < longest) {
             numbering.first = first;
+            int last = 0;
+            const auto residues =
+                std::ranges::count_if(sequence.letters, std::not_fn(is_gap)) + std::ssize(sequence.unshown);
+            numbering.is_whole = std::from_chars(end + 1, word.data() + word.size(), last).ec != std::errc() ||
+                                 std::int64_t{last} - first + 1 == residues;
         }
     }
     for (int site = 0; site < std::ssize(sequence.letters); ++site) {

@@ -122,21 +122,37 @@ class Search {
         ranked.resize(std::min<std::size_t>(ranked.size(), kept));
         for (const Entry& entry : ranked) {
             const double work = std::min((kept == 1 ? 1.5 : 1) * growth * entry.work, (budget_ - spent()) / judged);
-            if (std::isfinite(entry.trial.gain) && work > 1.5 * entry.work && !has_lost_by_length(entry)) {
+            if (std::isfinite(entry.trial.gain) && work > 1.5 * entry.work && !lost_by_length(entry)) {
                 attempt(entry.family, entry.recipe, work);
             }
-            // What loses by training on has too high a rate or too little penalty for that length.
-            if (kept == 1 && has_lost_by_length(entry) && judged * work <= budget_ - spent()) {
-                attempt(entry.family, moved(moved(entry.recipe, Move::slower, task_), Move::more_decay, task_), work);
+            if (const std::optional<Entry> longer = lost_by_length(entry); longer && kept == 1) {
+                restrain(*longer, entry.trial);
             }
         }
     }
 
-    bool has_lost_by_length(const Entry& entry) const {
-        return std::ranges::any_of(entries_, [&](const Entry& other) {
+    /// What loses by training on has too little penalty for that length or, if its training rows lose too, too high a
+    /// rate. It is changed so for as long as that gains.
+    void restrain(Entry longer, const Trial& shorter) {
+        while (judged * longer.work <= budget_ - spent()) {
+            Recipe next = moved(longer.recipe, Move::more_decay, task_);
+            if (!(longer.trial.training_gain > shorter.training_gain)) {
+                next = moved(next, Move::slower, task_);
+            }
+            if (!(attempt(longer.family, next, longer.work) > longer.trial.gain)) {
+                return;
+            }
+            longer = entries_.back();
+        }
+    }
+
+    /// A longer trial of the same settings that has done worse.
+    std::optional<Entry> lost_by_length(const Entry& entry) const {
+        const auto found = std::ranges::find_if(entries_, [&](const Entry& other) {
             return other.trial.settings == entry.trial.settings && other.trial.epochs > entry.trial.epochs &&
                    other.trial.gain < entry.trial.gain;
         });
+        return found != entries_.end() ? std::optional(*found) : std::nullopt;
     }
 
     /// Gives the gain, or -infinity for a trial that has been made before.

@@ -22,6 +22,8 @@ class Ordinal final : public OneHotUnit, public OrderedClasses {
 
     explicit Ordinal(const Context& context) : OneHotUnit(context), degree_(context.options.integer("degree")) {}
 
+    DiscreteKind discrete() const override { return DiscreteKind::one_hot; }
+
     std::vector<std::vector<double>> statistics(std::span<const double> shares) const override {
         std::vector<std::vector<double>> all(degree_, std::vector<double>(shares.size()));
         double below = 0;

@@ -84,9 +84,8 @@ class Rounds {
 
     /// Gives whether the shares were near enough for particles of this kind.
     bool take(Particles fresh, bool is_rough) {
-        constexpr double least_loss = 0.5;
         const double value = tilt_.mean_of_rows() - fresh.log_z.value;
-        if (checked_ && value < checked_->value - 3 * std::min(fresh.log_z.error, 1.0) - least_loss) {
+        if (shows_loss(fresh, is_rough)) {
             reach_ = std::min(reach_, longest_move_) / 4;
             go_back();
         } else {
@@ -118,6 +117,17 @@ class Rounds {
         return is_short_ && (is_rough || effective >= std::min(fine_enough, rows_ / 2.0));
     }
 
+    /// Whether a share is off by far more than these particles' errors.
+    bool is_far_off(const Particles& fresh) const {
+        constexpr double wide_miss = 0.1;
+        const auto [miss, holds] = compare_shares(wanted_, shares_of(partition_, fresh.states, fresh.log_weights),
+                                                  1 / (1 / effective_count(fresh.log_weights) + 1.0 / rows_));
+        return miss > wide_miss && !holds;
+    }
+
+    /// Lets the last step stand unless fine particles show that it has lost.
+    void confirm(const Particles& fresh) { is_short_ = !shows_loss(fresh, false); }
+
     /// Gives the rise of log Z.
     double finish() {
         if (!is_short_) {
@@ -144,6 +154,14 @@ class Rounds {
         bool is_rough = true;
     };
 
+    /// A rough log Z can be low by several nats, so a fine one says nothing beside it.
+    bool shows_loss(const Particles& fresh, bool is_rough) const {
+        constexpr double least_loss = 0.5;
+        return checked_ && checked_->is_rough == is_rough &&
+               tilt_.mean_of_rows() - fresh.log_z.value <
+                   checked_->value - 3 * std::min(fresh.log_z.error, 1.0) - least_loss;
+    }
+
     void go_back() {
         now_ = checked_.value_or(now_);
         tilt_.move_to(now_.amounts);
@@ -160,10 +178,39 @@ class Rounds {
     bool is_short_ = true;
 };
 
+using Infer = std::function<Particles(bool is_rough)>;
+
+/// Gives their number.
+int take_rounds(Rounds& rounds, const Infer& infer, bool is_hasty) {
+    int count = 0;
+    for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 3}}) {
+        for (int done = 0; done < most; ++done) {
+            ++count;
+            Particles fresh = infer(is_rough);
+            // More rounds do not help where the longest chains that it can afford are too short.
+            const bool is_in_vain = !is_rough && fresh.log_z.shortfall > 1 && effective_count(fresh.log_weights) < 100;
+            if (rounds.take(std::move(fresh), is_rough) || is_in_vain) {
+                break;
+            }
+        }
+    }
+    return count;
+}
+
+/// Gives the number of steps.
+int check_once(Rounds& rounds, const Infer& infer) {
+    Particles fresh = infer(false);
+    if (!rounds.is_far_off(fresh)) {
+        return 0;
+    }
+    rounds.take(std::move(fresh), false);
+    rounds.confirm(infer(false));
+    return 1;
+}
+
 } // namespace
 
-Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
-                     const std::function<Particles(bool is_rough)>& infer, Balancing how) {
+Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const Infer& infer, Balancing how) {
     const std::optional<Partition> partition = modes_of(rows);
     if (!partition) {
         return {};
@@ -174,17 +221,11 @@ Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
     const Numbers before = tilt.log_weights(judges);
 
     Rounds rounds(tilt, *partition, rows);
-    int count = 0;
-    for (const auto& [is_rough, most] : {std::pair{true, how.is_hasty ? 3 : 8}, {false, how.is_hasty ? 0 : 3}}) {
-        for (int done = 0; done < most; ++done) {
-            ++count;
-            Particles fresh = infer(is_rough);
-            // More rounds do not help where the longest chains that it can afford are too short.
-            const bool is_in_vain = !is_rough && fresh.log_z.shortfall > 1 && effective_count(fresh.log_weights) < 100;
-            if (rounds.take(std::move(fresh), is_rough) || is_in_vain) {
-                break;
-            }
-        }
+    const int count = how.effort == Balancing::Effort::checking
+                          ? check_once(rounds, infer)
+                          : take_rounds(rounds, infer, how.effort == Balancing::Effort::hasty);
+    if (count == 0) {
+        return {};
     }
     const double rise = rounds.finish();
 

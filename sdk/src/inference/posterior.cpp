@@ -97,25 +97,26 @@ const std::vector<Rows>& ModeStarts::sets() {
     constexpr int quenched_chains = 200;
     constexpr int states_in_set = 8;
     constexpr double sweeps_for_all_clusters = 20'000;
-    if (sets_) {
-        return *sets_;
+    Sets& kept = *sets_;
+    if (kept) {
+        return *kept;
     }
     Random random(0, "modes");
     const int width = rbm_.visible().size();
     const Rows quenched = quenched_states(rbm_, std::clamp(1'000'000 / width, 32, quenched_chains), random);
-    sets_.emplace();
+    std::vector<Rows>& found = kept.emplace();
     if (effort_.most_sweeps >= sweeps_for_all_clusters) {
-        *sets_ = clusters_of(effort_.hints, Partition::most_clusters);
-        std::ranges::move(clusters_of(quenched, Partition::most_clusters / (sets_->empty() ? 1 : 2)),
-                          std::back_inserter(*sets_));
+        found = clusters_of(effort_.hints, Partition::most_clusters);
+        std::ranges::move(clusters_of(quenched, Partition::most_clusters / (found.empty() ? 1 : 2)),
+                          std::back_inserter(found));
     } else if (const Rows all = joined_rows({effort_.hints, quenched}, width); all.count() > 0) {
         const std::optional<Partition> modes = modes_of(all);
-        *sets_ = modes ? modes->cut(all) : std::vector<Rows>();
+        found = modes ? modes->cut(all) : std::vector<Rows>();
     }
-    for (Rows& set : *sets_) {
+    for (Rows& set : found) {
         set = set.select(evenly_spaced(states_in_set, set.count()));
     }
-    return *sets_;
+    return found;
 }
 
 RowPosterior::RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,

@@ -99,7 +99,7 @@ OrderedWeights::OrderedWeights(const Rbm& rbm, const Moments& training, double s
         };
         spans_.push_back({group.first, classes, scaled([](int, int) { return 1.0; }),
                           scaled([&](int unit, int) { return shares[unit]; }),
-                          scaled([share](int, int index) { return index == 0 ? 0 : share; }),
+                          scaled([share](int, int index) { return index == 0 ? 0 : share / (index * index); }),
                           Array<float>(backend, group.size / classes * rank, rbm.hidden().size())});
     }
 }

@@ -17,6 +17,8 @@ struct Numbering {
     int first = 1;
     /// For each of its letters that no site shows, such as an insertion: the site that it comes before, from 0.
     std::vector<int> unshown{};
+    /// False if its name gives a range of another length than it has.
+    bool is_whole = true;
 };
 
 /// Rows with all that is known of them. A source fills in what it has, and the host the rest.

@@ -8,8 +8,10 @@
 namespace harmonium {
 
 struct Balancing {
-    /// Whether rough particles do throughout.
-    bool is_hasty = false;
+    /// With rough particles alone; with rough and then fine ones; or one more step, if the finest show a wide miss.
+    enum class Effort : std::uint8_t { hasty, thorough, checking };
+
+    Effort effort = Effort::thorough;
     /// Whether only the visible biases move, as they do anyway where hidden units share theirs.
     bool holds_hidden = false;
 };
@@ -22,8 +24,9 @@ struct Balancing {
 /// `held_out` rows lose. `rows` and `held_out` are hints (target.hpp). `infer` is told whether rough particles will do,
 /// as they do while the shares are far off.
 ///
-/// The result is empty if the rows have no clusters. Otherwise it has the "rounds", the largest miss of a cluster's
-/// share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the biases have moved.
+/// The result is empty if the rows have no clusters, or a check finds no fault. Otherwise it has the "rounds", the
+/// largest miss of a cluster's share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the
+/// biases have moved.
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,
                      const std::function<Particles(bool is_rough)>& infer, Balancing how = {});
 

@@ -3,6 +3,8 @@
 #include <functional>
 #include <harmonium/machine/rbm.hpp>
 #include <harmonium/machine/rows.hpp>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,6 +59,8 @@ struct GapEffort {
     int steps = 60;
     /// States of all visible units that show the machine's modes, such as its particles; or none.
     Rows hints{};
+    /// Where the copies of this effort keep the starts that one of them has found, if all serve one machine; or null.
+    std::shared_ptr<std::optional<std::vector<Rows>>> starts{};
     /// Takes over a row that has not settled, if there is one. All rows share `most_work` multiply-adds for that.
     std::function<Particles(const Target&, Precision, Random&)> infer{};
     double most_work = 0;

@@ -16,13 +16,16 @@ void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random);
 /// hints and from quenched chains, and depend on no row.
 class ModeStarts {
   public:
-    ModeStarts(const Rbm& rbm, const GapEffort& effort) : rbm_(rbm), effort_(effort) {}
+    ModeStarts(const Rbm& rbm, const GapEffort& effort)
+        : rbm_(rbm), effort_(effort), sets_(effort.starts ? effort.starts : std::make_shared<Sets>()) {}
     const std::vector<Rows>& sets();
 
   private:
+    using Sets = std::optional<std::vector<Rows>>;
+
     const Rbm& rbm_;
     const GapEffort& effort_;
-    std::optional<std::vector<Rows>> sets_;
+    std::shared_ptr<Sets> sets_;
 };
 
 /// The distribution of the units that one row leaves free. Where those or the hidden ones have few states it lists

@@ -20,7 +20,8 @@ inline bool takes_bins(const Unit& unit) { return dynamic_cast<const OrderedClas
 
 /// Keeps the weights of a machine's ordered variables among the sums of their statistics. With those orthonormal under
 /// the shares D, as the columns of Q, the weights are W = Q C, and C steps as the weights of standardised
-/// columns do. Nothing here waits for the device.
+/// columns do. The k-th statistic takes 1 / k² of that step, so that the smoothest relations are learned first, and the
+/// others only as far as training lasts. Nothing here waits for the device.
 class OrderedWeights {
   public:
     /// `training` covers all visible units. C takes `share` of its step.
