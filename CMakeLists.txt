@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Harmonium VERSION 0.2.0 LANGUAGES CXX
+project(Harmonium VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "A plugin framework for research on restricted Boltzmann machines")
 
 option(HARMONIUM_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})

@@ -19,7 +19,6 @@ dependencies:
   - libjpeg-turbo
   - libmatio
   - hdf5
-  - htslib
   - libzip
   # for the tests
   - bzip2

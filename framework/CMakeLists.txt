@@ -1,4 +1,4 @@
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
@@ -15,7 +15,7 @@ target_compile_definitions(harmonium_framework PRIVATE
   HARMONIUM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(harmonium_framework
   PUBLIC Harmonium::sdk nlohmann_json::nlohmann_json
-  PRIVATE Boost::filesystem Boost::program_options fmt::fmt PNG::PNG ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE Boost::program_options fmt::fmt-header-only PNG::PNG ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # The host has no hot loops, and most of its compile time goes to headers: so it is optimised lightly, and
 # each folder is one translation unit.
 harmonium_compile_lightly(harmonium_framework)

@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <bit>
 #include <boost/algorithm/string/split.hpp>
-#include <boost/dll/shared_library.hpp>
 #include <cstring>
 #include <dlfcn.h>
 #include <elf.h>
 #include <fstream>
 #include <link.h>
-#include <mutex>
 #include <utility>
 
 namespace harmonium {
@@ -38,16 +36,17 @@ const Descriptor* open_plugin(const fs::path& path) {
     if (is_cut_short(path)) {
         throw InputError("it is cut short; build or copy it again");
     }
-    // The handles outlive even static destructors, so that no code vanishes under a plugin's threads.
-    static std::vector<boost::dll::shared_library>& loaded = *new std::vector<boost::dll::shared_library>;
-    static std::mutex loading;
-    const std::scoped_lock lock(loading);
-    const auto& library = loaded.emplace_back(path.string(), boost::dll::load_mode::rtld_now);
-    if (!library.has(entry_symbol)) {
+    // It is never closed, so that no code vanishes under a plugin's threads.
+    void* library = dlopen(path.c_str(), RTLD_NOW);
+    if (library == nullptr) {
+        throw InputError(dlerror());
+    }
+    void* entry = dlsym(library, entry_symbol);
+    if (entry == nullptr) {
         throw InputError("it is no Harmonium plugin, since it lacks the symbol ", entry_symbol,
                          "; add HARMONIUM_PLUGIN(...) to its source, or take it off the plugin path");
     }
-    const Descriptor* descriptor = library.get<const Descriptor*()>(entry_symbol)();
+    const Descriptor* descriptor = reinterpret_cast<const Descriptor* (*)()>(entry)();
     if (descriptor != nullptr && descriptor->abi != abi_version) {
         throw InputError("it has the ABI number ", descriptor->abi, ", and this Harmonium has ", abi_version,
                          "; build it again with this version's SDK");

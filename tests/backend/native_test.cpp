@@ -32,6 +32,7 @@ std::vector<Sides> odd_sides() {
             {{{"bernoulli", 131}}, {{"bernoulli", 67}}},
             {{{"spin", 64}}, {{"spin", 33}}},
             {{{"softmax", 21 * 19, 21}}, {{"bernoulli", 9}}},
+            {{{"ordinal", 6 * 7, 6}}, {{"bernoulli", 20}}},
             {{{"spin", 13}, {"categorical", 15, 3}, {"bernoulli", 70}, {"softmax", 71, 71}}, {{"spin", 130}}},
             {{{"bernoulli", 37}}, {{"softmax", 10, 5}, {"spin", 3}, {"bernoulli", 55}}}};
 }

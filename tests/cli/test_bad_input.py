@@ -151,7 +151,7 @@ def test_cut_and_corrupt_models(bits):
     good = random_tensors(16, 3)
     command = "evaluate m --data bits.npy --with free_energy"
     for tensors, notes, phrase in [
-        (good, {"version": "3"}, 'version "3"'),
+        (good, {"version": "4"}, 'version "4"'),
         (good, {"format": "pt"}, "no Harmonium model"),
         (good, {"layers.0.hidden": "bernouli"}, 'did you mean "bernoulli"?'),
         (good | {"hidden.bias": np.zeros(4)}, {}, "layers.0.hidden.bias"),

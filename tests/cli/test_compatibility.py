@@ -135,6 +135,18 @@ def test_a_program_of_0_2_still_loads_and_fits_in_memory():
     assert json.loads(measured)["exact"]["value"] == pytest.approx(-entropy, abs=0.1)
 
 
+def test_the_program_and_the_tuner_of_0_3_fit_with_its_plugins():
+    folder = BUILD / "frozen/0.3"
+    measured = json.loads(subprocess.check_output([folder / "frozen_0.3", folder], text=True))["likelihood"]
+    assert measured["value"] == pytest.approx(0.25 * np.log(0.25) + 0.75 * np.log(0.75), abs=0.1)
+    assert measured["method"] == "frozen_inference"
+    random = np.random.default_rng(0)
+    np.save("rows.npy", (random.random((300, 6)) < 0.1) ^ (random.random((300, 1)) < 0.5))
+    summary = result(f"train --data rows.npy --out run --set tuner=frozen_tuner --plugin-path {folder}")
+    assert summary["trials"][0]["settings"]["model.hidden.units"] == "1"
+    assert summary["verdict"]["value"] > summary["verdict"]["independent"] + 1
+
+
 def test_files_of_a_newer_format_are_refused_by_name():
     unpack(RELEASES[0])
     for name in ("model", "checkpoint"):

@@ -95,6 +95,8 @@ def test_rows_that_repeat_by_chance_are_split_like_any_others():
     assert held_out_share(patterns[random.integers(0, 40, 8000)], patterns[0]) == pytest.approx(0.3, abs=0.12)
     mixed = np.vstack([sparse, np.repeat(patterns, 20, axis=0)])
     assert {held_out_share(mixed, pattern) for pattern in patterns[:12]} == {0, 1}
+    often_empty = (random.random((1000, 30)) < 0.5) * (random.random((1000, 1)) < 0.7).astype(float)
+    assert held_out_share(often_empty, np.zeros(30)) == pytest.approx(0.3, abs=0.1)
 
 
 @pytest.fixture

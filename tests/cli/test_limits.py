@@ -208,4 +208,8 @@ def test_too_many_samples():
 
 
 def test_a_batch_past_the_rows_is_all_of_them(bits):
-    run(f"train --data bits.npy --out a --threads 1 --set train.batch={HUGE} --set train.epochs=1", **CAPPED)
+    train = "train --data bits.npy --threads 1 --set tuner=none --set train.epochs=3"
+    run(f"{train} --out a --set train.batch={HUGE}", **CAPPED)
+    run(f"{train} --out b --set train.batch={len(bits)}")
+    assert json.loads(Path("a/summary.json").read_text())["timing"]["updates"] == 3
+    assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()

@@ -45,6 +45,13 @@ def test_each_sequence_has_its_name_and_its_own_numbers(family):
     assert lines[-1]["name"] == "'=other"
 
 
+def test_a_name_whose_range_the_letters_do_not_fill_gets_a_warning(family):
+    for sequence, warns in [(">a/101-109\ncvAK-sXEL", False), (">a/101-109\nAK-XEL", True), (">a\nAK-XEL", False)]:
+        for command in ("mutations", "couplings"):
+            said = run(f"{command} a --data {write('one.a2m', sequence)} --out t.csv --force").stderr
+            assert ("another number of residues" in said) == warns
+
+
 def test_two_valued_columns_have_a_signed_coupling():
     """With small weights, it is the mixed second difference of log p."""
     tensors = random_tensors(4, 3, 0.2)

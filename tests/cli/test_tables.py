@@ -39,7 +39,7 @@ def test_each_column_gets_its_type_with_a_note_and_the_config_repeats_the_run(pe
         assert words in said
     assert 'may be categories, in "visits", "grade"' in said and "5 rows have missing values" in said
     run("train a/config.info --out b")
-    assert model_bytes("a") == model_bytes("b") and read_model("a/model.safetensors")[1]["version"] == "2"
+    assert model_bytes("a") == model_bytes("b") and read_model("a/model.safetensors")[1]["version"] == "3"
     assert "kind: a" in Path("a/pictures/filters.svg").read_text()
 
 

@@ -27,6 +27,8 @@ RUNS: list[Tree] = [
     {"seed": 3, "model": SMALL, "train": TRAIN | WATCHED, "evaluate": {"reconstruction": {"steps": 2}}},
     {"preprocess": {"standardize": {}, "zca": {}}, "model": SMALL | {"visible": {"type": "gaussian", "sigma": 0.5}}},
     {"preprocess": {"rescale": {}}, "layers": {"a": {"model": SMALL}, "b": {"model": SMALL | {"labels": "true"}}}},
+    {"model": SMALL | {"visible": "auto", "columns": {"ordinal": "1 2"}, "factors": 1}, "train": TRAIN},
+    {"model": SMALL | {"given": "1"}, "train": TRAIN},
     {"model": "ica"},
     {"model": {"type": "mog", "components": 2}},
 ]
@@ -171,6 +173,7 @@ def main(program: str) -> None:
             TABLE,
             b'# note\n"id";"a ""b""";c\r\n1;1,5;?\r\n2;-2e3;yes\r\n',
             b'400,402,y\n0.5,0.1,"1.10"\n,,\n0.4,0.2,caf\xe9\n',
+            b'day,cost,share,code\n31.12.2024,"$1,200.50",8%,007\n1.1.2025,-$3,9.5%,012\n2.1.2025 ,$4,1%,013\n',
             b",a,b\n0,true,1.5\n1,false,nan\n",
             b"@relation r\n@attribute a real\n@data\n1 2 3\n4\t5 6\n",
             "a\tb\n1\t2\n".encode("utf-16"),
@@ -192,6 +195,10 @@ def main(program: str) -> None:
             b" 2 5 I\nname a    ACG\nb         A.G\n\nTT\nT-\n",
             b"2 4\na\nAC\nGT\nb ACGT\n",
             b"MKV-L\nMKVAL\n",
+        ],
+        "vcf": [
+            b"##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\n"
+            b"1\t10\trs1\tA\tG\t.\t.\t.\tGT:DP\t0|1:3\t1|1:4\n1\t20\t.\tC\tT,G\t.\t.\t.\tGT\t2|0\t./.\n"
         ],
         "image": images(),
     }

@@ -122,6 +122,10 @@ void use_alignment(Session& session, const std::string& file) {
               {{"type", "alignment"}, {"format", "stockholm"}, {"alphabet", "rna"}}});
 }
 
+void use_vcf(Session& session, const std::string& file) {
+    use_data(session, file, {{{"type", "vcf"}, {"missing", "keep"}}, {{"type", "vcf"}, {"rows", "haplotypes"}}});
+}
+
 void use_image(Session& session, const std::string& file) {
     use_data(session, file, {{{"type", "patches"}, {"size", "2"}, {"rows", "3"}}});
 }
@@ -176,6 +180,7 @@ constexpr std::array all_targets{
     Target{"idx", "input.idx", use_idx},
     Target{"mat", "input.mat", use_mat},
     Target{"hdf5", "input.h5", use_hdf5},
+    Target{"vcf", "input.vcf", use_vcf},
     Target{"alignment", "input.fasta", use_alignment},
     Target{"image", "input.png", use_image, with_png_checksums},
     Target{"gzip", "input.gz", use_any, gzipped},

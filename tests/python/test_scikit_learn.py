@@ -58,7 +58,8 @@ def test_bernoulli_rbm_is_as_good_as_theirs_by_the_exact_likelihood():
         hidden = (np.arange(2**12)[:, None] >> np.arange(12)) & 1
         weights = np.logaddexp(0, hidden @ rbm.components_ + rbm.intercept_visible_).sum(1)
         log_z = np.logaddexp.reduce(weights + hidden @ rbm.intercept_hidden_)
-        scores.append(-rbm._free_energy(rows).mean() - log_z)
+        inputs = rows @ rbm.components_.T + rbm.intercept_hidden_
+        scores.append((rows @ rbm.intercept_visible_ + np.logaddexp(0, inputs).sum(1)).mean() - log_z)
         if kind is BernoulliRBM:
             assert rbm.to_rbm().score(rows) == pytest.approx(scores[0], abs=1e-3)
     assert scores[0] > scores[1] - 0.3
@@ -68,8 +69,7 @@ def test_bernoulli_rbm_goes_on_from_attributes_that_the_user_has_set():
     """With saturated units nothing is random, so the update is scikit-learn's to the digit."""
     models = []
     for kind in (BernoulliRBM, sklearn.neural_network.BernoulliRBM):
-        rbm = kind(2, batch_size=2)
-        rbm.n_features_in_, rbm._n_features_out = 3, 2
+        rbm = kind(2, batch_size=2).partial_fit([[0, 1, 1], [1, 0, 1]])
         rbm.components_ = np.array([[80.0, 0, 0], [0, 80, 0]])
         rbm.intercept_visible_, rbm.intercept_hidden_ = np.full(3, -40.0), np.full(2, -40.0)
         rbm.h_samples_ = np.array([[1.0, 0], [1, 1]])

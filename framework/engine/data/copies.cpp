@@ -138,7 +138,7 @@ std::vector<int> originals_of(const Table& data) {
     }
     const std::vector<std::vector<std::uint64_t>> common = common_cells(data.rows, firsts);
     // A row that is far commoner than the rest, such as one of zeros, is a mode, which every split must show.
-    const double most_copies = 10.0 * count / static_cast<double>(firsts.size());
+    const double most_copies = std::max(10.0 * count / static_cast<double>(firsts.size()), count / 100.0);
     std::vector<bool> is_copied(count);
     std::vector<float> cells(data.rows.width());
     for (int row = 0; row < count; ++row) {

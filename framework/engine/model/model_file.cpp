@@ -219,9 +219,11 @@ Archive read_model_file(const std::filesystem::path& file_or_folder) {
         throw InputError(path.string(), ": this safetensors file is no Harmonium model, since its metadata lacks "
                                         "format = harmonium; docs/model-format.md lists the entries");
     }
-    if (const std::string version = archive.note("version"); version != "1" && version != "2") {
+    if (const std::string version = archive.note("version");
+        version.size() != 1 || version < "1" || version > text(newest_format)) {
         throw InputError(path.string(), ": it has the format version ", in_quotes(version),
-                         ", and this Harmonium reads versions 1 and 2; open it with a newer Harmonium");
+                         ", and this Harmonium reads versions 1 to ", newest_format,
+                         "; open it with a newer Harmonium");
     }
     for (auto& [name, tensor] : archive.tensors) {
         if (archive.note("version") == "1") {
@@ -252,7 +254,7 @@ Archive to_archive(Stack& model, std::size_t stages) {
         if (coding->plugin_name() != std::string_view(defaults::coder)) {
             archive.metadata["coding.type"] = coding->plugin_name();
         }
-        archive.metadata["version"] = "2";
+        raise_format(archive, 3);
     }
     if (!model.input_means.empty()) {
         state.field(means_entry, model.input_means);

@@ -121,6 +121,10 @@ Node noted_node(const Archive& archive, const std::string& key) {
     return node;
 }
 
+void raise_format(Archive& archive, int version) {
+    archive.metadata["version"] = std::max(archive.note("version"), text(version));
+}
+
 void write_stage(Archive& archive, const Stage& stage, int index) {
     const std::string key = key_of(stage, index);
     State::saving(archive.tensors).field(key, *stage.model);
@@ -135,7 +139,7 @@ void write_stage(Archive& archive, const Stage& stage, int index) {
             note_choice(archive, text(key, ".", part), stage.choice.part(part));
         }
         if (factors_of(*stage.rbm()) != nullptr) {
-            archive.metadata["version"] = "2";
+            raise_format(archive, 3);
         }
     } else {
         note_choice(archive, key + ".model", stage.choice);
@@ -143,7 +147,7 @@ void write_stage(Archive& archive, const Stage& stage, int index) {
         if (!stage.given.empty()) {
             archive.metadata[key + ".given"] = json_text(Json(stage.given), -1);
         }
-        archive.metadata["version"] = "2";
+        raise_format(archive, stage.given.empty() ? 2 : 3);
     }
     if (!stage.name.empty()) {
         archive.metadata[key + ".name"] = stage.name;

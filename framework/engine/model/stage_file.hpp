@@ -5,8 +5,13 @@
 #include "engine/model/stack.hpp"
 
 /// How a model file holds its stages. RBMs and baselines have the entries of format version 1, and any other model
-/// makes it version 2.
+/// makes it version 2. Factors and covariates make it version 3, and so does a coding of the columns.
 namespace harmonium {
+
+constexpr int newest_format = 3;
+
+/// A file has the lowest version whose readers know all that it holds.
+void raise_format(Archive& archive, int version);
 
 void write_stage(Archive& archive, const Stage& stage, int index);
 /// Builds and restores every stage. The coding is the first one's, or null.
