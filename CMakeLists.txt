@@ -41,7 +41,7 @@ if(HARMONIUM_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-install(DIRECTORY docs examples DESTINATION share/harmonium PATTERN build EXCLUDE)
+install(DIRECTORY docs examples plugins DESTINATION share/harmonium PATTERN build EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION share/harmonium)
 
 if(PROJECT_IS_TOP_LEVEL)
