@@ -1,17 +1,18 @@
 """The manual is true: the tutorial runs as it is written, and the reference is what the plugins declare."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from program import BUILD, PROGRAM, ROOT, shell
 
 REFERENCE = ROOT / "docs/reference.md"
-BLOCK = re.compile(r"(.*?)^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-FILE_ORDER = re.compile(r"(Write|Add\sto|Edit)\s`([^`]+)`:\s*\Z")
+GUIDES = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/draw_pictures.py")))
 
 
 def without_figures(line):
@@ -19,21 +20,14 @@ def without_figures(line):
     return " ".join(re.sub(r"[-+]?\d+\.\d+", "#", line).split())
 
 
-def edited(source, diff):
-    for hunk in re.split(r"^@@.*\n", diff, flags=re.MULTILINE):
-        lines = hunk.splitlines(keepends=True)
-        before, after = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
-        assert source.count(before) == 1, f"the tutorial edits lines that the file does not have once:\n{before}"
-        source = source.replace(before, after)
-    return source
+def has_drawn(page):
+    return all(Path(made).exists() for made in GUIDES.PICTURES.get(page, {}).values())
 
 
 def test_the_tutorial_runs_and_prints_what_it_shows(moved_install):
     """A block is commands, the output of the last ones, or what the sentence before it says to do to a file."""
-    page = (ROOT / "docs/tutorial.md").read_text()
-    after_install = page[page.index("\n## ", page.index("## Install")) :]
     output = ""
-    for prose, language, block in BLOCK.findall(after_install):
+    for prose, language, block in GUIDES.blocks("tutorial"):
         if language == "sh":
             commands = block.splitlines()
             output = "".join(shell(line, moved_install, 1 if "# this fails" in line else 0) for line in commands)
@@ -42,22 +36,22 @@ def test_the_tutorial_runs_and_prints_what_it_shows(moved_install):
             for line in filter(None, block.splitlines()):
                 assert without_figures(line) in printed, output
         else:
-            verb, name = FILE_ORDER.search(prose).groups()
-            old = "" if verb == "Write" else Path(name).read_text()
-            Path(name).write_text(edited(old, block) if verb == "Edit" else old + block)
+            GUIDES.change_file(prose, block)
     assert "heated" in Path("comparison/results.csv").read_text()
+    assert has_drawn("tutorial")
 
 
 # These open with what needs a GPU, the standard data sets or the benchmark's peers, or have tests of their own.
-OTHER_PAGES = {"gpu", "performance", "results", "reference", "tutorial"}
+OTHER_PAGES = {"gpu", "performance", "results", "reference", "rbm", "tutorial"}
 PAGES = sorted(page for page in ROOT.glob("docs/*.md") if page.stem not in OTHER_PAGES)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_opens_with_an_example_that_runs(page):
-    prose, language, block = BLOCK.search(page.read_text()).groups()
+    prose, language, block = GUIDES.blocks(page.stem)[0]
     assert language == "sh" and "\n## " not in prose
     assert shell("set -e\n" + block, BUILD)
+    assert has_drawn(page.stem)
 
 
 def test_links_and_citations_lead_somewhere():
@@ -67,7 +61,8 @@ def test_links_and_citations_lead_somewhere():
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                headings = re.findall(r"^#+ (?:<a .*</a>)?(.*)", target.read_text(), re.MULTILINE)
+                headings += re.findall(r'<a id="(.*?)">', target.read_text())
                 slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
                 assert anchor in slugs, f"{page.name}: {file}#{anchor}"
             if file == "bibliography.md":
@@ -97,9 +92,12 @@ def test_a_build_may_lack_the_optional_plugins_and_no_others():
     assert "### cast" not in regenerated(program)
 
 
-def test_the_guide_to_plugins_names_files_that_exist():
-    page = (ROOT / "docs/plugins.md").read_text()
-    headers = [f"sdk/include/harmonium/{name}" for name in re.findall(r"`([\w/]+\.hpp)`", page)]
-    folders = re.findall(r"`((?:examples|plugins)/[\w/]*)`", page)
-    assert headers and folders
-    assert [name for name in headers + folders if not (ROOT / name).exists()] == []
+def test_the_headers_examples_and_plugins_that_the_manual_names_are_installed(moved_install):
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    headers = re.findall(r"`([\w/]+\.hpp)`", (ROOT / "docs/plugins.md").read_text())
+    sources = re.findall(r"[` ]((?:examples|plugins)/[a-z0-9_/.-]*)[` ]", manual)
+    pictures = re.findall(r"\((pictures/.*?)\)", manual)
+    assert headers and sources and pictures
+    paths = [f"include/harmonium/{name}" for name in headers]
+    paths += [f"share/harmonium/{name}" for name in sources + [f"docs/{name}" for name in pictures]]
+    assert [path for path in paths if not (moved_install / path).exists()] == []

@@ -19,7 +19,8 @@ def test_docstrings():
     assert sum(result.attempted for result in results) > 20 and not any(result.failed for result in results)
 
 
-def test_the_manual():
-    blocks = re.findall(r"^```python\n(.*?)^```$", (ROOT / "docs/python.md").read_text(), re.DOTALL | re.MULTILINE)
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/rbm.md"])
+def test_the_manual(page):
+    blocks = re.findall(r"^```python\n(.*?)^```$", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
     assert blocks
     exec("\n".join(blocks), {"__name__": "manual"})
