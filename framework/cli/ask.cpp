@@ -88,7 +88,7 @@ int complete(const Invocation& invocation) {
         invocation, Purpose::inquiry, as != "probabilities",
         [&](OpenModel& opened, const Inquiry& inquiry, const LineSink& write) {
             if (const Node missing = opened.config.at("data.missing"); !missing.empty() && missing.value != "keep") {
-                throw missing.error("complete fills the gaps itself; remove this setting");
+                throw missing.error("complete fills the missing values itself; remove this setting");
             }
             if (as == "probabilities") {
                 list_probabilities(inquiry, write);
@@ -120,7 +120,7 @@ constexpr Flag csv_flag{"out", "FILE", "a .csv file", true};
 Command score_command() {
     return {"score",
             "MODEL",
-            "Write each row's free energy and log-probability; with gaps, those of its other cells",
+            "Write each row's free energy and log-probability; with missing values, those of its other cells",
             1,
             1,
             {data_flag,
@@ -132,11 +132,11 @@ Command score_command() {
 Command complete_command() {
     return {"complete",
             "MODEL",
-            "Write the rows with their gaps filled",
+            "Write the rows with their missing values imputed",
             1,
             1,
             {data_flag,
-             {"as", "WHAT", "best (default): each gap's likeliest value; mean; samples; or probabilities"},
+             {"as", "WHAT", "best (default): each cell's likeliest value; mean; samples; or probabilities"},
              {"count", "N", "how many samples of each row (default 1)"},
              {"out", "FILE", "a .csv, .tsv or .txt file, in the input's dialect; or .fasta for an alignment", true}},
             complete};

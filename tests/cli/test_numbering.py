@@ -52,6 +52,20 @@ def test_a_name_whose_range_the_letters_do_not_fill_gets_a_warning(family):
             assert ("another number of residues" in said) == warns
 
 
+def test_pairs_that_never_break_their_rule_come_first():
+    random = np.random.default_rng(0)
+    letters = random.choice(list("AVLKDEG"), (1000, 20))
+    for site in (1, 3, 5):
+        letters[:, [site, 19 - site]] = np.array([["K", "E"], ["E", "K"]])[random.integers(0, 2, 1000)]
+    write("x.fasta", "".join(f">s{number}\n{''.join(row)}\n" for number, row in enumerate(letters)))
+    run("train --data x.fasta --out a --set model.hidden.units=6 --set train.epochs=100")
+    assert {(pair["i"], pair["j"]) for pair in table("couplings a --data x.fasta")[:3]} == {
+        ("2", "19"),
+        ("4", "17"),
+        ("6", "15"),
+    }
+
+
 def test_two_valued_columns_have_a_signed_coupling():
     """With small weights, it is the mixed second difference of log p."""
     tensors = random_tensors(4, 3, 0.2)

@@ -124,7 +124,7 @@ Filling enumerated_filling(const Model& model, const Split& split, int row,
         }
     }
     if (count == 0 || count > most_completions) {
-        throw InputError(split.origin, ": row ", row + 1, " has ", filling.cells.size(), " gaps, which ",
+        throw InputError(split.origin, ": row ", row + 1, " has ", filling.cells.size(), " missing values, which ",
                          model.plugin_name(), " cannot sum out, since ",
                          count == 0 ? "its values are real" : "they have over a million completions",
                          "; use an rbm, which can");
@@ -256,7 +256,7 @@ void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, i
     for (int position = 0; split.rows.has_gaps() && position < rows.count(); ++position) {
         if (const int row = rows.order()[position]; split.rows.select(std::array{row}).has_gaps()) {
             visit(position, enumerated_filling(*stage.model, split, row, values, draws, random));
-            session.progress("summing out gaps", position + 1, rows.count());
+            session.progress("summing out missing values", position + 1, rows.count());
         }
     }
 }

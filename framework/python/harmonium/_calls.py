@@ -67,7 +67,7 @@ _CURES = {
     "data.skip": "rename a column with X.rename(columns=...)",
     "--force": "pass resume=True or force=True",
     "train.optimizer.rate": "an estimator's train.optimizer.rate is learning_rate",
-    "missing to drop": 'drop the rows with gaps, or pass objective="likelihood"',
+    "missing to drop": 'drop the rows with missing values, or pass objective="likelihood"',
     "needs the probability of a row": LEARN_ROWS,
     r"row \d": "rows count from 1 here, so row n is X.iloc[n - 1]",
 }

@@ -203,7 +203,7 @@ class RBMClassifier(ClassifierMixin, Estimator):
         has_gaps = np.asarray(pd.isna(values)).any()
         if has_gaps and not config.has("train.estimator"):
             warn(
-                "the rows have gaps, so the classifier trains on the likelihood, which takes more epochs to tell "
+                "values are missing, so the classifier trains on the likelihood, which takes more epochs to tell "
                 'classes apart, and its verdict is on log p(x); check its score, and pass objective="likelihood"'
             )
         offer(config, {"model.labels": True, "train.estimator": None if has_gaps else "discriminative"})

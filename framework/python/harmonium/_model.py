@@ -143,7 +143,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return np.asarray(super().get_feature_names_out(input_features))
 
     def score_samples(self, X: Rows) -> NDArray[np.float64]:
-        """log p of each row; with gaps, that of its other cells. The first call finds log Z, which may take a while."""
+        """log p of each row; of its other cells, if some are missing. The first call may take a while for log Z."""
         scores, self._known["log_z"] = ask(
             core.score, self._host(), self._archive, self._table(X), self._known.get("log_z"), verbose=self.verbose
         )
@@ -194,7 +194,7 @@ class Model(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         count: int = 1,
         random_state: RandomState = None,
     ) -> Rows:
-        """A copy of the rows with their gaps filled. With how="samples", each row comes `count` times."""
+        """A copy of the rows with missing values imputed. With how="samples", each row comes `count` times."""
         if how not in core.Completion.__members__:
             raise ValueError(f"how is {how!r}; choose from {', '.join(core.Completion.__members__)}")
         if count < 1 or (count > 1 and how != "samples"):

@@ -25,8 +25,8 @@ void require_completable(const Inquiry& inquiry) {
             " was the label in training, so it is neither used nor filled; to model it, train with data.label none"));
     }
     if (!inquiry.rows.part().split.rows.has_gaps() && std::ranges::count(inquiry.rows.input().labels, "") == 0) {
-        inquiry.session.warn(
-            text(inquiry.rows.input().origin, ": it has no gap to fill; a gap is an empty cell, NA, NaN or ?"));
+        inquiry.session.warn(text(inquiry.rows.input().origin,
+                                  ": it has no missing value to fill; that is an empty cell, NA, NaN or ?"));
     }
 }
 
@@ -395,8 +395,9 @@ void list_probabilities(const Inquiry& inquiry, const LineSink& write) {
     });
     if (reals > 0) {
         inquiry.session.notice(
-            text(reals, " gaps are in real columns, or in differences without a base, which have no states to list; "
-                        "--as samples shows their spread, and model.visible categorical gives codes states"));
+            text(reals,
+                 " missing values are in real columns, or in differences without a base, which have no states to list; "
+                 "--as samples shows their spread, and model.visible categorical gives codes states"));
     }
     inquiry.warn_of_approximations();
 }

@@ -52,18 +52,18 @@ class TrialRun final : public Run {
     }
 };
 
-Task task_of(const Setup& setup) {
+Problem task_of(const Setup& setup) {
     const Split& split = setup.parts.front().split;
     const Stage& stage = setup.model.stages.front();
     const Conditional* conditional = conditional_of(*stage.model);
     const Layer& visible = (conditional != nullptr ? conditional->modelled() : *machine_of(*stage.model)).visible();
     const auto covariates = static_cast<int>(stage.given.size());
-    Task task{.rows = split.rows.count(),
-              .weight = split.weights.empty() ? split.rows.count()
-                                              : std::accumulate(split.weights.begin(), split.weights.end(), 0.0),
-              .units = visible.size(),
-              .columns = stage.width - covariates,
-              .covariates = covariates};
+    Problem task{.rows = split.rows.count(),
+                 .weight = split.weights.empty() ? split.rows.count()
+                                                 : std::accumulate(split.weights.begin(), split.weights.end(), 0.0),
+                 .units = visible.size(),
+                 .columns = stage.width - covariates,
+                 .covariates = covariates};
     for (const Group& group : visible.groups()) {
         task.reals += group.unit->support().all_reals() ? group.size : 0;
         task.ordinals += takes_bins(*group.unit) ? group.columns() : 0;
@@ -104,7 +104,7 @@ class Search final : public Trials {
         }
     }
 
-    const Task& task() const override { return task_; }
+    const Problem& task() const override { return task_; }
 
     std::optional<std::string> given(std::string_view key) const override {
         const Node node = given_.at(key);
@@ -262,7 +262,7 @@ class Search final : public Trials {
     Session& session_;
     const Node given_;
     Setup& setup_;
-    Task task_;
+    Problem task_;
     bool stops_early_;
     double seconds_ = HUGE_VAL;
     Stopwatch watch_{setup_.plan.layers.front().train.options};

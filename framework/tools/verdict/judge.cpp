@@ -199,7 +199,7 @@ class Judge {
 
     void note_gaps() {
         const bool has_settled = held_out_.loader(session_.backend()).unsettled_rows == 0;
-        verdict_.method += has_settled ? "" : ", but some rows' gaps are summed out approximately";
+        verdict_.method += has_settled ? "" : ", but some rows' missing values are summed out approximately";
     }
 
     /// `below` and `above` reach from the value to the bracket's ends, and a gain under `least` is none.

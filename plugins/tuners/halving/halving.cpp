@@ -11,7 +11,7 @@ namespace {
 /// In multiply-adds: about two seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
 /// It grows with the size, then with its root, and then slowly; but the largest tables need some passes over their
 /// rows, and get up to about eight minutes.
-double budget_for(const Task& task) {
+double budget_for(const Problem& task) {
     const double size =
         std::clamp(task.rows * (std::sqrt(1.0 * task.units * task.columns) + task.covariates), 5e3, 5e7) / 2e6;
     return 1.9e13 * std::min({4 * size, std::sqrt(size), std::max(std::pow(size, 0.2), size / 4)});
@@ -195,7 +195,7 @@ class Search {
     double spent() const { return std::max(spent_, trials_.time_spent() * budget_); }
 
     Trials& trials_;
-    const Task& task_;
+    const Problem& task_;
     double budget_;
     double spent_ = 0;
     std::vector<Entry> entries_;

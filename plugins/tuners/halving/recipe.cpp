@@ -14,7 +14,7 @@ constexpr int most_hidden = 1024;
 constexpr int most_conditional = 12;
 constexpr double usual_l1b = 100;
 
-int numeric_columns(const Task& task) { return task.covariates > 0 ? 0 : task.reals + task.ordinals; }
+int numeric_columns(const Problem& task) { return task.covariates > 0 ? 0 : task.reals + task.ordinals; }
 
 /// Two digits are enough, and read well in a config.
 std::string rounded(double value) {
@@ -24,7 +24,7 @@ std::string rounded(double value) {
 
 } // namespace
 
-std::vector<Recipe> first_recipes(const Task& task) {
+std::vector<Recipe> first_recipes(const Problem& task) {
     constexpr int enumerable = 16;
     const int many = std::clamp(4 * task.columns, enumerable, 128);
     // Real values make a step steeper.
@@ -57,7 +57,7 @@ std::vector<Recipe> first_recipes(const Task& task) {
 }
 
 // Real columns that are correlated linearly need no bits.
-std::vector<Recipe> closed_recipes(const Task& task) {
+std::vector<Recipe> closed_recipes(const Problem& task) {
     constexpr int widest = 200;
     if (task.reals < 2 || task.reals > widest || task.covariates > 0) {
         return {};
@@ -65,7 +65,7 @@ std::vector<Recipe> closed_recipes(const Task& task) {
     return {{.factors = std::max(task.reals / 4, 1)}, {.factors = std::min(task.reals - 1, 32)}};
 }
 
-Recipe moved(Recipe recipe, Move move, const Task& task) {
+Recipe moved(Recipe recipe, Move move, const Problem& task) {
     const int most_factors = std::clamp(numeric_columns(task) - 1, 0, 32);
     switch (move) {
     case Move::larger:
@@ -111,7 +111,7 @@ Recipe moved(Recipe recipe, Move move, const Task& task) {
 }
 
 Settings settings_of(const Recipe& recipe, const Trials& trials) {
-    const Task& task = trials.task();
+    const Problem& task = trials.task();
     Settings settings{{"model.hidden.units", text(recipe.hidden)}};
     // Whoever sets the number of hidden units means all of them.
     if (recipe.factors > 0 && !trials.given("model.hidden.units")) {
@@ -155,7 +155,7 @@ double cost_of_epoch(const Settings& settings, const Trials& trials) {
         return trials.given(key).value_or(settings.contains(key) ? settings.at(key) : usual);
     };
     const auto number = [&](const char* key, const char* usual) { return parse_number(word(key, usual)).value_or(0); };
-    const Task& task = trials.task();
+    const Problem& task = trials.task();
     const double batch = std::clamp<double>(number("train.batch", "100"), 1, task.rows);
     const double factors = number("model.factors", "0");
     const double chains = std::max(number("train.sampler.chains", "0"), batch) * number("train.sampler.steps", "1");

@@ -22,10 +22,10 @@ struct Recipe {
 };
 
 /// The recipes that a search begins with.
-std::vector<Recipe> first_recipes(const Task& task);
+std::vector<Recipe> first_recipes(const Problem& task);
 
 /// Recipes that are fitted without any epoch.
-std::vector<Recipe> closed_recipes(const Task& task);
+std::vector<Recipe> closed_recipes(const Problem& task);
 
 /// A change of one setting. Each is followed by its opposite.
 enum class Move : std::uint8_t {
@@ -43,7 +43,7 @@ enum class Move : std::uint8_t {
     fewer_factors
 };
 
-Recipe moved(Recipe recipe, Move move, const Task& task);
+Recipe moved(Recipe recipe, Move move, const Problem& task);
 
 /// As far as the user has left them open.
 Settings settings_of(const Recipe& recipe, const Trials& trials);

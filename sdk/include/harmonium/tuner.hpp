@@ -7,7 +7,7 @@
 namespace harmonium {
 
 /// What a tuner may know of the training rows.
-struct Task {
+struct Problem {
     int rows = 0;
     /// The sum of their weights, or else their number.
     double weight = 0;
@@ -39,7 +39,7 @@ class Trials {
   public:
     virtual ~Trials() = default;
 
-    virtual const Task& task() const = 0;
+    virtual const Problem& task() const = 0;
     /// The value that the user has given a key, if any. No trial changes it.
     virtual std::optional<std::string> given(std::string_view key) const = 0;
     /// A recipe less the keys that the user has settled, and less the options of a plugin that the user has replaced.

@@ -18,7 +18,7 @@ void require_abilities(const Plugin& plugin, Abilities needed) {
     require(&Abilities::groups, "groups", "layers with several kinds of units");
     require(&Abilities::wiring, "wiring", "tied weights");
     require(&Abilities::weights, "weights", "row weights");
-    require(&Abilities::masks, "masks", "clamped units, or the gaps that data.missing keep leaves");
+    require(&Abilities::masks, "masks", "clamped units, or the missing values that data.missing keep leaves");
 }
 
 Plugin* detail::named(Plugin* plugin, const char* name) {

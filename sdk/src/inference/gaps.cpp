@@ -71,7 +71,7 @@ void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
         }
         rows.unsettled_rows += is_settled ? 0 : 1;
         if (rows.gap_effort.host != nullptr) {
-            rows.gap_effort.host->progress("summing out gaps", position + 1, rows.count());
+            rows.gap_effort.host->progress("summing out missing values", position + 1, rows.count());
         }
     });
 }

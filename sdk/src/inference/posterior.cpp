@@ -340,7 +340,7 @@ std::vector<double> RowPosterior::probabilities(int index, const std::vector<flo
 
 std::vector<float> RowPosterior::draw(int count, Random& random) const {
     if (!std::isfinite(log_z_)) {
-        throw RunError("the weights of a row's gaps have no finite sum, so this model is no distribution");
+        throw RunError("the weights of a row's completions have no finite sum, so this model is no distribution");
     }
     const std::vector<int> picks = resample(log_probabilities_, count, random, Resampling::independent);
     Batch drawn(machine_, count);

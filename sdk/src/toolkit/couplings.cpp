@@ -15,8 +15,29 @@ struct Averages {
     std::vector<double> visible;
 };
 
+/// For each bounded hidden unit, how far a change of one cell can move its input; 0 for the others.
+std::vector<float> reaches_of(const Rbm& rbm) {
+    const std::vector<float> values = rbm.parameters.weights.to_host();
+    const ConstMatrix weights = view_of(values, rbm.visible().size(), rbm.hidden().size());
+    std::vector<float> reaches(weights.cols);
+    for (const Group& group : rbm.hidden().groups()) {
+        for (int unit = 0; group.unit->support().bounded() && unit < weights.rows; ++unit) {
+            for (int j = group.first; j < group.first + group.size; ++j) {
+                reaches[j] = std::max(reaches[j], 2 * std::abs(weights(unit, j)));
+            }
+        }
+    }
+    return reaches;
+}
+
 Averages averages_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
     Averages sums{std::vector<double>(rbm.hidden().size()), std::vector<double>(rbm.visible().size())};
+    const std::vector<float> reaches = reaches_of(rbm);
+    Array<float> moved(rbm.backend(), rbm.parameters.hidden.rows(), rbm.hidden().size());
+    Array<float> reach(rbm.backend());
+    reach.assign(reaches);
+    // The mean activity with the inputs raised by their reach, and with them lowered.
+    std::array<std::vector<double>, 2> ends{sums.variances, sums.variances};
     double total = 0;
     rows.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {
         draw_gaps(rbm, batch, batch.masked() ? rows.gap_effort.steps : 0, random);
@@ -32,7 +53,21 @@ Averages averages_of(const Rbm& rbm, BatchLoader& rows, Random& random) {
         };
         add(sums.variances, batch.means);
         add(sums.visible, batch.visible);
+        for (const int end : {0, 1}) {
+            const Matrix biases = moved.view().row(0);
+            copy(rbm.backend(), moved, rbm.parameters.hidden);
+            combine(rbm.backend(), biases, 1, biases, end == 0 ? 1 : -1, reach);
+            rbm.hidden().cumulant(1, moved, batch.inputs, batch.means);
+            add(ends[end], batch.means);
+        }
     });
+    // A rule that no row breaks saturates its unit, which then has no variance left, though a changed cell would switch
+    // it. The variance is the slope of the activity, so the mean slope over that reach shows such a unit.
+    constexpr float least_reach = 1;
+    for (std::size_t j = 0; j < reaches.size(); ++j) {
+        const double slope = reaches[j] > least_reach ? (ends[0][j] - ends[1][j]) / (2 * reaches[j]) : 0;
+        sums.variances[j] = std::max(sums.variances[j], slope);
+    }
     return sums;
 }
 

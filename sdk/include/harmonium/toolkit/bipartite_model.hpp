@@ -15,7 +15,7 @@ class BipartiteModel : public Model, public Bipartite {
   public:
     /// A derived class may declare it among its own.
     static constexpr Option gap_sweeps_option =
-        Option::integer("gap_sweeps", 8, "the sweeps that draw the gaps of a minibatch, given its other cells")
+        Option::integer("gap_sweeps", 8, "the sweeps that draw a minibatch's missing values, given its other cells")
             .at_least(1);
 
     explicit BipartiteModel(const Context& context);

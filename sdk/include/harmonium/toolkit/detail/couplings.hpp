@@ -21,9 +21,9 @@ struct Couplings {
 };
 
 /// The Frobenius norm of J_il(k, k') = Σ_j v_j W_ij(k) W_lj(k') in the zero-sum gauge, where v_j is the mean over
-/// the rows of hidden unit j's variance (Tubiana, Cocco, Monasson 2019). Where the columns' types differ, each state
-/// counts by its share of the rows, and a number in its standard deviations.
-/// The machine is not deep, and its hidden units are not one-hot.
+/// the rows of hidden unit j's variance (Tubiana, Cocco, Monasson 2019), or of its slope where it is saturated. Where
+/// the columns' types differ, each state counts by its share of the rows, and a number in its standard deviations. The
+/// machine is not deep, and its hidden units are not one-hot.
 Couplings couplings_of(const Rbm& rbm, BatchLoader& rows, Random& random);
 
 /// The same norm of couplings that are known, as a symmetric matrix over a layer of two-valued and one-hot units.
