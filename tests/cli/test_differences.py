@@ -135,3 +135,11 @@ def test_a_file_with_a_circle_of_bases_is_refused():
     coding["differences"].append({"column": 0, "base": 1, "lead": 0})
     write_archive("m.safetensors", tensors, notes | {"coding": json.dumps(coding)})
     refused("score m.safetensors --data x.csv --out s.csv", "coding")
+
+
+def test_a_model_whose_differences_are_all_there_is_to_learn_gets_no_warning():
+    random = np.random.default_rng(0)
+    starts = random.integers(0, 900, 300)
+    write_csv("x.csv", np.c_[starts, starts + random.integers(0, 10, 300)].tolist(), ["start", "end"])
+    done = run("train --data x.csv --out a --set tuner.effort=0.1")
+    assert "difference" in done.stderr and "No warning" in done.stdout

@@ -75,3 +75,15 @@ def test_plink_gives_counts_of_the_first_allele():
     assert result("data --data x.bed")["column_names"] == ["snp1_G", "snp2_1", "1:3_A"]
     write("x.bed", Path("x.bed").read_bytes()[:-1])
     refused("data --data x.bed", "8 bytes", "has 9")
+
+
+def test_answers_name_their_samples():
+    write("x.bed", bytes([0x6C, 0x1B, 0x01, 0xDC, 0x0F, 0xE7, 0x0F, 0x6B, 0x01]))
+    write("x.bim", "1 snp1 0 1 G A\n1 snp2 0 2 1 2\n1 snp3 0 3 A C\n")
+    write("x.fam", "".join(f"1 p{person} 0 0 1 -9\n" for person in range(6)))
+    run("train --data x.bed --out a --set train.epochs=2")
+    for command in ("score", "complete"):
+        run(f"{command} a --data x.bed --out {command}.csv")
+        names = [line.split(",")[-1] for line in Path(f"{command}.csv").read_text().split()]
+        assert names == ["name", *(f"p{person}" for person in range(6))]
+    refused("complete a --data x.bed --out x.fasta", "alignment")

@@ -148,3 +148,48 @@ def test_dates_without_any_words_are_exported_as_dates():
     lines = [[f"2024-03-{day + 10}", str(day * day % 7)] for day in range(12)]
     run(f"data --data {write_csv('x.csv', lines, ['day', 'n'])} --out y.csv")
     assert lines_of("y.csv") == [["day", "n"], *lines]
+
+
+def test_prices_with_three_decimals_are_no_thousands_and_a_later_one_may_have_groups():
+    run(f"train --data {beside('x', [f'${number / 1000 + 3:.3f}' for number in NUMBERS])} --out a {FLAGS}")
+    rows = [[cell, *pets(1)[0]] for cell in ("", "$3.50", "$1,200.00", "$1200.00")]
+    assert 3 < float(completed("a", write_csv("new.csv", rows, ["x", *NAMES]), "--as mean")[1][0][1:]) < 8
+    run("score a --data new.csv --out scores.csv")
+    _, _, usual, grouped, plain = lines_of("scores.csv")
+    assert grouped == plain and float(usual[1]) > float(plain[1])
+
+
+def test_years_of_two_digits_stay_together():
+    births = [datetime.date(1950, 1, 1) + datetime.timedelta(days=70 * day) for day in range(200)]
+    run(f"train --data {beside('x', [birth.strftime('%d/%m/%y') for birth in births])} --out a {FLAGS}")
+    rows = [[cell, *pets(1)[0]] for cell in ("", "01/05/60", "1960-05-01")]
+    assert 60 < int(completed("a", write_csv("new.csv", rows, ["x", *NAMES]), "--as mean")[1][0][-2:]) < 80
+    run("score a --data new.csv --out scores.csv")
+    assert lines_of("scores.csv")[2] == lines_of("scores.csv")[3]
+
+
+def test_a_fill_value_that_swamps_its_column_is_named():
+    cells = [f"{number:.1f}" for number in NUMBERS[:-3]] + ["1e20"] * 3
+    refused(f"train --data {beside('x', cells)} --out a {FLAGS}", '"x"', "1e+20", "data.missing_values")
+    run(f"train --data x.csv --out a {FLAGS} --set data.missing_values=1e20")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_samples_keep_the_sign_of_their_column(sign):
+    random = np.random.default_rng(0)
+    tiny = 10 ** -np.where(random.random(200) < 0.25, random.uniform(13, 30, 200), random.exponential(1, 200))
+    cells = tiny if sign > 0 else -abs(random.normal(2.3, 1, 200)).round(2) - 0.01
+    run(f"train --data {beside('x', [f'{cell:.4g}' for cell in cells])} --out a {FLAGS}")
+    run("sample a --count 2000 --steps 2 --out s.csv")
+    assert all(sign * float(line[0]) > 0 for line in lines_of("s.csv")[1:])
+
+
+def test_a_column_with_a_few_values_is_left_out_and_none_is_stored():
+    done = run(f"train --data {beside('x', ['18250.75', '977.5'] + [''] * 198)} --out a {FLAGS}")
+    assert "under 5 values" in done.stderr and b"18250" not in Path("a/model.safetensors").read_bytes()
+
+
+def test_a_first_row_with_a_word_for_its_numbers_is_no_header():
+    rows = [["dog", "brown", "unknown"], *(row[:3] for row in pets())]
+    refused(f"data --data {write_csv('x.csv', rows, NAMES[:3])}", '"kg"', "unknown")
+    assert facts("x.csv", "--set data.missing_values=unknown")["column_names"] == NAMES[:3]

@@ -13,6 +13,7 @@
 #include <harmonium/data/text_file.hpp>
 #include <harmonium/preprocessor.hpp>
 #include <map>
+#include <set>
 
 namespace harmonium {
 namespace {
@@ -21,7 +22,8 @@ constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::array iso_patterns{"%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"};
 
 /// After 1970, in no time zone.
-std::optional<std::int64_t> seconds_of(const std::string& cell, const std::string& pattern) {
+std::optional<std::int64_t> seconds_of(const std::string& cell, const std::string& pattern,
+                                       int first_year = Notation().first_year) {
     std::tm parts{};
     parts.tm_mday = 1;
     parts.tm_year = 70;
@@ -29,6 +31,9 @@ std::optional<std::int64_t> seconds_of(const std::string& cell, const std::strin
     const int day = parts.tm_mday;
     if (end == nullptr || *end != 0 || parts.tm_year < 1000 - 1900) {
         return std::nullopt;
+    }
+    if (boost::contains(pattern, "%y")) {
+        parts.tm_year = first_year - 1900 + (parts.tm_year + 10'000 - first_year % 100) % 100;
     }
     const std::int64_t seconds = timegm(&parts);
     return parts.tm_mday == day ? std::optional(seconds) : std::nullopt;
@@ -70,6 +75,24 @@ std::string zone_of(const std::string& cell) {
     return start == std::string::npos ? "" : cell.substr(start);
 }
 
+/// The middle of the longest stretch of two-digit years that no word has, unless the usual first year lies in it.
+int first_year_of(const std::vector<std::string>& words, const std::string& pattern) {
+    const int usual = Notation().first_year;
+    std::set<int> years;
+    for (const std::string& word : boost::contains(pattern, "%y") ? words : std::vector<std::string>()) {
+        years.insert(std::stoi(date_text(seconds_of(word, pattern).value_or(0), "%Y")));
+    }
+    int first = usual;
+    int widest = years.empty() ? 0 : *years.begin() + 100 - *years.rbegin();
+    for (auto year = years.begin(); year != years.end() && std::next(year) != years.end(); ++year) {
+        if (const int stretch = *std::next(year) - *year; stretch > widest) {
+            widest = stretch;
+            first = *year + (stretch + 1) / 2 - 100;
+        }
+    }
+    return first;
+}
+
 /// The calendar notations that read all words, the one that writes most of them as they are first.
 std::vector<Notation> calendars_for(const std::vector<std::string>& words) {
     std::multimap<std::ptrdiff_t, Notation, std::greater<>> found;
@@ -79,10 +102,11 @@ std::vector<Notation> calendars_for(const std::vector<std::string>& words) {
                 words, [&](const auto& word) { return seconds_of(word, pattern + notation.suffix).has_value(); })) {
             continue;
         }
+        notation.first_year = first_year_of(words, pattern + notation.suffix);
         std::vector<std::int64_t> times;
         std::ptrdiff_t kept = 0;
         for (const std::string& word : words) {
-            times.push_back(seconds_of(word, pattern + notation.suffix).value_or(0));
+            times.push_back(seconds_of(word, pattern + notation.suffix, notation.first_year).value_or(0));
             kept += date_text(times.back(), pattern) + notation.suffix == word ? 1 : 0;
         }
         for (const int unit : {60, 3600, 86'400}) {
@@ -145,6 +169,19 @@ struct Amount {
     }
 };
 
+std::optional<double> read_amount(const Notation& notation, const std::string& cell) {
+    // Our own files may have an apostrophe before a minus.
+    const Amount amount(std::string_view(cell).substr(cell.starts_with('\'') ? 1 : 0));
+    const auto agrees = [](const std::string& own, const std::string& usual) {
+        return own.empty() || trimmed(own) == trimmed(usual);
+    };
+    const std::optional<double> value = amount.value(notation);
+    return agrees(amount.prefix, notation.prefix) && agrees(amount.suffix, notation.suffix) && value &&
+                   std::isfinite(static_cast<float>(*value))
+               ? value
+               : std::nullopt;
+}
+
 bool is_unit_sign(std::string affix) {
     static const auto signs =
         words_of("% $ € £ ¥ ₹ ₩ ₽ ₺ ₪ R$ US$ A$ C$ kr kr. zł Kč USD EUR GBP CHF JPY CNY INR CAD AUD");
@@ -154,7 +191,8 @@ bool is_unit_sign(std::string affix) {
     return affix.empty() || std::ranges::count(signs, affix) > 0;
 }
 
-/// The notations of amounts that read all words. Three digits behind a mark are thousands, except in a percentage.
+/// The notations of amounts that read all words. Three digits behind a mark are thousands, except in a percentage
+/// and behind the point of dollars and pounds.
 std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
     Notation base;
     std::vector<Amount> amounts;
@@ -173,6 +211,9 @@ std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
         marks.insert(marks.end(), {{space, "."}, {space, ","}});
     }
     marks.insert(base.suffix.ends_with('%') ? marks.begin() : marks.end(), {{"", "."}, {"", ","}});
+    if (const std::string_view sign = trimmed(base.prefix); sign == "$" || sign == "US$" || sign == "£") {
+        marks.insert(marks.begin() + 1, {"", "."});
+    }
     std::vector<Notation> found;
     for (const auto& [group, mark] : marks) {
         Notation notation = base;
@@ -180,7 +221,7 @@ std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
         notation.mark = mark;
         const auto has_group = [&](const Amount& amount) { return amount.digits.find(group) != std::string::npos; };
         if (notation && std::ranges::any_of(amounts, has_group) &&
-            std::ranges::all_of(words, [&](const auto& word) { return read_notated(notation, word).has_value(); })) {
+            std::ranges::all_of(words, [&](const auto& word) { return read_amount(notation, word).has_value(); })) {
             notation.decimals = 9;
             for (const Amount& amount : amounts) {
                 const std::size_t at = std::min(amount.digits.find(mark), amount.digits.size() - 1);
@@ -243,22 +284,20 @@ void apply_notations(Table& data, const std::map<int, Notation>& notations) {
 
 std::optional<double> read_notated(const Notation& notation, const std::string& cell) {
     if (!notation.calendar.empty()) {
-        std::optional<std::int64_t> seconds = seconds_of(cell, notation.calendar + notation.suffix);
+        std::optional<std::int64_t> seconds =
+            seconds_of(cell, notation.calendar + notation.suffix, notation.first_year);
         for (const char* pattern : iso_patterns) {
             seconds = seconds ? seconds : seconds_of(cell, pattern);
         }
         return seconds ? std::optional(static_cast<double>(*seconds - notation.origin) / notation.unit) : std::nullopt;
     }
-    // Our own files may have an apostrophe before a minus.
-    const Amount amount(std::string_view(cell).substr(cell.starts_with('\'') ? 1 : 0));
-    const auto agrees = [](const std::string& own, const std::string& usual) {
-        return own.empty() || trimmed(own) == trimmed(usual);
-    };
-    const std::optional<double> value = amount.value(notation);
-    return agrees(amount.prefix, notation.prefix) && agrees(amount.suffix, notation.suffix) && value &&
-                   std::isfinite(static_cast<float>(*value))
-               ? value
-               : std::nullopt;
+    if (const std::optional<double> value = read_amount(notation, cell); value || !notation.group.empty()) {
+        return value;
+    }
+    // Training may have seen no amount that was large enough for groups.
+    Notation grouped = notation;
+    grouped.group = notation.mark == "." ? "," : ".";
+    return read_amount(grouped, cell);
 }
 
 std::string write_notated(const Notation& notation, float value) {
@@ -296,7 +335,8 @@ Json notations_json(const Schema& columns) {
                            {"group", own->group},
                            {"mark", own->mark},
                            {"decimals", own->decimals},
-                           {"negative", own->negative}});
+                           {"negative", own->negative},
+                           {"first_year", own->first_year}});
         }
     }
     return all;
@@ -308,11 +348,12 @@ std::vector<Notation> notations_from(const std::string& saved, int width) {
     try {
         for (const Json& entry : Json::parse(saved)) {
             const int col = entry.at("column");
-            const Notation own{entry.at("calendar"), entry.at("unit"),     entry.at("origin"),
-                               entry.at("prefix"),   entry.at("suffix"),   entry.at("group"),
-                               entry.at("mark"),     entry.at("decimals"), entry.at("negative")};
+            const Notation own{entry.at("calendar"), entry.at("unit"),      entry.at("origin"), entry.at("prefix"),
+                               entry.at("suffix"),   entry.at("group"),     entry.at("mark"),   entry.at("decimals"),
+                               entry.at("negative"), entry.at("first_year")};
             if (col < 0 || col >= width || own.unit < 1 || own.unit > 86'400 || own.decimals < 0 || own.decimals > 9 ||
-                own.mark.size() != 1 || std::abs(static_cast<double>(own.origin)) > 1e12) {
+                own.mark.size() != 1 || own.first_year < 1800 || own.first_year > 2100 ||
+                std::abs(static_cast<double>(own.origin)) > 1e12) {
                 throw corrupt();
             }
             notations.resize(width);

@@ -223,28 +223,39 @@ void handle_missing(Session& session, Table& data, const Choice& source) {
     }
 }
 
-std::vector<int> empty_columns(const Rows& rows) {
-    const Moments moments = rows.has_gaps() ? Moments(rows) : Moments();
-    std::vector<int> empty;
-    for (int col = 0; col < std::ssize(moments.mean); ++col) {
-        if (moments.minimum[col] > moments.maximum[col]) {
-            empty.push_back(col);
-        }
+/// Those with fewer values than `least`.
+std::vector<int> empty_columns(const Rows& rows, int least = 1) {
+    if (!rows.has_gaps()) {
+        return {};
     }
+    std::vector<int> counts(rows.width());
+    rows.for_each_block([&](int /*first*/, ConstMatrix block) {
+        for (int row = 0; row < block.rows; ++row) {
+            for (int col = 0; col < block.cols; ++col) {
+                counts[col] += std::isnan(block(row, col)) ? 0 : 1;
+            }
+        }
+    });
+    std::vector<int> empty = evenly_spaced(0, rows.width());
+    std::erase_if(empty, [&](int col) { return counts[col] >= least; });
     return empty;
 }
 
-/// But for those that the user has `kept`, and unless nothing would be left.
+/// But for those that the user has `kept`, and unless nothing would be left. Of a few values among many rows, a model
+/// could only keep copies, and a split might have none.
 void leave_out_empty_columns(Session& session, Table& data, std::string_view kept) {
-    std::vector<int> empty = empty_columns(data.rows);
+    const int least = data.rows.count() >= 5 * many_copies ? many_copies : 1;
+    std::vector<int> empty = empty_columns(data.rows, least);
     const std::vector<bool> is_kept = columns_in(data, kept);
     std::erase_if(empty, [&](int col) { return is_kept[col]; });
     if (empty.empty() || std::ssize(empty) == data.rows.width()) {
         return;
     }
     const bool is_one = empty.size() == 1;
-    data.decisions.push_back(text("left out: ", is_one ? "column " : "columns ", some_of(data.columns, empty),
-                                  is_one ? ", which has" : ", which have", " no value in any row"));
+    data.decisions.push_back(
+        text("left out: ", is_one ? "column " : "columns ", some_of(data.columns, empty),
+             is_one ? ", which has" : ", which have",
+             empty == empty_columns(data.rows) ? " no value in any row" : text(" under ", least, " values")));
     session.notice(text(data.origin, ": ", data.decisions.back()));
     leave_out_columns(data, empty);
 }

@@ -33,7 +33,7 @@ void write_columns(const std::filesystem::path& path, const Rows& rows, const Sc
 
 LineFormat::LineFormat(const std::filesystem::path& path, const Table& input, int copies)
     : input_(input), copies_(copies), is_fasta_(path.extension() == ".fasta") {
-    if (is_fasta_ && input.row_names.empty()) {
+    if (is_fasta_ && (input.row_names.empty() || input.columns.alphabet.empty())) {
         throw InputError("--out: only the rows of an alignment are sequences, and ", input.origin,
                          " is none; name a .csv file");
     }

@@ -227,6 +227,7 @@ class InputLines {
         for (int col = 0; col < width_ && !data_.columns.names.empty(); ++col) {
             names[field_of(col)] = as_cell(data_.columns.names[col]);
         }
+        names.insert(names.end(), adds_names() ? 1 : 0, "name");
         return names;
     }
 
@@ -240,6 +241,9 @@ class InputLines {
             const auto& unseen = inquiry_.rows.input().unseen;
             cells[col] =
                 unseen.contains({row, col}) ? unseen.at({row, col}) : cell_text(data_.columns, col, values_[col]);
+        }
+        if (adds_names()) {
+            cells.push_back(data_.row_names.at(row));
         }
         return cells;
     }
@@ -266,6 +270,9 @@ class InputLines {
     }
 
   private:
+    bool adds_names() const {
+        return data_.fields.empty() && data_.columns.alphabet.empty() && !data_.row_names.empty();
+    }
     std::string as_cell(const std::string& word) const {
         return data_.fields.empty() ? word : csv_cell(word, data_.dialect.separator);
     }

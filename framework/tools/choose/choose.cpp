@@ -205,15 +205,15 @@ Setup choose_run(Session& session, const Node& settings, const GivenRows& given,
     try {
         split.emplace(
             prepare_coded(session, config, split_plan, trains_on_all ? datasets : std::exchange(datasets, {})));
-    } catch (const InputError&) {
+    } catch (const InputError& failure) {
         // The fault may lie in the split, as when a row falls outside the range that a preprocessor has fitted. If it
         // does not, the message now names the file's own rows.
         config = settings;
         config.erase("tuner");
         config.set("tuner", "none", chosen_origin());
         Setup unsplit = choose_run(session, config, given);
-        session.warn("some rows do not suit the model once they are held out, so none are set aside and nothing is "
-                     "tried out; give data.validation");
+        session.warn(text("some rows do not suit the model once they are held out (", failure.what(),
+                          "), so none are set aside and nothing is tried out; give data.validation"));
         return unsplit;
     }
     if (!trains_on_all) {

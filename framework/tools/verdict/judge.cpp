@@ -202,6 +202,14 @@ class Judge {
         verdict_.method += has_settled ? "" : ", but some rows' missing values are summed out approximately";
     }
 
+    /// The independent columns then have what the coding has found, which may be all that there is to learn.
+    bool joins_columns() const {
+        const ColumnCoding* coding = setup_.model.preprocess.coding.get();
+        return coding != nullptr && std::ranges::any_of(coding->places(), [](const CodedColumn& place) {
+                   return place.base >= 0 || place.is_group();
+               });
+    }
+
     /// `below` and `above` reach from the value to the bracket's ends, and a gain under `least` is none.
     void compare(const Standing& held, const Standing& training, double below, double above, double least) {
         verdict_.value = held.value;
@@ -215,7 +223,7 @@ class Judge {
             training.gain.mean > least &&
             gap > std::max({training.gain.mean / 2, 3 * std::hypot(training.gain.error, held.gain.error), least});
         // The doubt about a settled log Z is no gain. A wider bracket is for the warning `uncertain`.
-        if (!(held.gain.mean > least + std::min(below, above))) {
+        if (!(held.gain.mean > (joins_columns() ? -least - 2 * held.gain.error : least + std::min(below, above)))) {
             const char* cure =
                 overfits ? "it has learned the training rows by heart; see the other warning"
                 : !first_.given.empty()

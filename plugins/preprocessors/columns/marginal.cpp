@@ -24,6 +24,14 @@ bool looks_normal(std::span<const Occurrence> values) {
     return rows / 6 * (math::square(skewness) + math::square(excess) / 4) < 30;
 }
 
+void require_one_scale(const Table& training, int col, const Marginal& marginal) {
+    if (marginal.swamped_by) {
+        throw InputError(training.origin, ": ", column_text(training.columns, col), " holds ", *marginal.swamped_by,
+                         ", beside which most of its values cannot be told apart; if that marks a missing value, list "
+                         "it in data.missing_values, and otherwise give the column as logarithms");
+    }
+}
+
 } // namespace
 
 double Steps::nearest(double value) const {
@@ -52,6 +60,10 @@ Marginal::Marginal(std::vector<Cell> cells, int most_bins, const Lattice* lattic
         values_.back().count += cells[at].copies;
         values_.back().weight += cells[at].weight * (copies / weight);
     }
+    if (lattice == nullptr && 2 * values_.size() < distinct.size()) {
+        swamped_by = std::max(distinct.front(), distinct.back(),
+                              [](float one, float other) { return std::abs(one) < std::abs(other); });
+    }
 }
 
 Steps Marginal::steps(double full) const {
@@ -62,6 +74,8 @@ Steps Marginal::steps(double full) const {
     if (least > -slack) {
         steps.low = least < slack ? 0 : lattice_.origin > slack ? lattice_.origin : lattice_.step;
         steps.high = greatest < full + slack ? full : steps.high;
+    } else if (greatest < slack) {
+        steps.high = greatest > -slack ? 0 : lattice_.value(std::ceil(-lattice_.origin / lattice_.step - 1e-3) - 1);
     }
     return steps;
 }
@@ -151,8 +165,10 @@ void for_each_marginal(const Table& training, std::span<const int> columns,
         for (std::size_t own = 0; own < cells.size(); ++own) {
             if (!cells[own].empty()) {
                 const auto given = lattices.find(columns[own]);
-                visit(columns[own],
-                      Marginal(std::move(cells[own]), most_bins, given != lattices.end() ? &given->second : nullptr));
+                const Marginal marginal(std::move(cells[own]), most_bins,
+                                        given != lattices.end() ? &given->second : nullptr);
+                require_one_scale(training, columns[own], marginal);
+                visit(columns[own], marginal);
             }
         }
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <harmonium/data/table.hpp>
+#include <optional>
 
 namespace harmonium::columns {
 
@@ -34,6 +35,9 @@ class Marginal {
     Steps steps(double full) const;
     /// Whether it has few values, or held-out ones are likelier under bins than under a normal distribution.
     bool favours_bins() const;
+
+    /// Its extreme, if that makes the lattice so coarse that most values fall together.
+    std::optional<float> swamped_by;
 
   private:
     /// The sum of log p under bins less that under a normal distribution, for `held` and fitted on `rest`.

@@ -25,7 +25,8 @@ class Plink final : public Source {
         for (const std::vector<std::string>& variant : lines_beside(".bim")) {
             names.push_back(text(variant[1] != "." ? variant[1] : text(variant[0], ":", variant[3]), "_", variant[4]));
         }
-        const std::size_t samples = lines_beside(".fam").size();
+        const std::vector<std::vector<std::string>> people = lines_beside(".fam");
+        const std::size_t samples = people.size();
         // Each variant begins a byte, and has four samples in each, from the low bits up.
         const std::size_t stride = (samples + 3) / 4;
         const std::string bytes = InputFile(path_).read_rest();
@@ -45,6 +46,7 @@ class Plink final : public Source {
                 row[variant] = dosages[(byte >> (sample % 4 * 2)) & 3U];
             }
             data.rows.append(view_of(row));
+            data.row_names.push_back(people[sample][1]);
         }
         return data;
     }

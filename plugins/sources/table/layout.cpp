@@ -245,6 +245,18 @@ class Surveyor {
         return extent(line.fields) <= usual_size_ && line.size() >= width_ && 2 * extent(line.fields) > width_;
     }
 
+    bool has_words_of_rows(const Line& line) const {
+        return std::ranges::any_of(rows_, [&](const Line& row) {
+            for (int col = 0; col < std::min(line.size(), row.size()); ++col) {
+                if (words_[std::min(col, width_ - 1)] > numbers_[std::min(col, width_ - 1)] &&
+                    is_word(row.fields[col]) && row.fields[col] == line.fields[col] && row.fields != line.fields) {
+                    return true;
+                }
+            }
+            return false;
+        });
+    }
+
     /// The place of the first row, where `found` is that of the first line which is surely one.
     std::ptrdiff_t first_row(std::ptrdiff_t found, const Line* header) const {
         const std::span<const Line> lines = sample_.lines;
@@ -270,7 +282,10 @@ class Surveyor {
         rows_ = {first, lines.end()};
         // A line whose words all stand above words may be a row that lacks its numbers.
         const auto heads = [&](const Line& line) { return is_current_ && fits(line) && heads_numbers(line, rows_); };
-        auto named = std::ranges::find_if(before.rbegin(), before.rend(), heads);
+        // One whose words come again below is rather a row with a word for a number, unless no other line can head.
+        auto named = std::ranges::find_if(before.rbegin(), before.rend(),
+                                          [&](const Line& line) { return heads(line) && !has_words_of_rows(line); });
+        named = named != before.rend() ? named : std::ranges::find_if(before.rbegin(), before.rend(), heads);
         named = named != before.rend() ? named : std::ranges::find_if(before.rbegin(), before.rend(), fits);
         const Line* header = nullptr;
         if (wanted == "false") {

@@ -38,6 +38,7 @@ class Variants {
     }
 
     int samples() const { return bcf_hdr_nsamples(header_); }
+    const char* sample_name(int sample) const { return header_->samples[sample]; }
 
     /// False at the end of the file.
     bool next() {
@@ -159,6 +160,8 @@ class Vcf final : public Source {
                 row[variant] = dosage == missing ? NAN : static_cast<float>(dosage);
             }
             data.rows.append(view_of(row));
+            const char* sample = variants.sample_name(static_cast<int>(by_haplotype ? own / 2 : own));
+            data.row_names.push_back(by_haplotype ? text(sample, "_", own % 2 + 1) : sample);
         }
         return data;
     }

@@ -34,6 +34,10 @@ Lattice Lattice::of(std::span<const float> values) {
         return {};
     }
     const double digit = std::max(decade_of(smallest) * 1e-6, decade_of(largest) * 1e-12);
+    // Values that are too small for the lattice must not become 0, unless some are.
+    if (numbers.front() > 0 && smallest < digit / 2) {
+        return {digit, digit / 10};
+    }
     const std::int64_t first = numbers.size() >= fewest_for_origin ? std::llround(numbers.front() / digit) : 0;
     std::int64_t digits = 0;
     for (const double number : numbers) {

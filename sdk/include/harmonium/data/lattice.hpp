@@ -10,7 +10,7 @@ struct Lattice {
     double step = 1;
     double origin = 0;
 
-    /// The coarsest that holds these distinct values, as their shortest decimals spell them. It is no finer than seven
+    /// The coarsest that holds these rising values, as their shortest decimals spell them. It is no finer than seven
     /// digits of the smallest, nor than thirteen of the largest.
     static Lattice of(std::span<const float> values);
 

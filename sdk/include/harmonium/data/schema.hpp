@@ -24,6 +24,8 @@ struct Notation {
     int decimals = 0;
     /// The start of a negative amount: "-" or "(" before the prefix, or empty for a minus behind it.
     std::string negative = "-";
+    /// A year of two digits is one of the hundred from this one on.
+    int first_year = 1969;
 
     explicit operator bool() const { return !(calendar.empty() && prefix.empty() && suffix.empty() && group.empty()); }
 };
