@@ -143,3 +143,13 @@ def test_a_model_whose_differences_are_all_there_is_to_learn_gets_no_warning():
     write_csv("x.csv", np.c_[starts, starts + random.integers(0, 10, 300)].tolist(), ["start", "end"])
     done = run("train --data x.csv --out a --set tuner.effort=0.1")
     assert "difference" in done.stderr and "No warning" in done.stdout
+
+
+def test_a_difference_that_would_pile_samples_up_at_zero_is_not_taken():
+    """The lower column has the finer steps, so it cannot be the base."""
+    random = np.random.default_rng(0)
+    worst = random.gamma(2, 5, 600).round(1) + 0.1
+    write_csv("x.csv", np.c_[(worst * random.uniform(0.3, 0.7, 600)).round(3), worst.round(1)].tolist(), ["a", "b"])
+    run("train --data x.csv --out a --set tuner.effort=0.1")
+    run("sample a --count 1000 --out s.csv")
+    assert np.mean([float(line[0]) < 0.01 for line in lines_of("s.csv")[1:]]) < 0.01

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pets import completed
 from program import read_model, refused, result, run, write_model
 from scipy import stats
 from scipy.special import logsumexp
@@ -75,3 +76,16 @@ def test_with_no_config_a_linear_table_is_about_as_likely_as_under_a_full_covari
     run(f"train --data {write_csv('x.csv', rows.tolist(), NAMES)} --out a")
     full = stats.multivariate_normal(rows.mean(0), np.cov(rows.T)).logpdf(fresh).mean()
     assert full - 0.5 < log_p("a", fresh.tolist(), header=NAMES).mean() < full + 0.3
+
+
+def test_tight_relations_among_skewed_and_other_columns_are_imputed():
+    """Four columns follow one factor with a noise of 0.2, two of them through exp. A fifth of those cells is missing."""
+    random = np.random.default_rng(0)
+    truth = random.normal(size=(500, 1)) + random.normal(0, 0.2, (500, 4))
+    cells = np.c_[truth[:, :2], np.exp(truth[:, 2:])].round(3)
+    is_missing = (random.random(cells.shape) < 0.2) & [True, True, True, False]
+    rows = np.c_[np.where(is_missing, "", cells.astype(str)), random.choice(list("xyz"), 500), random.poisson(2, 500)]
+    run(f"train --data {write_csv('x.csv', rows.tolist(), NAMES)} --out a --set tuner.effort=0.2")
+    filled = np.array([line[:3] for line in completed("a", "x.csv")[1:]], float)
+    errors = np.c_[filled[:, :2], np.log(filled[:, 2])] - truth[:, :3]
+    assert np.sqrt(np.mean(errors[is_missing[:, :3]] ** 2)) < 0.32  # The true model has about 0.24, and the means 1.

@@ -193,3 +193,17 @@ def test_a_first_row_with_a_word_for_its_numbers_is_no_header():
     rows = [["dog", "brown", "unknown"], *(row[:3] for row in pets())]
     refused(f"data --data {write_csv('x.csv', rows, NAMES[:3])}", '"kg"', "unknown")
     assert facts("x.csv", "--set data.missing_values=unknown")["column_names"] == NAMES[:3]
+
+
+def test_a_ceiling_that_many_rows_lie_on_is_kept():
+    grades = np.minimum(np.random.default_rng(0).normal(3.2, 0.4, 600), 4).round(2)
+    run(f"train --data {beside('x', grades.tolist())} --out a {FLAGS} --set model.columns.gaussian=x")
+    run("sample a --count 2000 --steps 2 --out s.csv")
+    assert max(float(line[0]) for line in lines_of("s.csv")[1:]) == 4
+
+
+def test_a_byte_order_mark_comes_back():
+    run(f"train --data {write_csv('x.csv', pets(), NAMES)} --out a {FLAGS}")
+    for mark in ("", "\ufeff"):
+        run(f"complete a --data {write('new.csv', mark + ','.join(NAMES) + chr(10) + 'cat,,4,25')} --out o.csv --force")
+        assert Path("o.csv").read_text().startswith(mark + "kind,")

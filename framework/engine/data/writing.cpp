@@ -41,7 +41,9 @@ LineFormat::LineFormat(const std::filesystem::path& path, const Table& input, in
 
 std::string LineFormat::line(std::int64_t number, const std::vector<std::string>& cells) const {
     if (!is_fasta_) {
-        return input_.fields.empty() ? csv_line(cells) : spelled_csv_line(cells, input_.dialect);
+        // Without its mark, a spreadsheet would take the file for another encoding.
+        const char* mark = number < 0 && input_.dialect.has_byte_order_mark ? "\uFEFF" : "";
+        return input_.fields.empty() ? csv_line(cells) : mark + spelled_csv_line(cells, input_.dialect);
     }
     const auto place = static_cast<int>(number / copies_);
     const auto left_out = std::ranges::lower_bound(input_.empty_rows, place);

@@ -50,8 +50,7 @@ class Gaps {
                 return;
             }
             BatchLoader loader(inquiry_.session.backend(), hidden->split());
-            loader.gap_effort = inquiry_.gap_effort();
-            loader.gap_effort.host = nullptr;
+            loader.gap_effort = hidden->effort();
             std::vector<Filling> fillings(loader.count());
             for_each_in(loader,
                         std::vector(classes.empty() ? 0 : fillings.size(), classes.empty() ? 0 : classes[position]),

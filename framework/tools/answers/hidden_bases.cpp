@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <harmonium/compute/math.hpp>
 
 namespace harmonium {
 namespace {
@@ -55,10 +56,19 @@ HiddenBases::HiddenBases(const Inquiry& inquiry, int position, Completions compl
     }
 }
 
+// The errors of the completions average out, and together they are only one row.
+GapEffort HiddenBases::effort() const {
+    GapEffort effort = inquiry_.gap_effort();
+    effort.most_states = std::max(effort.most_states, 20 / math::square(effort.precision));
+    effort.precision *= std::min(std::sqrt(split_.rows.count()), 3.0);
+    effort.most_work /= inquiry_.rows.input().rows.count();
+    effort.host = nullptr;
+    return effort;
+}
+
 std::vector<double> HiddenBases::weights_of_split() const {
     BatchLoader loader(inquiry_.session.backend(), split_);
-    loader.gap_effort = inquiry_.gap_effort();
-    loader.gap_effort.host = nullptr;
+    loader.gap_effort = effort();
     std::vector<double> weights = log_weights(inquiry_.session, inquiry_.stage(), loader);
     const std::vector<int>& classes = inquiry_.rows.given_classes();
     inquiry_.add_given_labels(weights, loader, std::vector(weights.size(), classes.empty() ? -1 : classes[position_]));

@@ -20,6 +20,8 @@ class HiddenBases {
 
     /// The distinct rows that the model gets for it.
     const Split& split() const { return split_; }
+    /// For the other missing cells of each of those.
+    GapEffort effort() const;
     /// The row's filling, from those of `split`, which are empty if it has no other missing cell.
     Filling mixed(const std::vector<Filling>& fillings, int draws, Random& random) const;
 

@@ -69,7 +69,8 @@ class Linker {
         // About what the bins of two columns can tell of each other. Real units hold a linear relation themselves.
         constexpr double tight = 1.5;
         const double wanted = is_bound(pair) ? 0 : one.is_binned || other.is_binned ? tight : HUGE_VAL;
-        if (!pair.fits || variance_of(pair.differences) > variance_of(pair.cells) * (wanted > 0 ? 0.5 : HUGE_VAL)) {
+        if (!pair.fits || leaves_bounds(pair) ||
+            variance_of(pair.differences) > variance_of(pair.cells) * (wanted > 0 ? 0.5 : HUGE_VAL)) {
             return std::nullopt;
         }
         const double step = coding_.columns[pair.link.col].steps->lattice.step;
@@ -106,6 +107,19 @@ class Linker {
             }
         }
         return pair;
+    }
+
+    /// Whether one row's base and another's difference often sum to what the column cannot hold. Samples would then
+    /// pile up at its bound.
+    bool leaves_bounds(const Pair& pair) const {
+        const Steps& steps = *coding_.columns[pair.link.col].steps;
+        const std::size_t count = pair.cells.size();
+        std::size_t outside = 0;
+        for (std::size_t row = 0; row < count; ++row) {
+            const double sum = pair.cells[row] - pair.differences[row] + pair.differences[(row + count / 2) % count];
+            outside += sum < steps.low - steps.lattice.step / 2 || sum > steps.high + steps.lattice.step / 2 ? 1 : 0;
+        }
+        return 20 * outside > count;
     }
 
     /// Whether the differences keep one sign, though they come near 0, and though cells of other rows would not.

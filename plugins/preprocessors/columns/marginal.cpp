@@ -77,6 +77,14 @@ Steps Marginal::steps(double full) const {
     } else if (greatest < slack) {
         steps.high = greatest > -slack ? 0 : lattice_.value(std::ceil(-lattice_.origin / lattice_.step - 1e-3) - 1);
     }
+    // Many rows at an extreme, and few beside it, show a floor or a ceiling.
+    const auto is_bound = [](const Occurrence& end, const Occurrence& next) {
+        return end.count >= many_copies && end.count > 2 * next.count;
+    };
+    if (values_.size() > 2) {
+        steps.low = is_bound(values_.front(), values_[1]) ? least : steps.low;
+        steps.high = is_bound(values_.back(), values_[values_.size() - 2]) ? greatest : steps.high;
+    }
     return steps;
 }
 

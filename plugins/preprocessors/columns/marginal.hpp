@@ -31,7 +31,8 @@ class Marginal {
     Marginal(std::vector<Cell> cells, int most_bins, const Lattice* lattice);
 
     Bins bins() const { return {lattice_, values_, most_bins_}; }
-    /// They keep the sign that all values have, and stay within 0 and `full` if all values do.
+    /// They keep the sign that all values have, stay within 0 and `full` if all values do, and end at an extreme
+    /// that many rows have.
     Steps steps(double full) const;
     /// Whether it has few values, or held-out ones are likelier under bins than under a normal distribution.
     bool favours_bins() const;

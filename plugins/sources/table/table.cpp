@@ -323,6 +323,7 @@ class Reader {
             host.notice(text(file_.path(), ": ", notice));
         }
         data_.dialect.separator = layout_.separator;
+        data_.dialect.has_byte_order_mark = file_.has_byte_order_mark();
         data_.dialect.decimal_mark = numbers_.mark() == ',' ? ',' : '.';
         data_.decisions = layout_.decisions;
         data_.columns = layout_.columns;

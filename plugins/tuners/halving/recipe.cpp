@@ -56,13 +56,15 @@ std::vector<Recipe> first_recipes(const Problem& task) {
     return recipes;
 }
 
-// Real columns that are correlated linearly need no bits.
+// Numbers that rise and fall together need no bits.
 std::vector<Recipe> closed_recipes(const Problem& task) {
     constexpr int widest = 200;
-    if (task.reals < 2 || task.reals > widest || task.covariates > 0) {
+    const int columns = numeric_columns(task);
+    if (columns < 2 || columns > widest) {
         return {};
     }
-    return {{.factors = std::max(task.reals / 4, 1)}, {.factors = std::min(task.reals - 1, 32)}};
+    return {{.factors = std::max(columns / 4, 1)},
+            {.factors = std::min(std::max(2 * columns / 3, task.reals - 1), 32)}};
 }
 
 Recipe moved(Recipe recipe, Move move, const Problem& task) {

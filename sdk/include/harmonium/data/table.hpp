@@ -10,6 +10,7 @@ struct Dialect {
     char separator = ',';
     char decimal_mark = '.';
     std::string line_end = "\n";
+    bool has_byte_order_mark = false;
 };
 
 /// How the letters of an aligned sequence are numbered in the whole molecule.

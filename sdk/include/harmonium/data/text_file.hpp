@@ -33,6 +33,7 @@ class TextFile {
     /// What ended that line: "\n", "\r\n" or "\r".
     std::string_view line_end() const { return line_end_; }
     std::string_view encoding() const { return encoding_; }
+    bool has_byte_order_mark() const { return is_marked_; }
     void rewind();
 
   private:
