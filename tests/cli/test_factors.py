@@ -79,7 +79,7 @@ def test_with_no_config_a_linear_table_is_about_as_likely_as_under_a_full_covari
 
 
 def test_tight_relations_among_skewed_and_other_columns_are_imputed():
-    """Four columns follow one factor with a noise of 0.2, two of them through exp. A fifth of those cells is missing."""
+    """Four columns follow one factor with a noise of 0.2, two of them through exp. A fifth of the cells is missing."""
     random = np.random.default_rng(0)
     truth = random.normal(size=(500, 1)) + random.normal(0, 0.2, (500, 4))
     cells = np.c_[truth[:, :2], np.exp(truth[:, 2:])].round(3)
