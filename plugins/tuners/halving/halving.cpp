@@ -126,19 +126,17 @@ class Search {
                 attempt(entry.family, entry.recipe, work);
             }
             if (const std::optional<Entry> longer = lost_by_length(entry); longer && kept == 1) {
-                restrain(*longer, entry.trial);
+                restrain(*longer);
             }
         }
     }
 
-    /// What loses by training on has too little penalty for that length or, if its training rows lose too, too high a
-    /// rate. It is changed so for as long as that gains.
-    void restrain(Entry longer, const Trial& shorter) {
+    /// What loses by training on has too high a rate or too little penalty for that length. Both change, and the
+    /// penalty goes on rising for as long as that gains.
+    void restrain(Entry longer) {
+        Recipe next = moved(longer.recipe, Move::slower, task_);
         while (judged * longer.work <= budget_ - spent()) {
-            Recipe next = moved(longer.recipe, Move::more_decay, task_);
-            if (!(longer.trial.training_gain > shorter.training_gain)) {
-                next = moved(next, Move::slower, task_);
-            }
+            next = moved(next, Move::more_decay, task_);
             if (!(attempt(longer.family, next, longer.work) > longer.trial.gain)) {
                 return;
             }
