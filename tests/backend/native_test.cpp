@@ -291,7 +291,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
         Parameters gradient(rbm);
         natively(rbm, [&] {
             REQUIRE(gather_natively(gradient, {{rbm, light}, 1.0F / rows}, {{rbm, heavy}, -1}));
-            rbm.backend().native()->step({.weights = rbm.parameters.weights, .rate = 1});
+            rbm.backend().native_steps()->step({.weights = rbm.parameters.weights, .rate = 1});
         });
         // Four standard errors.
         check_close(read(rbm.parameters.weights), {0.25}, 0.017);

@@ -213,9 +213,10 @@ std::vector<double> log_weights(Session& session, const Stage& stage, BatchLoade
 
 void for_each_filling(const Rbm& machine, BatchLoader& rows, int draws, Random& random,
                       const std::function<void(int, const Filling&)>& visit) {
-    for_each_posterior(machine, rows, Label::free, [&](int position, const RowPosterior& posterior) {
+    const auto fill_in = [&](int position, const RowPosterior& posterior) {
         visit(position, filling_of(machine, posterior, draws, random));
-    });
+    };
+    for_each_posterior(machine, rows, Label::free, fill_in, true);
 }
 
 Rbm with_label_as_column(const Rbm& machine) {

@@ -18,9 +18,10 @@ constexpr int fewest_kept = 100;
 const Rbm& top_machine(const Stack& model) { return *machine_of(*model.stages.back().model); }
 
 std::uint32_t checksum_of(const Rbm& rbm) {
+    const auto& [weights, visible, hidden] = rbm.parameters;
     std::uint32_t sum = 0;
-    for (const auto part : {&Parameters::weights, &Parameters::visible, &Parameters::hidden}) {
-        const std::vector<float> values = (rbm.parameters.*part).to_host();
+    for (const Download<float>& part : {weights.queue_to_host(), visible.queue_to_host(), hidden.queue_to_host()}) {
+        const std::vector<float>& values = part.get();
         sum = checksum(values.data(), values.size() * sizeof(float), sum);
     }
     return sum;

@@ -13,15 +13,18 @@
 namespace harmonium {
 namespace {
 
-double mean_weight_norm(const Rbm& rbm) {
+Download<double> squared_weight_norms(const Rbm& rbm) {
     const ConstMatrix weights = rbm.weight_blocks().front().part(rbm.parameters.weights.view());
     Array<float> filters(rbm.backend(), weights.cols, weights.rows);
     Array<double> squares(rbm.backend(), filters.rows());
     transpose(rbm.backend(), filters, weights);
     dot_rows(rbm.backend(), {squares}, filters, filters);
-    std::vector<double> norms = squares.to_host();
-    std::ranges::transform(norms, norms.begin(), [](double square) { return std::sqrt(square); });
-    return norms.empty() ? 0 : mean_of(norms);
+    return squares.queue_to_host();
+}
+
+double mean_root(std::vector<double> values) {
+    std::ranges::transform(values, values.begin(), [](double square) { return std::sqrt(square); });
+    return values.empty() ? 0 : mean_of(values);
 }
 
 /// Null if there are no weights, or the model takes them. Whole weights are met exactly unless they are very large.
@@ -103,6 +106,9 @@ void Trainer::advance(const std::function<bool()>& pause) {
             monitor();
             monitored_update_ = moment_.update;
             if (pause()) {
+                const Stopwatch watch(plan_.options);
+                require_finite();
+                moment_.seconds += watch.seconds();
                 return;
             }
         } else if (run_epoch(pause)) {
@@ -125,6 +131,7 @@ bool Trainer::run_epoch(const std::function<bool()>& pause) {
     bool paused = false;
     do {
         const int rows = std::min(batch_rows_, rows_ - row_);
+        is_known_finite_ = false;
         model_.update({loader, row_, rows, moment_.epoch, rate_share()});
         row_ = (row_ + rows) % rows_;
         moment_.epoch += row_ == 0 ? 1 : 0;
@@ -138,7 +145,10 @@ bool Trainer::run_epoch(const std::function<bool()>& pause) {
                                         static_cast<std::int64_t>(resolution));
         paused = pause();
     } while (!paused && row_ != 0 && !out_of_updates());
-    require_finite();
+    // A device goes on into the next epoch, unless someone is about to read its parameters or the time.
+    if (session_.backend().shares_host_memory() || paused || out_of_updates() || is_monitored() || time_allowed_ > 0) {
+        require_finite();
+    }
     moment_.seconds += watch.lap();
     return paused;
 }
@@ -206,22 +216,35 @@ void Trainer::means_state(State& state) {
 }
 
 void Trainer::require_finite() {
-    if (std::ranges::any_of(model_.learned_parameters(),
-                            [](const LearnedParameter& parameter) { return has_diverged(*parameter.values); })) {
+    if (is_known_finite_) {
+        return;
+    }
+    std::vector<const Array<float>*> arrays;
+    std::ranges::transform(model_.learned_parameters(), std::back_inserter(arrays), &LearnedParameter::values);
+    if (has_diverged(arrays)) {
         throw RunError("training diverged by update ", moment_.update,
                        " (the parameters are not finite, or past 1e18); lower ", plan_.optimizer.options.path("rate"),
                        plan_.uses("clip") ? text(" or set ", plan_.options.path("clip")) : "");
     }
+    is_known_finite_ = true;
+}
+
+bool Trainer::is_monitored() const {
+    const int every = plan_.monitor.integer("every");
+    return every != 0 && (moment_.epoch % every == 0 || out_of_updates());
 }
 
 void Trainer::monitor() {
-    const int every = plan_.monitor.integer("every");
-    if (every == 0 || (moment_.epoch % every != 0 && !out_of_updates())) {
+    if (!is_monitored()) {
         return;
     }
     if (monitors_.any_log_likelihood()) {
         model_.prepare_measures(Occasion::monitoring, training_rows());
     }
+    const Rbm* machine = machine_of(model_);
+    // It comes with the monitors' own wait for the device.
+    const Download<double> squares =
+        machine != nullptr ? squared_weight_norms(*machine) : Download<double>(session_.backend(), {});
     std::vector<Part*> watched;
     for (Part& part : parts_) {
         if (plan_.watches(part.name)) {
@@ -242,8 +265,8 @@ void Trainer::monitor() {
         }
         judge(made);
     }
-    if (const Rbm* machine = machine_of(model_)) {
-        metrics_.add(moment_, "model", "weight_norm", {.numbers = {{"value", mean_weight_norm(*machine)}}});
+    if (machine != nullptr) {
+        metrics_.add(moment_, "model", "weight_norm", {.numbers = {{"value", mean_root(squares.get())}}});
     }
     metrics_.add(moment_, "model", plan_.schedule.name(), schedule_diagnostics());
     metrics_.add(moment_, "sampler", sampler_name(), model_.training_diagnostics());

@@ -56,6 +56,7 @@ class Trainer {
     float rate_share() const;
     void add_to_means();
     void means_state(State& state);
+    bool is_monitored() const;
     void monitor();
     void judge(const Measurement& measurement);
 
@@ -86,6 +87,8 @@ class Trainer {
     /// The position in the epoch's order.
     int row_ = 0;
     std::int64_t monitored_update_ = 0;
+    /// Whether the parameters have been looked at since the last update.
+    bool is_known_finite_ = false;
 
     /// A copy of each learned parameter, under early stopping.
     std::vector<Array<float>> best_;

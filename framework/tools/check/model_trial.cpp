@@ -92,7 +92,7 @@ void ModelTrial::train_until(int updates) {
         model().update({loader_, 0, trial_rows, done_});
     }
     for (const LearnedParameter& parameter : model().learned_parameters()) {
-        expect(!has_diverged(*parameter.values), parameter.name, " is not finite after ", updates, " updates");
+        expect(!has_diverged({parameter.values}), parameter.name, " is not finite after ", updates, " updates");
     }
 }
 

@@ -36,7 +36,7 @@ void copy_rows(const Transfer& transfer) {
     }
 }
 
-class Cpu final : public Backend, public NativeSweeps {
+class Cpu final : public Backend, public NativeSweeps, public NativeSteps {
   public:
     static constexpr auto name = "cpu";
     static constexpr auto summary = "Threads and vector instructions; it sweeps discrete layers as bits";
@@ -141,6 +141,7 @@ class Cpu final : public Backend, public NativeSweeps {
     }
 
     NativeSweeps* native() override { return is_fixed_ && passes_.back().tolerance > 0 ? this : nullptr; }
+    NativeSteps* native_steps() override { return native() != nullptr ? this : nullptr; }
 
     bool advance(const DiscreteChains& chains, const NativeMove& move) override {
         const Pass& pass = passes_.back();

@@ -11,7 +11,7 @@ class FactoredGradient {
   public:
     FactoredGradient(ThreadPool& pool, CpuVariant variant) : pool_(pool), variant_(variant), lists_(pool.threads()) {}
 
-    /// As the functions of NativeSweeps.
+    /// As the functions of NativeSteps.
     bool gather(std::span<const DiscreteGroup> visible, std::span<const NativeTerm> terms, Matrix visible_gradient,
                 Matrix hidden_gradient);
     void step(const NativeStep& step);

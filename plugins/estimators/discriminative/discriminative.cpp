@@ -76,6 +76,7 @@ struct SumOverRows {
 };
 
 struct LabelBiasGradient {
+    static constexpr bool is_sum = true;
     Matrix out;
     ConstMatrix errors;
 

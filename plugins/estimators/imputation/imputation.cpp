@@ -117,7 +117,7 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
         loader.gap_effort.precision = 0.1; // That of `complete`, since noise in a filled cell does not average out.
         const std::vector<double> marginals = marginal_means(rbm);
         std::vector<float> truth(columns.size());
-        for_each_posterior(rbm, loader, Label::free, [&](int position, const RowPosterior& posterior) {
+        const auto judge = [&](int position, const RowPosterior& posterior) {
             truths.read(position, view_of(truth));
             const std::vector<double> means = posterior.means();
             const std::vector<int>& units = posterior.units();
@@ -133,7 +133,8 @@ class Imputation final : public Estimator, public Measure, public UsesCells, pub
                     column.baseline_loss += weight * column.loss_of(usual, truth[col]);
                 }
             }
-        });
+        };
+        for_each_posterior(rbm, loader, Label::free, judge, true);
         return result_of(columns, Moments(truths, masked.weights));
     }
 

@@ -76,6 +76,7 @@ struct LoadRows {
 };
 
 struct AddMeans {
+    static constexpr bool is_sum = true;
     Matrix out;
     ConstMatrix states;
     float factor;

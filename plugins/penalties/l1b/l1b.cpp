@@ -6,6 +6,7 @@ using namespace harmonium;
 namespace {
 
 struct SumMagnitudes {
+    static constexpr bool is_sum = true;
     Matrix out;
     ConstMatrix weights;
     ConstMatrix scales;

@@ -1,1 +1,1 @@
-harmonium_add_plugin(statistics centered HOST centered.cpp)
+harmonium_add_plugin(statistics centered centered.cpp)

@@ -1,8 +1,22 @@
+#include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/toolkit/centering.hpp>
 #include <harmonium/toolkit/own_term.hpp>
 
 using namespace harmonium;
+
+/// Moves the running means toward a batch's, and leaves them in the place of those too.
+struct FollowMeans {
+    Matrix running;
+    Matrix of_batch;
+    float kept;
+    float rate;
+    HM_FN void operator()(int /*row*/, int unit) const {
+        const float mean = kept * running[unit] + rate * of_batch[unit];
+        running[unit] = mean;
+        of_batch[unit] = mean;
+    }
+};
 
 class Centered final : public FusedCentering, public OffsetGradient {
   public:
@@ -49,8 +63,7 @@ class Centered final : public FusedCentering, public OffsetGradient {
         }
         rbm.visible().statistic(rbm.parameters.visible, data_means_, visible);
         update.data.column_means(hidden, update.data.means);
-        combine(rbm.backend(), hidden_means_, 1 - rate, hidden_means_, rate, hidden);
-        copy(rbm.backend(), hidden, hidden_means_);
+        for_each(rbm.backend(), extent_of(hidden), FollowMeans{hidden_means_, hidden, 1 - rate, rate});
     }
 
     float rate_;

@@ -8,6 +8,7 @@ namespace harmonium::natural {
 namespace {
 
 struct AddSquares {
+    static constexpr bool is_sum = true;
     Matrix squares;
     ConstMatrix rows;
     float weight;

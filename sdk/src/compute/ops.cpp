@@ -49,7 +49,15 @@ struct SelectRows {
     HM_FN void operator()(int row, int col) const { out(row, col) = in(indices[row], col); }
 };
 
+struct SelectColumns {
+    Matrix out;
+    ConstMatrix in;
+    View<const int> indices;
+    HM_FN void operator()(int row, int col) const { out(row, col) = in(row, indices[col]); }
+};
+
 struct SumColumns {
+    static constexpr bool is_sum = true;
     Matrix out;
     ConstMatrix in;
     float scale;
@@ -62,6 +70,7 @@ struct SumColumns {
 };
 
 struct SumWeightedColumns {
+    static constexpr bool is_sum = true;
     SumColumns plain;
     ConstMatrix weights;
     HM_FN static float start(int /*row*/, int /*col*/) { return 0; }
@@ -107,6 +116,10 @@ void scale_rows(Backend& backend, Matrix out, ConstMatrix in, ConstMatrix factor
 
 void select_rows(Backend& backend, Matrix out, ConstMatrix in, View<const int> indices) {
     for_each(backend, extent_of(out), SelectRows{out, in, indices});
+}
+
+void select_columns(Backend& backend, Matrix out, ConstMatrix in, View<const int> indices) {
+    for_each(backend, extent_of(out), SelectColumns{out, in, indices});
 }
 
 void sum_columns(Backend& backend, Matrix out, ConstMatrix in, float scale, bool add) {

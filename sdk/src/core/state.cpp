@@ -22,11 +22,16 @@ const Tensor& State::find(std::string_view name) const {
     return found->second;
 }
 
+void State::save(std::string_view name, const char* type, const std::vector<std::int64_t>& shape, const void* data,
+                 std::size_t size) const {
+    const auto* bytes = static_cast<const std::byte*>(data);
+    (*target_)[text(prefix_, name)] = {type, shape, {bytes, bytes + size}};
+}
+
 void State::exchange(std::string_view name, const char* type, const std::vector<std::int64_t>& shape, void* data,
                      std::size_t size) {
-    auto* bytes = static_cast<std::byte*>(data);
     if (!is_restoring()) {
-        (*target_)[text(prefix_, name)] = {type, shape, {bytes, bytes + size}};
+        save(name, type, shape, data, size);
         return;
     }
     const Tensor& tensor = find(name);
@@ -34,7 +39,7 @@ void State::exchange(std::string_view name, const char* type, const std::vector<
         throw InputError("the entry ", prefix_, name, " is ", layout_text(tensor.type, tensor.shape),
                          ", but should be ", layout_text(type, shape));
     }
-    std::ranges::copy(tensor.bytes, bytes);
+    std::ranges::copy(tensor.bytes, static_cast<std::byte*>(data));
 }
 
 } // namespace harmonium

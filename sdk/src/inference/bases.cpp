@@ -8,19 +8,20 @@ namespace harmonium {
 namespace {
 
 /// Chains of unbounded units can run away, and those show no mode.
-void append_finite(Rows& rows, const Batch& batch) {
-    const std::vector<float> values = batch.visible.to_host();
-    for (int row = 0; row < batch.rows(); ++row) {
-        const ConstMatrix state = view_of(values, batch.rows(), rows.width()).row(row);
+void append_finite(Rows& rows, const Download<float>& states) {
+    const ConstMatrix all =
+        view_of(states.get(), static_cast<int>(std::ssize(states.get()) / std::max(rows.width(), 1)), rows.width());
+    for (int row = 0; row < all.rows; ++row) {
+        const ConstMatrix state = all.row(row);
         if (std::all_of(state.data, state.data + state.cols, [](float value) { return std::abs(value) < 1e15F; })) {
             rows.append(state);
         }
     }
 }
 
-void sweep_and_append(Rows& rows, const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
+Download<float> after_sweeps(const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
     rbm.sweeps(sweeps, batch, random);
-    append_finite(rows, batch);
+    return batch.visible.queue_to_host();
 }
 
 } // namespace
@@ -28,10 +29,9 @@ void sweep_and_append(Rows& rows, const Rbm& rbm, Batch& batch, int sweeps, Rand
 // Half of the chains fall from random hidden states, and the others cool quickly.
 Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     constexpr int sweeps = 50;
-    Rows ends(rbm.visible().size());
     Batch chains(rbm, count / 2);
-    anneal(rbm, {sweeps}, chains, random);
-    sweep_and_append(ends, rbm, chains, sweeps, random);
+    queue_annealing(rbm, {sweeps}, chains, random);
+    const Download<float> cooled = after_sweeps(rbm, chains, sweeps, random);
 
     Base uniform{Array<float>(rbm.backend()), Array<float>(rbm.backend())};
     uniform.make_uniform(rbm.parameters);
@@ -40,14 +40,16 @@ Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     fill(rbm.backend(), chains.inputs, 0);
     rbm.draw_hidden(chains, random, hot);
     rbm.draw_visible(chains, random);
-    sweep_and_append(ends, rbm, chains, 2 * sweeps, random);
+    const Download<float> fallen = after_sweeps(rbm, chains, 2 * sweeps, random);
+
+    Rows ends(rbm.visible().size());
+    append_finite(ends, cooled);
+    append_finite(ends, fallen);
     return ends;
 }
 
 Bases::Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random) : rbm_(rbm) {
-    for (const Rows& cluster : clusters) {
-        add(cluster, random);
-    }
+    add_all(clusters, random);
 }
 
 Bases::Bases(const Target& target, int most_clusters, Random& random)
@@ -56,7 +58,7 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
     if (target.hints.count() > 0) {
         // One sweep puts every unit on its support, and stays in the mode.
         Batch hints = batch_of(rbm_, target.hints);
-        sweep_and_append(seeds_, rbm_, hints, 1, random);
+        append_finite(seeds_, after_sweeps(rbm_, hints, 1, random));
     }
     const Rows hinted = seeds_;
     const bool has_many = hinted.count() >= many_hints;
@@ -68,19 +70,29 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
             "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");
     }
 
-    add(seeds_, random);
-    for (const Rows& cluster : clusters_of(hinted, most_clusters)) {
-        add(cluster, random);
+    std::vector<Rows> clusters{seeds_};
+    std::ranges::move(clusters_of(hinted, most_clusters), std::back_inserter(clusters));
+    hinted_ = static_cast<int>(clusters.size()) - 1;
+    std::ranges::move(clusters_of(found, most_clusters / (has_many ? 2 : 1)), std::back_inserter(clusters));
+    add_all(clusters, random);
+}
+
+void Bases::add(const Rows& states, Random& random) { bases_.push_back(queue_base(states, random)()); }
+
+void Bases::add_all(const std::vector<Rows>& clusters, Random& random) {
+    std::vector<std::function<Base()>> queued;
+    queued.reserve(clusters.size());
+    for (const Rows& cluster : clusters) {
+        queued.push_back(queue_base(cluster, random));
     }
-    hinted_ = count() - 1;
-    for (const Rows& cluster : clusters_of(found, most_clusters / (has_many ? 2 : 1))) {
-        add(cluster, random);
+    for (const auto& base : queued) {
+        bases_.push_back(base());
     }
 }
 
 // A few states would give a base narrower than their mode, so copies of them wander first. Conditional means have far
 // less noise than states.
-void Bases::add(const Rows& states, Random& random) {
+std::function<Base()> Bases::queue_base(const Rows& states, Random& random) const {
     constexpr int fewest_states = 32;
     constexpr int wandering = 10;
     std::vector<int> copies(std::max(states.count(), fewest_states));
@@ -89,26 +101,31 @@ void Bases::add(const Rows& states, Random& random) {
     }
     Batch batch = batch_of(rbm_, states.select(copies));
     rbm_.sweeps(states.count() < fewest_states ? wandering : 0, batch, random);
-    const auto moments_of = [this](ConstMatrix values) { return Moments(to_rows(rbm_.backend(), values)); };
-    Moments visible = moments_of(batch.visible);
+    const Download<float> visible = batch.visible.queue_to_host();
     rbm_.draw_hidden(batch, random);
-    Moments hidden = moments_of(batch.hidden);
+    const Download<float> hidden = batch.hidden.queue_to_host();
+    Download<float> hidden_means = hidden;
     if (rbm_.hidden().bias_only()) {
         rbm_.update_means(batch);
-        hidden.mean = moments_of(batch.means).mean;
+        hidden_means = batch.means.queue_to_host();
     }
     rbm_.hidden().statistic(rbm_.parameters.hidden, batch.hidden, batch.means);
     rbm_.visible_means(batch.means, batch.visible);
-    visible.mean = moments_of(batch.visible).mean;
-    visible.count *= 10;
+    const Download<float> visible_means = batch.visible.queue_to_host();
 
-    const auto matched = [this](const Layer& layer, const Moments& moments) {
-        const std::vector<float> values = layer.match(moments);
-        Array<float> parameters(rbm_.backend());
-        parameters.assign(view_of(values, layer.parameter_rows(), layer.size()));
-        return parameters;
+    return [=, &rbm = rbm_, rows = batch.rows()] {
+        const auto matched = [&](const Layer& layer, const Download<float>& drawn, const Download<float>& means,
+                                 int worth) {
+            Moments moments(Rows(view_of(drawn.get(), rows, layer.size())));
+            moments.mean = Moments(Rows(view_of(means.get(), rows, layer.size()))).mean;
+            moments.count *= worth;
+            const std::vector<float> values = layer.match(moments);
+            Array<float> parameters(rbm.backend());
+            parameters.assign(view_of(values, layer.parameter_rows(), layer.size()));
+            return parameters;
+        };
+        return Base{matched(rbm.visible(), visible, visible_means, 10), matched(rbm.hidden(), hidden, hidden_means, 1)};
     };
-    bases_.push_back({matched(rbm_.visible(), visible), matched(rbm_.hidden(), hidden)});
 }
 
 } // namespace harmonium

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/machine/gaps.hpp>
 
@@ -15,6 +16,11 @@ void for_each_row_with_gaps(const Rbm& rbm, const BatchLoader& rows, Label label
             visit(position, std::move(units));
         }
     }
+}
+
+std::span<const int> ruled_out_at(const BatchLoader& rows, int position) {
+    const std::vector<std::vector<int>>& all = rows.split().ruled_out;
+    return all.empty() ? std::span<const int>() : all[rows.order()[position]];
 }
 
 } // namespace
@@ -43,7 +49,7 @@ void draw_gaps(const Rbm& rbm, Batch& batch, int sweeps, Random& random) {
 }
 
 void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
-                        const std::function<void(int, const RowPosterior&)>& visit) {
+                        const std::function<void(int, const RowPosterior&)>& visit, bool asks_means) {
     const Group* labels = label == Label::held ? rbm.labels() : nullptr;
     Batch batch(rbm, 0);
     GapEffort effort = rows.gap_effort;
@@ -54,6 +60,18 @@ void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
     }
     effort.most_work /= std::max(count, 1) * (labels != nullptr ? labels->size : 1.0);
     rows.unsettled_rows = 0;
+
+    // A device is given many rows before any is visited, so that one wait serves them all.
+    constexpr std::size_t most_ahead = 256;
+    constexpr std::int64_t most_floats = 16 << 20;
+    const bool works_ahead = !rbm.backend().shares_host_memory();
+    std::deque<std::pair<int, RowPosterior>> made;
+    std::int64_t floats = 0;
+    const auto visit_made = [&] {
+        for (floats = 0; !made.empty(); made.pop_front()) {
+            visit(made.front().first, made.front().second);
+        }
+    };
     for_each_row_with_gaps(rbm, rows, label, [&](int position, const std::vector<int>& units) {
         bool is_settled = true;
         for (int held = 0; held < (labels != nullptr ? labels->size : 1); ++held) {
@@ -62,18 +80,21 @@ void for_each_posterior(const Rbm& rbm, BatchLoader& rows, Label label,
                 fill(rbm.backend(), batch.visible.view().col_range(labels->first + held, 1), 1);
                 rbm.update_inputs(batch);
             }
-            const std::vector<std::vector<int>>& ruled_out = rows.split().ruled_out;
-            const RowPosterior posterior(rbm, batch, 0, units, effort, &starts,
-                                         ruled_out.empty() ? std::span<const int>()
-                                                           : ruled_out[rows.order()[position]]);
+            RowPosterior posterior(rbm, batch, 0, units, effort, &starts, ruled_out_at(rows, position),
+                                   works_ahead && asks_means);
             is_settled = is_settled && posterior.is_settled();
-            visit(position, posterior);
+            floats += posterior.footprint();
+            made.emplace_back(position, std::move(posterior));
+            if (!works_ahead || made.size() >= most_ahead || floats >= most_floats) {
+                visit_made();
+            }
         }
         rows.unsettled_rows += is_settled ? 0 : 1;
         if (rows.gap_effort.host != nullptr) {
             rows.gap_effort.host->progress("summing out missing values", position + 1, rows.count());
         }
     });
+    visit_made();
 }
 
 void note_approximate_gaps(Result& result, const BatchLoader& rows) {

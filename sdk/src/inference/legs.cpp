@@ -102,16 +102,21 @@ InverseTemperature Legs::beta_at(int stage, int part) const {
 }
 
 /// -F under each part.
-Legs::Table Legs::table_at(int stage, const Batch& chains) const {
+Download<double> Legs::queue_table(int stage, const Batch& chains) const {
     Array<double> sums(rbm_.backend(), parts(), chains.rows());
     for (int part = 0; part < parts(); ++part) {
         rbm_.free_energy(chains, {.out = sums.view().row(part), .scale = -1}, beta_at(stage, part));
     }
-    Numbers values = sums.to_host();
+    return sums.queue_to_host();
+}
+
+Legs::Table Legs::table_of(const Download<double>& sums) const {
+    Numbers values = sums.get();
+    const auto chains = std::ssize(values) / parts();
     std::ranges::transform(values, values.begin(), or_nothing);
     Table table;
-    for (auto first = values.begin(); first != values.end(); first += chains.rows()) {
-        table.emplace_back(first, first + chains.rows());
+    for (auto first = values.begin(); first != values.end(); first += chains) {
+        table.emplace_back(first, first + chains);
     }
     return table;
 }
@@ -206,8 +211,8 @@ void Legs::fit_stage(const Flock& flock, const Table& table) {
 }
 
 /// Adds the logarithm of a stage's mixture, times `sign`.
-void Legs::weigh(Flock& flock, int stage, double sign) {
-    Table table = table_at(stage, flock.chains);
+void Legs::weigh(Flock& flock, int stage, const Download<double>& sums, double sign) {
+    Table table = table_of(sums);
     if (stage == std::ssize(log_factors_)) {
         fit_stage(flock, table);
     }
@@ -241,11 +246,18 @@ void Legs::pass_stages(Flock& flock, bool to_model, Random& random) {
     }
     in_pass(rbm_.backend(), rounded_pass(rbm_), [&] {
         rbm_.update_inputs(flock.chains);
-        for (int done = 0; done < count; ++done) {
-            const int stage = to_model ? done + 1 : count - done;
-            weigh(flock, stage, to_model ? 1 : -1);
+        const int direction = to_model ? 1 : -1;
+        int stage = to_model ? 1 : count;
+        Download<double> before = queue_table(stage, flock.chains);
+        for (int left = count; left > 0; --left, stage += direction) {
+            weigh(flock, stage, before, direction);
             move(flock, stage, random);
-            weigh(flock, stage, to_model ? -1 : 1);
+            // The next stage begins with the same states, so one wait brings both tables.
+            const Download<double> after = queue_table(stage, flock.chains);
+            if (left > 1) {
+                before = queue_table(stage + direction, flock.chains);
+            }
+            weigh(flock, stage, after, -direction);
             show(to_model ? stages_[stage] : path_.steps - stages_[stage - 1]);
         }
     });
@@ -261,18 +273,22 @@ void Legs::show(double done) const {
 void Legs::anneal_together(const std::vector<int>& sizes, Random& random) {
     const int count = std::reduce(sizes.begin(), sizes.end());
     Flock flock{Batch(rbm_, count)};
+    std::vector<std::function<Numbers()>> annealed;
     for (int part = 0; part < parts(); ++part) {
         if (sizes[part] > 0) {
             const int first = static_cast<int>(flock.origins.size());
             Batch own(rbm_, sizes[part]);
             Path way = way_of(part);
             way.progress = [&](int done) { show((1.0 * first * way.stop + 1.0 * done * own.rows()) / count); };
-            std::ranges::copy(anneal(rbm_, way, own, random), std::back_inserter(flock.log_weights));
+            annealed.push_back(queue_annealing(rbm_, way, own, random));
             flock.chains.copy_rows(first, own, 0, own.rows());
-            flock.origins.resize(flock.log_weights.size(), part);
+            flock.origins.resize(first + own.rows(), part);
         }
     }
     flock.table = table_at(0, flock.chains);
+    for (const auto& log_weights : annealed) {
+        std::ranges::copy(log_weights(), std::back_inserter(flock.log_weights));
+    }
     if (log_factors_.empty()) {
         fit_start(flock);
     }
@@ -282,12 +298,12 @@ void Legs::anneal_together(const std::vector<int>& sizes, Random& random) {
             or_nothing(flock.log_weights[chain] + claims_on(flock.table, chain)[leg] - flock.table[leg][chain]);
     }
     pass_stages(flock, true, random);
+    const Download<float> values = flock.chains.visible.queue_to_host();
     const Numbers last = table_at(static_cast<int>(stages_.size()) - 1, flock.chains).front();
     for (int chain = 0; chain < count; ++chain) {
         ends.push_back({used_[flock.origins[chain]], flock.log_weights[chain] + last[chain]});
     }
-    const std::vector<float> values = flock.chains.visible.to_host();
-    states.append(view_of(values, count, states.width()));
+    states.append(view_of(values.get(), count, states.width()));
 }
 
 Pooled Legs::add(const std::vector<int>& sizes, Random& random) {

@@ -17,7 +17,8 @@ double log_z_floor(const Rbm& rbm, ConstMatrix visible, Random& random) {
     Array<double> sums(rbm.backend(), visible.rows);
     copy(rbm.backend(), chains.visible, visible);
     rbm.update_inputs(chains);
-    std::map<std::vector<float>, double> visited;
+    const Array<float>& layer = of_hidden ? chains.hidden : chains.visible;
+    std::vector<std::pair<Download<float>, Download<double>>> found;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
         rbm.sweep(chains, random);
         if (of_hidden) {
@@ -27,12 +28,13 @@ double log_z_floor(const Rbm& rbm, ConstMatrix visible, Random& random) {
         } else {
             rbm.free_energy(chains, {.out = sums, .scale = -1});
         }
-        const Array<float>& layer = of_hidden ? chains.hidden : chains.visible;
-        const std::vector<float> values = layer.to_host();
-        const std::vector<double> log_weights = sums.to_host();
+        found.emplace_back(layer.queue_to_host(), sums.queue_to_host());
+    }
+    std::map<std::vector<float>, double> visited;
+    for (const auto& [values, log_weights] : found) {
         for (int row = 0; row < layer.rows(); ++row) {
-            const float* first = view_of(values, layer.rows(), layer.cols()).row(row).data;
-            visited[{first, first + layer.cols()}] = log_weights[row];
+            const float* first = view_of(values.get(), layer.rows(), layer.cols()).row(row).data;
+            visited[{first, first + layer.cols()}] = log_weights.get()[row];
         }
     }
     std::vector<double> log_weights;

@@ -78,7 +78,7 @@ class WeightedChains {
         rbm_.free_energy(chains_, adding(-1), beta);
     }
 
-    std::vector<double> log_weights() const { return log_weights_.to_host(); }
+    Download<double> log_weights() const { return log_weights_.queue_to_host(); }
 
   private:
     RowSums adding(double scale) { return {.out = log_weights_, .scale = scale, .add = true}; }
@@ -125,7 +125,8 @@ Rbm with_base(const Rbm& rbm, const Path& path) {
 
 // The path's cold end may be a model with rounded weights. One more step, between that and the true one, keeps the
 // estimate unbiased.
-std::vector<double> follow(const Rbm& model, const Path& path, Batch& chains, bool to_model, Random& random) {
+std::function<std::vector<double>()> follow(const Rbm& model, const Path& path, Batch& chains, bool to_model,
+                                            Random& random) {
     Backend& backend = model.backend();
     const float tolerance = rounded_pass(model).tolerance;
     const int steps = path.stop > 0 ? path.stop : path.steps;
@@ -156,12 +157,13 @@ std::vector<double> follow(const Rbm& model, const Path& path, Batch& chains, bo
     if (tolerance > 0 && to_model) {
         weighted.step_to(0, path.beta_after(steps));
     }
-    std::vector<double> estimates = weighted.log_weights();
-    const double base_log_z = model.base_log_z();
-    for (double& estimate : estimates) {
-        estimate = base_log_z + (to_model ? estimate : -estimate);
-    }
-    return estimates;
+    return [to_model, log_weights = weighted.log_weights(), base_log_z = model.queue_base_log_z()] {
+        std::vector<double> estimates = log_weights.get();
+        for (double& estimate : estimates) {
+            estimate = base_log_z.get().front() + (to_model ? estimate : -estimate);
+        }
+        return estimates;
+    };
 }
 
 } // namespace
@@ -171,6 +173,10 @@ double Path::linear(double share) { return share; }
 double Path::sigmoid(double share) { return (1 + std::tanh(4 * share - 2) / std::tanh(2.0)) / 2; }
 
 std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
+    return queue_annealing(rbm, path, chains, random)();
+}
+
+std::function<std::vector<double>()> queue_annealing(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
     const Rbm model = with_base(rbm, path);
     model.draw_base(chains, random);
     return follow(model, path, chains, true, random);
@@ -178,7 +184,7 @@ std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Rand
 
 std::vector<double> anneal_back(const Rbm& rbm, const Path& path, Batch& chains, Random& random) {
     const Rbm model = with_base(rbm, path);
-    return follow(model, path, chains, false, random);
+    return follow(model, path, chains, false, random)();
 }
 
 } // namespace harmonium

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <harmonium/compute/kernel.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/bases.hpp>
 #include <harmonium/inference/particles.hpp>
@@ -17,6 +18,32 @@ namespace {
 constexpr double most_listed = 1 << 16;
 /// Up to so many variables, draws near a few chains cover each mode that those are in.
 constexpr int few_variables = 8;
+
+struct FindLargest {
+    View<double> largest;
+    View<const double> values;
+    HM_FN double start(int /*row*/, int /*col*/) const { return values[0]; }
+    HM_FN double step(double top, int /*row*/, int /*col*/, int k) const { return values[k] > top ? values[k] : top; }
+    HM_FN void finish(double top, int /*row*/, int /*col*/) const { largest[0] = top; }
+};
+
+struct RelativeWeights {
+    Matrix weights;
+    View<const double> log_weights;
+    View<const double> largest;
+    HM_FN void operator()(int /*row*/, int state) const {
+        weights[state] = math::exp(static_cast<float>(log_weights[state] - largest[0]));
+    }
+};
+
+/// The largest is 1.
+Array<float> relative_weights(Backend& backend, View<const double> log_weights) {
+    Array<double> largest(backend, 1);
+    Array<float> weights(backend, log_weights.cols);
+    fold(backend, {1, 1, log_weights.cols}, FindLargest{largest, log_weights});
+    for_each(backend, extent_of(log_weights), RelativeWeights{weights, log_weights, largest});
+    return weights;
+}
 
 /// The groups of these units alone, as a layer of a machine that is not deep.
 Layer layer_of(const Layer& whole, std::span<const int> units) {
@@ -33,20 +60,10 @@ Layer layer_of(const Layer& whole, std::span<const int> units) {
 
 Layer hidden_layer_of(const Rbm& rbm) { return layer_of(rbm.hidden(), evenly_spaced(0, rbm.hidden().size())); }
 
-std::vector<float> columns_of(Backend& backend, ConstMatrix whole, std::span<const int> columns) {
-    const std::vector<float> all = download(backend, whole);
-    std::vector<float> values;
-    for (int row = 0; row < whole.rows; ++row) {
-        for (const int col : columns) {
-            values.push_back(view_of(all, whole.rows, whole.cols)(row, col));
-        }
-    }
-    return values;
-}
-
-void take_columns(Array<float>& out, const Array<float>& whole, std::span<const int> columns) {
-    const std::vector<float> values = columns_of(out.backend(), whole.view().row_range(0, out.rows()), columns);
-    out.assign(view_of(values, out.rows(), out.cols()));
+Batch row_of(const Rbm& rbm, const Batch& batch, int row) {
+    Batch one(rbm, 1);
+    one.copy_rows(0, batch, row, 1);
+    return one;
 }
 
 double fewer_states(const Rbm& rbm) {
@@ -120,19 +137,21 @@ const std::vector<Rows>& ModeStarts::sets() {
 }
 
 RowPosterior::RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vector<int> free, const GapEffort& effort,
-                           ModeStarts* starts, std::span<const int> ruled_out)
-    : units_(std::move(free)), machine_(rbm.backend(), layer_of(rbm.visible(), units_), hidden_layer_of(rbm)) {
+                           ModeStarts* starts, std::span<const int> ruled_out, bool queues_means)
+    : RowPosterior(rbm, row_of(rbm, batch, row), std::move(free), effort, starts, ruled_out, queues_means) {}
+
+RowPosterior::RowPosterior(const Rbm& rbm, const Batch& whole, std::vector<int> free, const GapEffort& effort,
+                           ModeStarts* starts, std::span<const int> ruled_out, bool queues_means)
+    : units_(std::move(free)), machine_(rbm.backend(), layer_of(rbm.visible(), units_), hidden_layer_of(rbm)),
+      offset_(clamp(rbm, whole)) {
     // A draw costs as much as listing eight states, and one in 2.5 is effective.
     constexpr double states_for_a_sample = 20;
-    Batch whole(rbm, 1);
-    whole.copy_rows(0, batch, row, 1);
-    clamp(rbm, whole);
     rule_out(ruled_out);
     const double states = fewer_states(machine_);
     const double cheap = std::max(effort.most_states, states_for_a_sample / math::square(effort.precision));
     if (states <= std::min(cheap, most_listed) ||
         (variables_of(machine_.visible()) == 1 && std::isfinite(log2_state_count(machine_.visible())))) {
-        list_all();
+        list_all(queues_means);
     } else if (std::optional<detail::WeightedStates> grid = detail::integrate(machine_)) {
         const double log_z = log_sum_exp(grid->log_weights);
         adopt(std::move(grid->states), std::move(grid->log_weights), log_z);
@@ -143,16 +162,16 @@ RowPosterior::RowPosterior(const Rbm& rbm, const Batch& batch, int row, std::vec
 }
 
 // The given cells move the hidden biases, and add a constant to F that any one state of the free units reveals.
-void RowPosterior::clamp(const Rbm& rbm, const Batch& whole) {
+Download<double> RowPosterior::clamp(const Rbm& rbm, const Batch& whole) {
     Backend& backend = rbm.backend();
     Array<int> indices(backend);
     indices.assign(units_);
     rbm.weight_rows(indices, machine_.parameters.weights);
-    take_columns(machine_.parameters.visible, rbm.parameters.visible, units_);
-    take_columns(machine_.base.visible, rbm.base.visible, units_);
+    select_columns(backend, machine_.parameters.visible, rbm.parameters.visible, indices);
+    select_columns(backend, machine_.base.visible, rbm.base.visible, indices);
 
     Batch own(machine_, 1);
-    take_columns(own.visible, whole.visible, units_);
+    select_columns(backend, own.visible, whole.visible, indices);
     machine_.update_inputs(own);
     // The base has the hidden units as the row has left them, which is near the posterior.
     const Matrix base_biases = machine_.base.hidden.view().row(0);
@@ -164,7 +183,7 @@ void RowPosterior::clamp(const Rbm& rbm, const Batch& whole) {
     Array<double> offset(backend, 1);
     rbm.free_energy(whole, {.out = offset, .scale = -1});
     machine_.free_energy(own, {.out = offset, .add = true});
-    offset_ = offset.to_host().front();
+    return offset.queue_to_host();
 }
 
 void RowPosterior::rule_out(std::span<const int> units) {
@@ -178,29 +197,48 @@ void RowPosterior::rule_out(std::span<const int> units) {
     }
 }
 
-void RowPosterior::list_all() {
+void RowPosterior::list_all(bool queues_means) {
     by_hidden_ = log2_state_count(machine_.hidden()) < log2_state_count(machine_.visible());
     if (by_hidden_) {
         machine_ = machine_.transposed();
     }
     VisibleStates states(machine_);
     for (std::int64_t first = 0; first < states.count(); first += states.batch.rows()) {
-        std::ranges::copy(download(machine_.backend(), states.load(machine_, first)),
-                          std::back_inserter(log_probabilities_));
+        const View<const double> log_weights = states.load(machine_, first);
+        listed_.emplace_back(machine_.backend(), log_weights);
+        if (queues_means && states.batch.rows() == states.count()) {
+            add_block(queued_sums_.emplace(start_sums(!by_hidden_)), !by_hidden_, states.batch,
+                      relative_weights(machine_.backend(), log_weights));
+        }
     }
-    log_z_ = log_sum_exp(log_probabilities_);
-    std::ranges::for_each(log_probabilities_, [this](double& value) { value -= log_z_; });
     if (states.batch.rows() == states.count()) {
         states_ = std::move(states.batch);
     }
 }
 
+const RowPosterior::Distribution& RowPosterior::distribution() const {
+    if (!listed_.empty()) {
+        std::vector<double> values;
+        for (const Download<double>& block : listed_) {
+            values.insert(values.end(), block.get().begin(), block.get().end());
+        }
+        const double log_z = log_sum_exp(values);
+        std::ranges::for_each(values, [log_z](double& value) { value -= log_z; });
+        distribution_ = {log_z, std::move(values)};
+        listed_.clear();
+    }
+    return distribution_;
+}
+
+std::int64_t RowPosterior::footprint() const {
+    return machine_.parameters.weights.view().size() +
+           (states_ ? 2 * states_->visible.view().size() + 3 * states_->inputs.view().size() : 0);
+}
+
 void RowPosterior::adopt(Batch states, std::vector<double> log_weights, double log_z) {
     states_ = std::move(states);
-    log_z_ = log_z;
-    log_probabilities_ = std::move(log_weights);
-    std::ranges::for_each(log_probabilities_,
-                          [total = log_sum_exp(log_probabilities_)](double& value) { value -= total; });
+    std::ranges::for_each(log_weights, [total = log_sum_exp(log_weights)](double& value) { value -= total; });
+    distribution_ = {log_z, std::move(log_weights)};
 }
 
 // Hidden states give each free unit's whole distribution, and not just a draw of it.
@@ -247,8 +285,8 @@ void RowPosterior::estimate(const GapEffort& effort, ModeStarts& starts, Random 
 
 void RowPosterior::for_each_block(bool needs_inputs, const Visitor& visit) const {
     constexpr int block = 1024;
-    std::vector<double> probabilities(log_probabilities_.size());
-    std::ranges::transform(log_probabilities_, probabilities.begin(), [](double value) { return std::exp(value); });
+    std::vector<double> probabilities = distribution().log_probabilities;
+    std::ranges::transform(probabilities, probabilities.begin(), [](double value) { return std::exp(value); });
     if (states_) {
         visit(*states_, probabilities);
         return;
@@ -264,31 +302,48 @@ void RowPosterior::for_each_block(bool needs_inputs, const Visitor& visit) const
     }
 }
 
-std::vector<double> RowPosterior::means_of(bool free_units) const {
-    const bool is_listed = free_units != by_hidden_;
-    const int size = (is_listed ? machine_.visible() : machine_.hidden()).size();
-    Array<float> scales(machine_.backend(), size);
+RowPosterior::Sums RowPosterior::start_sums(bool is_listed) const {
+    Array<float> scales(machine_.backend(), (is_listed ? machine_.visible() : machine_.hidden()).size());
     if (is_listed) {
         fill(machine_.backend(), scales, 1);
     } else {
         machine_.hidden().scale(machine_.parameters.hidden, scales);
     }
-    const std::vector<float> scale = scales.to_host();
-    std::vector<double> sums(size);
+    return {scales.queue_to_host()};
+}
+
+void RowPosterior::add_block(Sums& sums, bool is_listed, Batch& states, ConstMatrix weights) const {
+    if (!is_listed) {
+        machine_.update_means(states);
+    }
+    const ConstMatrix values = is_listed ? states.visible : states.means;
+    Array<float> part(machine_.backend(), values.cols);
+    sum_weighted_columns(machine_.backend(), part, values, weights, 1);
+    sums.blocks.push_back(part.queue_to_host());
+}
+
+std::vector<double> RowPosterior::means_of(bool free_units) const {
+    const auto means_from = [](const Sums& sums, double factor) {
+        const std::vector<float>& scales = sums.scales.get();
+        std::vector<double> means(scales.size());
+        for (const Download<float>& block : sums.blocks) {
+            for (std::size_t unit = 0; unit < means.size(); ++unit) {
+                means[unit] += factor * math::square(scales[unit]) * block.get()[unit];
+            }
+        }
+        return means;
+    };
+    if (free_units && queued_sums_) {
+        return means_from(*queued_sums_, std::exp(std::ranges::max(distribution().log_probabilities)));
+    }
+    const bool is_listed = free_units != by_hidden_;
+    Sums sums = start_sums(is_listed);
     Array<float> weights(machine_.backend());
-    Array<float> part(machine_.backend(), size);
     for_each_block(!is_listed, [&](Batch& states, std::span<const double> probabilities) {
-        if (!is_listed) {
-            machine_.update_means(states);
-        }
         weights.assign(std::vector<float>(probabilities.begin(), probabilities.end()));
-        sum_weighted_columns(machine_.backend(), part, is_listed ? states.visible : states.means, weights, 1);
-        const std::vector<float> values = part.to_host();
-        for (int unit = 0; unit < size; ++unit) {
-            sums[unit] += double{math::square(scale[unit])} * values[unit];
-        }
+        add_block(sums, is_listed, states, weights);
     });
-    return sums;
+    return means_from(sums, 1);
 }
 
 std::vector<double> RowPosterior::probabilities(int index, const std::vector<float>& values) const {
@@ -314,8 +369,8 @@ std::vector<double> RowPosterior::probabilities(int index, const std::vector<flo
     column.assign(view_of(values).as_column());
     group.unit->log_weight({parameters}, column, {own});
     group.unit->statistic(parameters, column, column);
-    const std::vector<double> log_weights = own.to_host();
-    const std::vector<float> statistics = column.to_host();
+    const Download<double> log_weights = own.queue_to_host();
+    const Download<float> statistics = column.queue_to_host();
     const bool lists_all = group.unit->support().is_discrete();
     std::vector<double> terms(values.size());
     for_each_block(true, [&](Batch& states, std::span<const double> probabilities) {
@@ -324,12 +379,12 @@ std::vector<double> RowPosterior::probabilities(int index, const std::vector<flo
         if (!lists_all) {
             group.unit->log_partition({parameters}, own_inputs, {own});
         }
-        const std::vector<double> log_partitions = own.to_host();
+        const Download<double> log_partitions = own.queue_to_host();
         const std::vector<float> inputs = download(backend, own_inputs);
         for (std::size_t row = 0; row < inputs.size(); ++row) {
-            std::ranges::transform(log_weights, statistics, terms.begin(),
+            std::ranges::transform(log_weights.get(), statistics.get(), terms.begin(),
                                    [&](double f, double t) { return f + t * inputs[row]; });
-            const double log_total = lists_all ? log_sum_exp(terms) : log_partitions[row];
+            const double log_total = lists_all ? log_sum_exp(terms) : log_partitions.get()[row];
             std::ranges::transform(sums, terms, sums.begin(), [&](double sum, double term) {
                 return sum + probabilities[row] * std::exp(term - log_total);
             });
@@ -339,10 +394,10 @@ std::vector<double> RowPosterior::probabilities(int index, const std::vector<flo
 }
 
 std::vector<float> RowPosterior::draw(int count, Random& random) const {
-    if (!std::isfinite(log_z_)) {
+    if (!std::isfinite(distribution().log_z)) {
         throw RunError("the weights of a row's completions have no finite sum, so this model is no distribution");
     }
-    const std::vector<int> picks = resample(log_probabilities_, count, random, Resampling::independent);
+    const std::vector<int> picks = resample(distribution().log_probabilities, count, random, Resampling::independent);
     Batch drawn(machine_, count);
     if (states_) {
         Array<int> indices(machine_.backend());

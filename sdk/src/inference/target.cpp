@@ -28,12 +28,15 @@ Rows hints_from(const Rbm& rbm, const Split& split, Random& random) {
     const int width = rbm.visible().size();
     const Split some = split.drawn(std::clamp(4'000'000 / width, 64, 2000), random);
     BatchLoader loader(rbm.backend(), some);
-    Rows hints(width);
+    std::vector<std::pair<int, Download<float>>> batches;
     loader.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {
         draw_gaps(rbm, batch, batch.masked() ? sweeps : 0, random);
-        const std::vector<float> states = batch.visible.to_host();
-        hints.append(view_of(states, batch.rows(), width));
+        batches.emplace_back(batch.rows(), batch.visible.queue_to_host());
     });
+    Rows hints(width);
+    for (const auto& [rows, states] : batches) {
+        hints.append(view_of(states.get(), rows, width));
+    }
     return hints;
 }
 

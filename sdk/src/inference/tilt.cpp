@@ -62,25 +62,31 @@ Tilt::Fitted Tilt::fit(Particles& particles, double reach) {
     const Numbers start = amounts_;
     Numbers base = particles.log_weights;
     std::ranges::transform(base, log_weights(states), base.begin(), std::minus());
-    const auto reweighted = [&] {
-        Numbers now = log_weights(states);
+    const auto reweighted = [&](Numbers now) {
         std::ranges::transform(now, base, now.begin(), std::plus());
         return now;
     };
     const double least_effective = std::min(30.0, effective_count(particles.log_weights) / 2);
     const auto likelihood = [&] {
-        const Numbers now = reweighted();
-        const bool is_trusted = effective_count(now) >= least_effective && distance_from(start) <= reach;
-        return is_trusted ? mean_of(log_weights(rows_)) - log_sum_exp(now) : -HUGE_VAL;
+        const Download<float> moves = queue_moves(start);
+        const Download<double> of_rows = queue_log_weights(rows_);
+        const Numbers now = reweighted(log_weights(states));
+        const bool is_trusted = effective_count(now) >= least_effective && longest_of(moves) <= reach;
+        return is_trusted ? mean_of(of_rows.get()) - log_sum_exp(now) : -HUGE_VAL;
     };
     const double at_first = likelihood();
+    double reached = at_first;
     for (int step = 0; step < most_steps; ++step) {
-        if (!improve(spread_of(rows_, Numbers(rows_.rows())), spread_of(states, reweighted()), likelihood)) {
+        const Download<float> of_rows = queue_derivatives(rows_);
+        const Download<float> of_states = queue_derivatives(states);
+        const Spread model = spread_of(of_states, reweighted(log_weights(states)));
+        if (!improve(spread_of(of_rows, Numbers(rows_.rows())), model, likelihood, reached)) {
             break;
         }
     }
-    const Fitted fitted{log_sum_exp(reweighted()) - log_sum_exp(particles.log_weights), likelihood() - at_first};
-    particles.log_weights = reweighted();
+    const Numbers after = reweighted(log_weights(states));
+    const Fitted fitted{log_sum_exp(after) - log_sum_exp(particles.log_weights), reached - at_first};
+    particles.log_weights = after;
     return fitted;
 }
 
@@ -92,34 +98,39 @@ void Tilt::move_to(const Numbers& amounts) {
     add_shifts(amounts, parameters.visible.view().row(0), parameters.hidden.view().row(0));
 }
 
-double Tilt::distance_from(Numbers start) const {
+Download<float> Tilt::queue_moves(Numbers start) const {
     std::ranges::transform(amounts_, start, start.begin(), std::minus());
     Array<float> shifts(rbm_.backend(), visible_.cols() + hidden_.cols());
     fill(rbm_.backend(), shifts, 0);
     add_shifts(start, shifts.view().col_range(0, visible_.cols()),
                shifts.view().col_range(visible_.cols(), hidden_.cols()));
-    std::vector<float> moves = shifts.to_host();
-    std::ranges::transform(moves, scales_, moves.begin(),
-                           [](float shift, float scale) { return std::abs(shift) / scale; });
-    return std::ranges::max(moves);
+    return shifts.queue_to_host();
 }
 
-Numbers Tilt::log_weights(const Batch& states) const {
+double Tilt::longest_of(const Download<float>& moves) const {
+    std::vector<float> lengths(scales_.size());
+    std::ranges::transform(moves.get(), scales_, lengths.begin(),
+                           [](float shift, float scale) { return std::abs(shift) / scale; });
+    return std::ranges::max(lengths);
+}
+
+Download<double> Tilt::queue_log_weights(const Batch& states) const {
     Array<double> sums(rbm_.backend(), states.rows());
     rbm_.free_energy(states, {.out = sums, .scale = -1});
-    return sums.to_host();
+    return sums.queue_to_host();
 }
 
 void Tilt::find_directions(Array<float>& out, const Layer& layer, ConstMatrix parameters, ConstMatrix statistic,
                            const std::vector<int>& clusters) {
     Array<float> scales(rbm_.backend(), layer.size());
     layer.scale(parameters, scales);
-    std::vector<float> own = scales.to_host();
+    const Download<float> unit_scales = scales.queue_to_host();
+    const Rows values = to_rows(rbm_.backend(), statistic);
+    std::vector<float> own = unit_scales.get();
     std::ranges::copy(own, std::back_inserter(scales_));
     for (const Group& group : layer.groups()) {
         std::fill_n(own.begin() + group.first, group.parameters.front().rate == 0 ? group.size : 0, 0);
     }
-    const Rows values = to_rows(rbm_.backend(), statistic);
     const Numbers mean = Moments(values).mean;
     std::vector<float> directions;
     for (int cluster = 0; cluster < count_; ++cluster) {
@@ -133,10 +144,10 @@ void Tilt::find_directions(Array<float>& out, const Layer& layer, ConstMatrix pa
     out.assign(view_of(directions, count_, layer.size()));
 }
 
-bool Tilt::improve(const Spread& rows, const Spread& model, const std::function<double()>& likelihood) {
+bool Tilt::improve(const Spread& rows, const Spread& model, const std::function<double()>& likelihood,
+                   double& reached) {
     constexpr double least_gain = 1e-4;
     const Numbers before = amounts_;
-    const double reached = likelihood();
     Numbers slope = rows.mean;
     std::ranges::transform(slope, model.mean, slope.begin(), std::minus());
     for (int turn = 0; turn < 10; ++turn) {
@@ -150,7 +161,8 @@ bool Tilt::improve(const Spread& rows, const Spread& model, const std::function<
         Numbers moved = solve(curvature, slope);
         std::ranges::transform(moved, before, moved.begin(), std::plus());
         move_to(moved);
-        if (likelihood() > reached + least_gain) {
+        if (const double found = likelihood(); found > reached + least_gain) {
+            reached = found;
             return true;
         }
     }
@@ -165,15 +177,18 @@ void Tilt::add_shifts(const Numbers& amounts, Matrix visible, Matrix hidden) con
     multiply(rbm_.backend(), hidden, {.left = own.view().col_range(count_, count_), .right = hidden_}, true);
 }
 
-Tilt::Spread Tilt::spread_of(Batch& states, const Numbers& weights) const {
+Download<float> Tilt::queue_derivatives(Batch& states) const {
     Array<float> points(rbm_.backend(), states.rows(), 2 * count_);
     rbm_.update_means(states);
     multiply(rbm_.backend(), points.view().col_range(0, count_),
              {.left = states.coupled(), .right = visible_, .transpose_right = true});
     multiply(rbm_.backend(), points.view().col_range(count_, count_),
              {.left = states.means, .right = hidden_, .transpose_right = true});
-    const std::vector<float> values = points.to_host();
-    return {view_of(values, states.rows(), 2 * count_), weights};
+    return points.queue_to_host();
+}
+
+Tilt::Spread Tilt::spread_of(const Download<float>& derivatives, const Numbers& log_weights) const {
+    return {view_of(derivatives.get(), static_cast<int>(log_weights.size()), 2 * count_), log_weights};
 }
 
 } // namespace harmonium::detail

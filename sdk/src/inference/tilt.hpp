@@ -32,24 +32,30 @@ class Tilt {
     void move_to(const Numbers& amounts);
 
     /// The largest move of a bias since then, in its unit's scale.
-    double distance_from(Numbers start) const;
+    double distance_from(const Numbers& start) const { return longest_of(queue_moves(start)); }
 
     /// -F of each state.
-    Numbers log_weights(const Batch& states) const;
+    Numbers log_weights(const Batch& states) const { return queue_log_weights(states).get(); }
 
   private:
     struct Spread;
+
+    Download<double> queue_log_weights(const Batch& states) const;
+    /// Of each bias, since then.
+    Download<float> queue_moves(Numbers start) const;
+    double longest_of(const Download<float>& moves) const;
 
     /// A bias that is held stays. Each of the others moves in the square of its unit's scale, as a step does.
     void find_directions(Array<float>& out, const Layer& layer, ConstMatrix parameters, ConstMatrix statistic,
                          const std::vector<int>& clusters);
 
-    /// Of the derivatives of -F by the amounts.
-    Spread spread_of(Batch& states, const Numbers& weights) const;
+    /// Those of each state's -F by the amounts.
+    Download<float> queue_derivatives(Batch& states) const;
+    Spread spread_of(const Download<float>& derivatives, const Numbers& log_weights) const;
 
     /// A Newton step. The particles' covariance lacks a mode that has next to no weight, so as little of the rows' is
-    /// added as it takes for the step to gain.
-    bool improve(const Spread& rows, const Spread& model, const std::function<double()>& likelihood);
+    /// added as it takes for the step to gain. `reached` is the likelihood before it, and then after it.
+    bool improve(const Spread& rows, const Spread& model, const std::function<double()>& likelihood, double& reached);
 
     /// Adds what these amounts move each layer's biases by.
     void add_shifts(const Numbers& amounts, Matrix visible, Matrix hidden) const;

@@ -49,7 +49,7 @@ void FreeEnergyGradient::sum(Parameters& out, std::initializer_list<Term> terms,
 
 bool gather_natively(Parameters& out, const FreeEnergyGradient::Term& data, const FreeEnergyGradient::Term& model) {
     const Rbm& rbm = data.phase.rbm;
-    NativeSweeps* native = rbm.backend().native();
+    NativeSteps* native = rbm.backend().native_steps();
     const auto correlation = [](const FreeEnergyGradient::Term& term) {
         return NativeTerm{term.phase.batch.visible, hidden_of(term), term.phase.batch.weights, term.weight};
     };

@@ -337,13 +337,13 @@ void Rbm::visible_means(ConstMatrix hidden_statistic, Matrix out) const {
     }
 }
 
-double Rbm::base_log_z() const {
+Download<double> Rbm::queue_base_log_z() const {
     Array<float> zeros(backend(), visible_.size() + hidden_.size());
     Array<double> log_z(backend(), 1);
     fill(backend(), zeros, 0);
     visible_.log_partition({base.visible}, zeros.view().col_range(0, visible_.size()), {log_z});
     hidden_.log_partition({base.hidden}, zeros.view().col_range(0, hidden_.size()), {.out = log_z, .add = true});
-    return log_z.to_host()[0];
+    return log_z.queue_to_host();
 }
 
 } // namespace harmonium

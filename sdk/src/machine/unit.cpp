@@ -1,3 +1,4 @@
+#include <harmonium/compute/array.hpp>
 #include <harmonium/machine/scalar_unit.hpp>
 #include <harmonium/machine/unit.hpp>
 
@@ -33,6 +34,18 @@ void Unit::log_partition_derivative(int /*index*/, ConstMatrix /*parameters*/, C
 void Unit::log_weight_derivative(int /*index*/, ConstMatrix /*parameters*/, ConstMatrix /*states*/,
                                  ConstMatrix /*inputs*/, Matrix /*out*/) const {
     throw RunError(plugin_name(), " is not bias_only, so it must override log_weight_derivative");
+}
+
+std::array<double, 2> Unit::log_weights_at_ends(Backend& backend) const {
+    if (!at_ends_) {
+        Array<float> numbers(backend);
+        numbers.assign(std::vector{support().low, support().high, 0.0F});
+        Array<double> sums(backend, 2);
+        log_weight({numbers.view().col_range(2, 1)}, numbers.view().col_range(0, 2).as_column(), {sums});
+        const std::vector<double> found = sums.to_host();
+        at_ends_ = {found[0], found[1]};
+    }
+    return *at_ends_;
 }
 
 double detail::smoothed_mean(const Moments& moments, int column, const Support& support) {

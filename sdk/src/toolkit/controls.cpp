@@ -7,6 +7,7 @@ namespace harmonium {
 namespace {
 
 struct ColumnShrinkage {
+    static constexpr bool is_sum = true;
     Matrix factors;
     ConstMatrix direction;
     ConstMatrix inverse_scales;
@@ -84,10 +85,16 @@ void RunningMean::state(State& state) {
     state.field("count", count_);
 }
 
-bool has_diverged(const Array<float>& values) {
-    Array<double> counts(values.backend(), values.rows());
-    sum_rows(values.backend(), extent_of(values.view()), {counts}, CountRunaways{values});
-    return std::ranges::any_of(counts.to_host(), [](double count) { return count > 0; });
+bool has_diverged(const std::vector<const Array<float>*>& arrays) {
+    std::vector<Download<double>> found;
+    for (const Array<float>* values : arrays) {
+        Array<double> counts(values->backend(), values->rows());
+        sum_rows(values->backend(), extent_of(values->view()), {counts}, CountRunaways{*values});
+        found.push_back(counts.queue_to_host());
+    }
+    return std::ranges::any_of(found, [](const Download<double>& counts) {
+        return std::ranges::any_of(counts.get(), [](double count) { return count > 0; });
+    });
 }
 
 } // namespace harmonium

@@ -69,6 +69,7 @@ struct AddPresentBiases {
 };
 
 struct BiasDerivatives {
+    static constexpr bool is_sum = true;
     Matrix out;
     ConstMatrix derivatives;
     ConstMatrix steps;

@@ -338,7 +338,7 @@ void Learner::fused_step(const Update& update, float rate) {
     auto& statistics = dynamic_cast<FusedStatistics&>(*config_.statistics);
     statistics.before_fused_step(update, gradient_, step);
     backend.release_weights();
-    backend.native()->step(step);
+    backend.native_steps()->step(step);
     config_.optimizer->step(unit_slots_, rate);
     statistics.after_fused_step(rbm_);
 }
@@ -375,7 +375,7 @@ void Learner::step(float rate) {
 
 bool Learner::diverged() {
     const Parameters& model = rbm_.parameters;
-    return has_diverged(model.weights) || has_diverged(model.visible) || has_diverged(model.hidden);
+    return has_diverged({&model.weights, &model.visible, &model.hidden});
 }
 
 void Learner::state(State& state) {

@@ -29,6 +29,42 @@ template <class T> std::vector<std::remove_const_t<T>> download(Backend& backend
     return values;
 }
 
+/// The same, on its way. It has the values that the memory held when it was made, and `get` waits only if nothing has
+/// waited for the device since. So several of them, all made before any is read, cost one wait.
+template <class T> class Download {
+  public:
+    Download(Backend& backend, View<const T> from)
+        : backend_(&backend), target_(std::make_shared<Target>(Target{std::vector<T>(from.size()), from.empty()})) {
+        if (!from.empty()) {
+            backend.queue_download({target_->values.data(), from.cols * sizeof(T), from.data, from.stride * sizeof(T),
+                                    from.cols * sizeof(T), static_cast<std::size_t>(from.rows)},
+                                   [target = target_] { target->has_arrived = true; });
+        }
+    }
+
+    bool has_arrived() const { return target_->has_arrived; }
+
+    const std::vector<T>& get() const {
+        if (!has_arrived()) {
+            backend_->synchronize();
+        }
+        if (!has_arrived()) {
+            throw RunError("a download was lost to an earlier failure of the device");
+        }
+        return target_->values;
+    }
+
+  private:
+    /// The back end shares it, since it may write there after this object is gone.
+    struct Target {
+        std::vector<T> values;
+        bool has_arrived;
+    };
+
+    Backend* backend_;
+    std::shared_ptr<Target> target_;
+};
+
 /// A matrix or vector in a back end's memory. New elements are uninitialised.
 template <class T> class Array {
   public:
@@ -58,6 +94,7 @@ template <class T> class Array {
     }
     void assign(const std::vector<T>& values) { assign(view_of(values)); }
     std::vector<T> to_host() const { return download(backend(), view_); }
+    Download<T> queue_to_host() const { return {backend(), view_}; }
 
     int rows() const { return view_.rows; }
     int cols() const { return view_.cols; }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <harmonium/compute/philox.hpp>
 #include <harmonium/compute/view.hpp>
 #include <harmonium/core/plugin.hpp>
@@ -11,6 +12,7 @@
 
 namespace harmonium {
 
+class NativeSteps;
 class NativeSweeps;
 
 /// The instruction sets that every kernel is compiled for.
@@ -28,16 +30,16 @@ struct RowSums {
 
 /// The index space of one launch.
 struct Grid {
-    /// On a device, this many threads share each row of a row sum.
-    static constexpr int lanes = 32;
+    /// The threads of a device that can pass numbers to each other. A launch has whole warps.
+    static constexpr int warp = 32;
 
     int rows = 0;
     int cols = 0;
     int depth = 1; ///< the length of the loop inside each element
+    /// On a device, so many threads share each sum. The back end chooses a power of two, up to a warp.
+    int lanes = 1;
     RandomKey key{};
     RowSums sums{};
-    /// Row sums on a device: rows x lanes partial sums, which the back end provides and then adds up.
-    double* partials = nullptr;
     /// A launch in a graph takes its arguments from this StoredLaunch, which changes from one replay to the next.
     const std::byte* stored = nullptr;
 };
@@ -57,13 +59,13 @@ struct Tile {
 struct Kernel {
     /// The mangled name of a type T. The device entry point is `harmonium_entry<T>(body, grid)`.
     const char* type_name;
+    /// A device needs rows x lanes threads for a row sum, and otherwise rows x cols x lanes; any more do nothing.
     bool sums_rows;
+    /// Whether it is a fold whose steps the lanes may share. Any other kernel but a row sum has one lane.
+    bool sums_steps;
     std::size_t body_size;
     /// Runs a tile, for each CpuVariant.
     std::array<void (*)(const void* body, const Grid&, const Tile&), 3> run_tile;
-    /// What device thread `index` does, compiled for the host, so that tests can run it without a device.
-    /// A launch needs rows x lanes threads for a row sum and rows x cols otherwise; any more do nothing.
-    void (*run_thread)(const void* body, const Grid&, std::int64_t index);
     /// The fatbin that holds the entry point; empty where the library was built without nvcc.
     std::span<const unsigned char> device_code;
 };
@@ -124,6 +126,12 @@ class Backend : public Plugin {
     /// The host's memory may be reused as soon as this returns.
     virtual void upload(const Transfer& transfer) = 0;
     virtual void download(const Transfer& transfer) = 0;
+    /// Need not wait: it writes the target and then calls `arrived`, by the end of the next `download` or
+    /// `synchronize`. Call it through the class Download.
+    virtual void queue_download(const Transfer& transfer, const std::function<void()>& arrived) {
+        download(transfer);
+        arrived();
+    }
     virtual void synchronize() = 0;
 
     /// out = the sum of the products, or += with `add`. No factor may overlap `out`. Any size may be 0.
@@ -136,8 +144,9 @@ class Backend : public Plugin {
     virtual void end_pass() {}
     /// Ends the promise of every open pass's `fixed`.
     virtual void release_weights() {}
-    /// Null unless the back end has that ability, and an open pass has a tolerance.
+    /// Each is null unless the back end has that ability, and an open pass has a tolerance.
     virtual NativeSweeps* native() { return nullptr; }
+    virtual NativeSteps* native_steps() { return nullptr; }
 };
 
 template <class Work> void in_pass(Backend& backend, Pass pass, const Work& work) {

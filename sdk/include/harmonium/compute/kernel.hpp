@@ -47,6 +47,8 @@ template <class Body> static void sum_rows(Backend& backend, Extent extent, cons
 /// k < depth in order; then body.finish(total, row, col). The loop over k is outside the vector loop.
 /// A body with a function `active()` does nothing where that is false, so a number in the back end's
 /// memory can choose between two kernels without a wait for the device.
+/// A body whose `step` only adds a number to the total may say `static constexpr bool is_sum = true`. Several threads
+/// of a device then share the steps, which pays where there are few elements, as in a sum down each column.
 template <class Body> static void fold(Backend& backend, Extent extent, const Body& body) {
     detail::launch<detail::Fold<Body>>(backend, body,
                                        {.rows = extent.rows, .cols = extent.cols, .depth = extent.depth});

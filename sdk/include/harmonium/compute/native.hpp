@@ -87,16 +87,22 @@ struct NativeStep {
     Center hidden{};
 };
 
-/// The ability of a back end to do these whole. A function that returns false has changed nothing, and the general
-/// kernels must do its work.
+// The abilities of a back end to do these whole. A function that returns false has changed nothing, and the general
+// kernels must do its work.
+
 class NativeSweeps {
   public:
     virtual ~NativeSweeps() = default;
 
     /// In a deferred pass, moves that follow each other keep the chains in the back end's own form.
     virtual bool advance(const DiscreteChains& chains, const NativeMove& move) = 0;
+};
 
-    /// Keeps the sum of the terms for `step`, in factors, and writes the biases' gradients.
+class NativeSteps {
+  public:
+    virtual ~NativeSteps() = default;
+
+    /// Keeps the sum of the terms for `step`, in a form of its own, and writes the biases' gradients.
     virtual bool gather(std::span<const DiscreteGroup> visible, std::span<const NativeTerm> terms,
                         Matrix visible_gradient, Matrix hidden_gradient) = 0;
     virtual void step(const NativeStep& step) = 0;

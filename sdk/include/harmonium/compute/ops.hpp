@@ -24,6 +24,8 @@ void scale_rows(Backend& backend, Matrix out, ConstMatrix in, ConstMatrix factor
 
 /// Row r of `out` becomes row indices[r] of `in`.
 void select_rows(Backend& backend, Matrix out, ConstMatrix in, View<const int> indices);
+/// Column c of `out` becomes column indices[c] of `in`.
+void select_columns(Backend& backend, Matrix out, ConstMatrix in, View<const int> indices);
 
 /// out[c] = scale * (sum of column c), or += with `add`.
 void sum_columns(Backend& backend, Matrix out, ConstMatrix in, float scale, bool add = false);

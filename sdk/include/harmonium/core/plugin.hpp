@@ -123,11 +123,22 @@ struct Descriptor {
     Plugin* (*create)(const Context&);
     /// Readers only; see Source.
     int (*recognise)(std::string_view extension, std::string_view head);
+    /// Null but for a back end with a static function of this name: among how many devices it would share out the jobs
+    /// of a comparison. It opens none of them.
+    int (*count_devices)(const Options&) = nullptr;
 };
 
 namespace detail {
 
 std::vector<Option> merge_options(std::span<const Option> common, std::span<const Option> own);
+
+template <class Class> constexpr decltype(Descriptor::count_devices) device_counter() {
+    if constexpr (requires { &Class::count_devices; }) {
+        return &Class::count_devices;
+    } else {
+        return nullptr;
+    }
+}
 
 template <class Class> const Descriptor* describe() {
     static_assert(
@@ -156,7 +167,8 @@ template <class Class> const Descriptor* describe() {
                 } else {
                     return 0;
                 }
-            }};
+            },
+        .count_devices = device_counter<Class>()};
     return &descriptor;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <harmonium/inference/target.hpp>
 
 namespace harmonium {
@@ -24,6 +25,10 @@ class Bases {
     void add(const Rows& states, Random& random);
 
   private:
+    void add_all(const std::vector<Rows>& clusters, Random& random);
+    /// Leaves the wait for the device to the function that it gives.
+    std::function<Base()> queue_base(const Rows& states, Random& random) const;
+
     const Rbm& rbm_;
     std::vector<Base> bases_;
     int hinted_ = 0;

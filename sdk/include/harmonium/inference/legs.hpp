@@ -42,7 +42,7 @@ class Legs {
     void fit_start(const Flock& flock);
     bool cut_unvisited_claims(const Flock& flock, const std::vector<double>& own_log_z);
     void fit_stage(const Flock& flock, const Table& table);
-    void weigh(Flock& flock, int stage, double sign);
+    void weigh(Flock& flock, int stage, const Download<double>& sums, double sign);
     void move(Flock& flock, int stage, Random& random) const;
     void pass_stages(Flock& flock, bool to_model, Random& random);
     void show(double done) const;
@@ -50,7 +50,9 @@ class Legs {
     int parts() const { return static_cast<int>(used_.size()); }
     Path way_of(int part) const;
     InverseTemperature beta_at(int stage, int part) const;
-    Table table_at(int stage, const Batch& chains) const;
+    Download<double> queue_table(int stage, const Batch& chains) const;
+    Table table_of(const Download<double>& sums) const;
+    Table table_at(int stage, const Batch& chains) const { return table_of(queue_table(stage, chains)); }
     std::vector<double> terms_of(const Table& table, int stage, int chain) const;
     std::vector<double> claims_on(const Table& table, int chain) const;
 

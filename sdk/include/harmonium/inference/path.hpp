@@ -45,6 +45,9 @@ inline Pass rounded_pass(const Rbm& rbm) { return rbm.fixed_pass(rbm.is_discrete
 /// β'. The log-weights start at the base's log Z, so the exponential of each is an unbiased estimate of Z.
 std::vector<double> anneal(const Rbm& rbm, const Path& path, Batch& chains, Random& random);
 
+/// The same without a wait for the device, which is left to the function that it gives.
+std::function<std::vector<double>()> queue_annealing(const Rbm& rbm, const Path& path, Batch& chains, Random& random);
+
 /// Takes the batch's rows, with their `inputs`, from the model to the base, and gives each one's estimate of log Z. For
 /// samples of the model, the mean of those is at least log Z.
 std::vector<double> anneal_back(const Rbm& rbm, const Path& path, Batch& chains, Random& random);

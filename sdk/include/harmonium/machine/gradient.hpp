@@ -41,7 +41,7 @@ class FreeEnergyGradient {
     std::vector<Product> products_;
 };
 
-/// As FreeEnergyGradient::sum, but the weights' gradient stays in the back end, for NativeSweeps::step. False if it
+/// As FreeEnergyGradient::sum, but the weights' gradient stays in the back end, for NativeSteps::step. False if it
 /// cannot.
 bool gather_natively(Parameters& out, const FreeEnergyGradient::Term& data, const FreeEnergyGradient::Term& model);
 

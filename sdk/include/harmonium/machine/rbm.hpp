@@ -134,7 +134,8 @@ class Rbm {
     void visible_means(ConstMatrix hidden_statistic, Matrix out) const;
 
     /// log Z at β = 0. It waits for the device.
-    double base_log_z() const;
+    double base_log_z() const { return queue_base_log_z().get().front(); }
+    Download<double> queue_base_log_z() const;
 
     Parameters parameters;
     Base base;

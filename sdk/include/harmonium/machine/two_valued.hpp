@@ -19,7 +19,7 @@ struct TwoValued {
     HM_FN float log_odds(float a) const { return span * a + tilt; }
 };
 
-/// Empty if the group's units are of another sort. It waits for the device.
+/// Empty if the group's units are of another sort. It may wait for the device.
 std::optional<TwoValued> two_valued(Backend& backend, const Group& group);
 /// The same for a layer that is one group.
 std::optional<TwoValued> two_valued(Backend& backend, const Layer& layer);

@@ -6,6 +6,7 @@
 #include <harmonium/compute/random.hpp>
 #include <harmonium/core/plugin.hpp>
 #include <harmonium/machine/rows.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -115,6 +116,13 @@ class Unit : public Plugin {
     virtual void log_partition_derivative(int index, ConstMatrix parameters, ConstMatrix inputs, Matrix out) const;
     virtual void log_weight_derivative(int index, ConstMatrix parameters, ConstMatrix states, ConstMatrix inputs,
                                        Matrix out) const;
+
+    /// For units that are `bias_only` and bounded: f(x) without a bias, at the lowest and the highest value. Only the
+    /// first call waits for the device.
+    std::array<double, 2> log_weights_at_ends(Backend& backend) const;
+
+  private:
+    mutable std::optional<std::array<double, 2>> at_ends_;
 };
 
 } // namespace harmonium

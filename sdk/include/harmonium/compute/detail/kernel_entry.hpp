@@ -48,9 +48,6 @@ template <class Shape> struct Compiled {
     HARMONIUM_AVX512 static void avx512(const void* body, const Grid& grid, const Tile& tile) {
         Shape::tile(*static_cast<const Body*>(body), grid, tile, CpuVariant::avx512);
     }
-    static void thread(const void* body, const Grid& grid, std::int64_t index) {
-        Shape::thread(*static_cast<const Body*>(body), grid, index);
-    }
 };
 
 template <class Shape> static void launch(Backend& backend, const typename Shape::Body& body, const Grid& grid) {
@@ -59,9 +56,9 @@ template <class Shape> static void launch(Backend& backend, const typename Shape
     using Code = Compiled<Shape>;
     static const Kernel kernel{.type_name = typeid(Shape).name(),
                                .sums_rows = Shape::sums_rows,
+                               .sums_steps = Shape::sums_steps,
                                .body_size = sizeof(body),
                                .run_tile = {Code::baseline, Code::avx2, Code::avx512},
-                               .run_thread = Code::thread,
 #ifdef HARMONIUM_DEVICE_CODE
                                .device_code = HARMONIUM_DEVICE_CODE()};
 #else

@@ -46,6 +46,30 @@ HM_FN Element element_of(std::int64_t index, int rows, int cols) {
     return {true, static_cast<int>(index / cols), static_cast<int>(index % cols)};
 }
 
+/// Which of a device's threads this is: a lane of one of the sums.
+struct Share {
+    std::int64_t sum;
+    int lane;
+};
+
+HM_FN Share share_of(std::int64_t index, [[maybe_unused]] int lanes) {
+#ifdef __CUDA_ARCH__
+    return {index >> (31 - __clz(lanes)), static_cast<int>(index) & (lanes - 1)};
+#else
+    return {index, 0};
+#endif
+}
+
+/// Every thread of a warp must come here. The order is fixed, so a seed gives the same bytes on every run.
+template <class T> HM_FN T sum_over_lanes(T value, [[maybe_unused]] int lanes) {
+#ifdef __CUDA_ARCH__
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        value += __shfl_xor_sync(~0U, value, distance);
+    }
+#endif
+    return value;
+}
+
 /// Asks for a tile's columns of a row, which the processor cannot foresee.
 template <class T> HM_FN void prefetch([[maybe_unused]] const T* row, [[maybe_unused]] const Tile& tile) {
 #ifndef __CUDACC__
@@ -60,6 +84,7 @@ template <class T> HM_FN void prefetch([[maybe_unused]] const T* row, [[maybe_un
 template <class B> struct Map {
     using Body = B;
     static constexpr bool sums_rows = false;
+    static constexpr bool sums_steps = false;
     static constexpr int rows_ahead = 4;
 
     static void tile(const Body body, const Grid /*grid*/, const Tile tile, CpuVariant /*variant*/) {
@@ -84,6 +109,7 @@ template <class B> struct Map {
 template <class B> struct RandomMap {
     using Body = B;
     static constexpr bool sums_rows = false;
+    static constexpr bool sums_steps = false;
     static constexpr int uniforms = Body::draws.uniforms;
     static constexpr int draws = uniforms + Body::draws.normals;
     static constexpr bool retries = std::is_same_v<std::invoke_result_t<Body, int, int, Noise>, bool>;
@@ -154,6 +180,7 @@ template <class B> struct RandomMap {
 template <class B> struct RowSum {
     using Body = B;
     static constexpr bool sums_rows = true;
+    static constexpr bool sums_steps = false;
 
     static void tile(const Body body, const Grid grid, const Tile tile, CpuVariant /*variant*/) {
         for (int row = tile.first_row; row < tile.end_row; ++row) {
@@ -167,12 +194,16 @@ template <class B> struct RowSum {
     }
 
     HM_FN static void thread(const Body& body, const Grid& grid, std::int64_t index) {
-        if (const Element at = element_of(index, grid.rows, Grid::lanes); at.inside) {
-            double sum = 0;
-            for (int col = at.col; col < grid.cols; col += Grid::lanes) {
-                sum += body(at.row, col);
-            }
-            grid.partials[index] = sum;
+        const Share share = share_of(index, grid.lanes);
+        const bool inside = share.sum < grid.rows;
+        const auto row = static_cast<int>(share.sum);
+        double sum = 0;
+        for (int col = inside ? share.lane : grid.cols; col < grid.cols; col += grid.lanes) {
+            sum += body(row, col);
+        }
+        sum = sum_over_lanes(sum, grid.lanes);
+        if (inside && share.lane == 0) {
+            grid.sums.out[row] = (grid.sums.add ? grid.sums.out[row] : 0) + grid.sums.scale * sum;
         }
     }
 };
@@ -181,6 +212,7 @@ template <class B> struct Fold {
     using Body = B;
     using Total = decltype(std::declval<Body>().start(0, 0));
     static constexpr bool sums_rows = false;
+    static constexpr bool sums_steps = requires { requires Body::is_sum; };
     static constexpr int run = 512;
     /// Rows take each step together, since they often read the same data in it.
     static constexpr int band = 4;
@@ -231,8 +263,24 @@ template <class B> struct Fold {
         }
     }
 
+    HM_FN static void shared_thread(const Body& body, const Grid& grid, std::int64_t index) {
+        const Share share = share_of(index, grid.lanes);
+        const Element at = element_of(share.sum, grid.rows, grid.cols);
+        const bool works = at.inside && active(body);
+        Total total = works && share.lane == 0 ? body.start(at.row, at.col) : 0;
+        for (int k = works ? share.lane : grid.depth; k < grid.depth; k += grid.lanes) {
+            total = body.step(total, at.row, at.col, k);
+        }
+        total = sum_over_lanes(total, grid.lanes);
+        if (works && share.lane == 0) {
+            body.finish(total, at.row, at.col);
+        }
+    }
+
     HM_FN static void thread(const Body& body, const Grid& grid, std::int64_t index) {
-        if (const Element at = element_of(index, grid.rows, grid.cols); at.inside && active(body)) {
+        if constexpr (sums_steps) {
+            shared_thread(body, grid, index);
+        } else if (const Element at = element_of(index, grid.rows, grid.cols); at.inside && active(body)) {
             Total total = body.start(at.row, at.col);
             for (int k = 0; k < grid.depth; ++k) {
                 total = body.step(total, at.row, at.col, k);

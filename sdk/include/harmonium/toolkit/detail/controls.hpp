@@ -41,6 +41,6 @@ class RunningMean {
 };
 
 /// Whether any value has run away or is not a number. It waits for the device.
-bool has_diverged(const Array<float>& values);
+bool has_diverged(const std::vector<const Array<float>*>& arrays);
 
 } // namespace harmonium
