@@ -58,6 +58,17 @@ std::string job_list(const Invocation& invocation, const Manifest& manifest, Sha
     return invocation.has("json") ? json_text(list) + '\n' : aligned(table);
 }
 
+/// Jobs that share a device only take turns on it, and each needs its memory.
+void take_one_job_for_each_device(Session& session, Choice& executor) {
+    if (executor.name() != defaults::executor || executor.options.has("jobs")) {
+        return;
+    }
+    const Choice& backend = session.backend_choice();
+    if (const auto count_devices = backend.entry.descriptor->count_devices) {
+        executor.options.set("jobs", text(std::max(count_devices(backend.options), 1)));
+    }
+}
+
 int compare(const Invocation& invocation) {
     const Existing existing = existing_policy(invocation);
     const std::optional<Shard> shard = read_shard(invocation);
@@ -67,12 +78,13 @@ int compare(const Invocation& invocation) {
     const Node config = invocation.config(invocation.operands.front(),
                                           {{"jobs", "compare.executor.jobs"}, {"executor", "compare.executor"}});
     Session session = invocation.session(config);
-    const Choice chosen =
+    Choice chosen =
         session.choose(Kind::executor, config.at("compare.executor"),
                        is_one_of_ranks(shard.has_value()) ? defaults::cluster_executor : defaults::executor);
     if (chosen.name() != defaults::executor) {
         catch_interrupts(); // Those that serve get no further, and their jobs would end with them.
     }
+    take_one_job_for_each_device(session, chosen);
     const auto executor = session.make<Executor>(chosen);
     if (executor->serve()) {
         return 0;

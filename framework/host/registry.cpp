@@ -98,6 +98,8 @@ Registry::Registry(const std::vector<fs::path>& folders, Console& console) : con
         for (const fs::directory_entry& file : fs::directory_iterator(fs::absolute(folder), failure)) {
             if (file.path().extension() == ".so") {
                 files.push_back(file.path().lexically_normal());
+            } else if (file.path().extension() == ".absent") {
+                absences_.push_back(file.path());
             }
         }
         if (failure) {
@@ -125,6 +127,12 @@ Entry Registry::find(Kind kind, const std::string& name) {
         }
         if (library.descriptor == nullptr) {
             console_.on_warning(library.failure);
+        }
+    }
+    for (const fs::path& note : absences_) {
+        if (std::string reason;
+            note.stem() == text(kind_name(kind), ".", name) && std::getline(std::ifstream(note), reason)) {
+            throw InputError("there is no ", kind_name(kind), " ", in_quotes(name), " in this build, since ", reason);
         }
     }
     std::vector<std::string> names;

@@ -23,7 +23,8 @@ struct Entry {
 
 /// The plugins in some folders. Of two with one kind and name, the one in the earlier folder is used.
 /// A library that is named <kind>.<name>.so loads only when it is asked for, and any other at first need.
-/// One that fails to load is a warning, and an error only if it is the one asked for.
+/// One that fails to load is a warning, and an error only if it is the one asked for. A build that has left a plugin
+/// out puts the reason in a file <kind>.<name>.absent.
 class Registry {
   public:
     Registry(const std::vector<std::filesystem::path>& folders, Console& console);
@@ -48,6 +49,7 @@ class Registry {
     };
 
     std::vector<Library> libraries_;
+    std::vector<std::filesystem::path> absences_;
     Console& console_;
 };
 

@@ -4,28 +4,64 @@
 # also compiled for the GPU. Sources after HOST are not: list there what has no kernels, or includes headers
 # that nvcc cannot read.
 
-# Distributions and clusters often have an nvcc that is too old, or that refuses the machine's compiler.
-function(harmonium_nvcc_is_usable result candidate)
-  execute_process(COMMAND "${candidate}" --version OUTPUT_VARIABLE version ERROR_QUIET)
-  if(NOT version MATCHES "release ([0-9]+)" OR CMAKE_MATCH_1 LESS 13)
-    message(STATUS "${candidate} is passed over, since device code needs CUDA Toolkit 13")
-    set(${result} FALSE PARENT_SCOPE)
-    return()
-  endif()
-  set(probe "${CMAKE_BINARY_DIR}/CMakeFiles/harmonium_probe.cu")
-  file(WRITE "${probe}" "#include <span>\n__global__ void probe() {}\n")
-  execute_process(COMMAND "${candidate}" -std=c++20 -ptx -o "${probe}.ptx" "${probe}"
-                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE complaint)
-  if(NOT status EQUAL 0)
-    message(WARNING "${candidate} is passed over, since it cannot compile C++20 here:\n${complaint}")
-    set(${result} FALSE PARENT_SCOPE)
+# Such as 12.8, or 0 for a program that tells none.
+function(harmonium_nvcc_release result nvcc)
+  execute_process(COMMAND "${nvcc}" --version OUTPUT_VARIABLE version ERROR_QUIET)
+  if(version MATCHES "release ([0-9]+\\.[0-9]+)")
+    set(${result} ${CMAKE_MATCH_1} PARENT_SCOPE)
+  else()
+    set(${result} 0 PARENT_SCOPE)
   endif()
 endfunction()
 
+# Distributions and clusters often have an nvcc that is too old, or that refuses the machine's compiler.
+function(harmonium_nvcc_is_usable result candidate)
+  harmonium_nvcc_release(release "${candidate}")
+  if(release VERSION_LESS 12.8)
+    set(flaw "is of CUDA ${release}, and 12.8 or later is needed")
+    message(STATUS "${candidate} is passed over, since it ${flaw}")
+  else()
+    set(probe "${CMAKE_BINARY_DIR}/CMakeFiles/harmonium_probe.cu")
+    file(WRITE "${probe}" "#include <span>\n__global__ void probe() {}\n")
+    execute_process(COMMAND "${candidate}" -std=c++20 -ptx -o "${probe}.ptx" "${probe}"
+                    RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE complaint)
+    if(status EQUAL 0)
+      return()
+    endif()
+    set(flaw "cannot compile C++20 with the host's compiler")
+    message(WARNING "${candidate} is passed over, since it ${flaw}:\n${complaint}")
+  endif()
+  set_property(GLOBAL PROPERTY HARMONIUM_NVCC_FLAW "${candidate} ${flaw}")
+  set(${result} FALSE PARENT_SCOPE)
+endfunction()
+
 option(HARMONIUM_DEVICE_CODE "Compile kernels for NVIDIA GPUs where a usable nvcc is found" ON)
+set(HARMONIUM_GPU_ARCHITECTURES 70 75 80 90 100 120 CACHE STRING
+    "The compute capabilities that get machine code; for any other, the driver compiles the kernels' PTX")
 if(HARMONIUM_DEVICE_CODE)
   find_program(HARMONIUM_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin
                VALIDATOR harmonium_nvcc_is_usable)
+endif()
+
+if(HARMONIUM_DEVICE_CODE AND HARMONIUM_NVCC)
+  block()
+    harmonium_nvcc_release(release "${HARMONIUM_NVCC}")
+    # CUDA 13 has dropped the V100.
+    set(oldest 75)
+    if(release VERSION_LESS 13)
+      set(oldest 70)
+    endif()
+    set(targets)
+    foreach(architecture IN LISTS HARMONIUM_GPU_ARCHITECTURES)
+      if(architecture GREATER_EQUAL oldest)
+        list(APPEND targets sm_${architecture})
+      endif()
+    endforeach()
+    list(APPEND targets compute_${oldest})
+    list(JOIN targets "," targets)
+    set(HARMONIUM_OLDEST_GPU ${oldest} CACHE INTERNAL "")
+    set(HARMONIUM_GPU_TARGETS ${targets} CACHE INTERNAL "")
+  endblock()
 endif()
 
 # harmonium_add_kernels(<target> <sources>...) adds sources with kernels to any target that links the SDK.
@@ -42,13 +78,14 @@ function(harmonium_add_kernels target)
     string(MAKE_C_IDENTIFIER "${target}_${stem}_device_code" symbol)
     set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin")
     set(embedding "${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp")
-    # One PTX serves all three targets, so nvcc parses the file once. Without the -Werror, nvcc only warns
-    # of a function that lacks HM_FN, and drops its result.
+    # One PTX serves all targets, so nvcc parses the file once. Without the -Werror, nvcc only warns of a function that
+    # lacks HM_FN, and drops its result. Toolkits differ in how they compress PTX unless they are told.
     add_custom_command(
       OUTPUT "${fatbin}"
-      COMMAND "${HARMONIUM_NVCC}" -x cu -std=c++20 -fatbin -O3
-              "-gencode=arch=compute_75,code=[sm_80,sm_90,compute_75]" -Werror cross-execution-space-call
-              -diag-suppress 177 "-I$<JOIN:${includes},;-I>" "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
+      COMMAND "${HARMONIUM_NVCC}" -x cu -std=c++20 -fatbin -O3 --compress-mode=speed -Wno-deprecated-gpu-targets
+              "-gencode=arch=compute_${HARMONIUM_OLDEST_GPU},code=[${HARMONIUM_GPU_TARGETS}]"
+              -Werror cross-execution-space-call -diag-suppress 177
+              "-I$<JOIN:${includes},;-I>" "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
               -MD -MF "${fatbin}.d" -o "${fatbin}" "${path}"
       DEPENDS "${path}"
       DEPFILE "${fatbin}.d"

@@ -7,9 +7,9 @@
 
 namespace harmonium::python {
 
-/// One call into the engine. It has a session of its own, so that calls share nothing, and no thread or device memory
-/// outlives it. What happens is told to the Python object `listener`; an exception from there stops the work, and is
-/// left in its attribute `failure`.
+/// One call into the engine. It has a session of its own, so that calls share nothing, and no thread
+/// outlives it; only a GPU is kept open for the next. What happens is told to the Python object `listener`; an
+/// exception from there stops the work, and is left in its attribute `failure`.
 class Call final : public RunObserver {
   public:
     Call(Node settings, std::vector<std::filesystem::path> plugin_path, nb::object listener);

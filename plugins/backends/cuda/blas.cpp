@@ -25,7 +25,8 @@ cublasOperation_t operation(const Gemm::Factor& factor) { return factor.transpos
 Blas::Blas(const Options& options, cudaStream_t stream, void* workspace)
     : library_(open_cublas(text("libcublas.so.", CUBLAS_VER_MAJOR), HARMONIUM_TOOLKIT_LIBRARIES, options)),
       tf32_(options.flag("tf32")), status_text_(HARMONIUM_CUBLAS(cublasGetStatusString)),
-      sgemm_(HARMONIUM_CUBLAS(cublasSgemm_v2)), handle_(nullptr, HARMONIUM_CUBLAS(cublasDestroy_v2)) {
+      sgemm_(HARMONIUM_CUBLAS(cublasSgemm_v2)), set_pointer_mode_(HARMONIUM_CUBLAS(cublasSetPointerMode_v2)),
+      handle_(nullptr, HARMONIUM_CUBLAS(cublasDestroy_v2)) {
     cublasHandle_t handle = nullptr;
     check(HARMONIUM_CUBLAS(cublasCreate_v2)(&handle), "cublasCreate");
     handle_.reset(handle);
@@ -42,9 +43,16 @@ std::string Blas::description() const {
     return text("cuBLAS ", version / 10000, ".", version / 100 % 100, ".", version % 100, tf32_ ? " with TF32" : "");
 }
 
-void Blas::multiply(const Gemm& gemm) const {
-    check(sgemm_(handle_.get(), operation(gemm.a), operation(gemm.b), gemm.m, gemm.n, gemm.k, &gemm.alpha, gemm.a.data,
-                 gemm.a.leading, gemm.b.data, gemm.b.leading, &gemm.beta, gemm.c, gemm.c_leading),
+void Blas::multiply(const Gemm& gemm) {
+    const bool is_stored = gemm.stored_scales != nullptr;
+    if (const auto mode = is_stored ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST; mode != pointer_mode_) {
+        check(set_pointer_mode_(handle_.get(), mode), "cublasSetPointerMode");
+        pointer_mode_ = mode;
+    }
+    const float* alpha = is_stored ? gemm.stored_scales : &gemm.alpha;
+    const float* beta = is_stored ? gemm.stored_scales + 1 : &gemm.beta;
+    check(sgemm_(handle_.get(), operation(gemm.a), operation(gemm.b), gemm.m, gemm.n, gemm.k, alpha, gemm.a.data,
+                 gemm.a.leading, gemm.b.data, gemm.b.leading, beta, gemm.c, gemm.c_leading),
           "cublasSgemm");
 }
 

@@ -17,7 +17,7 @@ class Blas {
     Blas(const Options& options, cudaStream_t stream, void* workspace);
 
     std::string description() const;
-    void multiply(const Gemm& gemm) const;
+    void multiply(const Gemm& gemm);
 
   private:
     void check(cublasStatus_t status, const char* call) const;
@@ -26,6 +26,8 @@ class Blas {
     bool tf32_;
     decltype(&cublasGetStatusString) status_text_;
     decltype(&cublasSgemm_v2) sgemm_;
+    decltype(&cublasSetPointerMode_v2) set_pointer_mode_;
+    cublasPointerMode_t pointer_mode_ = CUBLAS_POINTER_MODE_HOST;
     std::unique_ptr<cublasContext, decltype(&cublasDestroy_v2)> handle_;
 };
 

@@ -25,6 +25,8 @@ struct Gemm {
     float beta;
     float* c;
     int c_leading;
+    /// If not null, alpha and beta are read from these two floats of the device's memory when the product runs.
+    const float* stored_scales = nullptr;
 
     bool operator==(const Gemm&) const = default;
 };
@@ -40,9 +42,8 @@ struct Launch {
     void* entry;
     unsigned blocks;
     unsigned threads_per_block;
-    /// What the entry point was compiled from.
-    const Kernel& kernel;
     const void* body;
+    std::size_t body_size;
     const Grid& grid;
 };
 
@@ -68,13 +69,13 @@ class Device {
     /// Null if the device is full.
     virtual void* allocate(std::size_t bytes) = 0;
     /// Waits for the queue.
-    virtual void release(void* memory) noexcept = 0;
-    /// Host memory that a queued copy can read. It lasts as long as the device.
+    virtual void release(std::span<void* const> blocks) noexcept = 0;
+    /// Host memory that a queued copy can read or write. It lasts as long as the device.
     virtual std::byte* allocate_pinned(std::size_t bytes) = 0;
 
     /// With several rows, both strides lie between `bytes` and `longest_stride`. The source is pinned.
     virtual void copy_to_device(const Transfer& transfer) = 0;
-    /// The same limits hold. The target is any host memory, and is written by the next `synchronize`.
+    /// The same limits hold. The target is written by the next `synchronize`. If it is not pinned, this call waits.
     virtual void copy_to_host(const Transfer& transfer) = 0;
 
     /// Moves one of the marks to the present end of the queue.

@@ -1,24 +1,17 @@
 #include "device_backend.hpp"
 
 #include <algorithm>
-#include <harmonium/compute/kernel.hpp>
+#include <bit>
 #include <harmonium/compute/ops.hpp>
 
 namespace harmonium::cuda {
 namespace {
 
-/// Adds a row's partial sums in a fixed order, so that a seed gives the same bytes on every run.
-struct FinishRowSums {
-    RowSums sums;
-    const double* partials;
-    HM_FN void operator()(int /*row*/, int index) const {
-        double sum = 0;
-        for (int lane = 0; lane < Grid::lanes; ++lane) {
-            sum += partials[std::int64_t{index} * Grid::lanes + lane];
-        }
-        sums.out[index] = (sums.add ? sums.out[index] : 0) + sums.scale * sum;
-    }
-};
+/// A lane gets a few terms at least, since to add up the lanes takes steps too.
+int lanes_for(int terms) {
+    constexpr int fewest_terms = 4;
+    return static_cast<int>(std::bit_floor<unsigned>(std::clamp(terms / fewest_terms, 1, Grid::warp)));
+}
 
 int leading_dimension(ConstMatrix matrix) {
     if (matrix.rows > 1 && matrix.stride > std::numeric_limits<int>::max()) {
@@ -29,30 +22,34 @@ int leading_dimension(ConstMatrix matrix) {
 
 } // namespace
 
-DeviceBackend::DeviceBackend(std::unique_ptr<Device> device, bool uses_graphs, std::size_t segment_bytes)
-    : device_(std::move(device)), pool_(*device_), copier_(*device_, segment_bytes), entries_(*device_),
-      uses_graphs_(uses_graphs), recorder_(*device_, pool_, copier_), partials_(*this), spare_left_(*this),
-      spare_right_(*this) {}
+DeviceBackend::DeviceBackend(std::shared_ptr<OpenDevice> open, bool uses_graphs)
+    : open_(std::move(open)), uses_graphs_(uses_graphs), recorder_(*open_->device, open_->pool, open_->copier),
+      fused_step_(*this), spare_left_(*this), spare_right_(*this) {}
 
 // The pool may free an idle block to make room, and recorded work may still name that.
 void* DeviceBackend::allocate(std::size_t bytes) {
     recorder_.submit();
-    return pool_.allocate(bytes);
+    return open_->pool.allocate(bytes);
 }
 
 void DeviceBackend::upload(const Transfer& transfer) {
     recorder_.submit();
-    copier_.upload(transfer);
+    open_->copier.upload(transfer);
 }
 
 void DeviceBackend::download(const Transfer& transfer) {
+    queue_download(transfer, [] {});
+    synchronize();
+}
+
+void DeviceBackend::queue_download(const Transfer& transfer, const std::function<void()>& arrived) {
     recorder_.submit();
-    copier_.download(transfer);
+    open_->copier.queue_download(transfer, arrived);
 }
 
 void DeviceBackend::synchronize() {
     recorder_.submit();
-    device_->synchronize();
+    open_->copier.wait();
 }
 
 void DeviceBackend::begin_pass(Pass pass) {
@@ -67,6 +64,10 @@ void DeviceBackend::end_pass() {
     if (!is_recording()) {
         recorder_.submit();
     }
+}
+
+NativeSteps* DeviceBackend::native_steps() {
+    return std::ranges::any_of(passes_, [](const Pass& pass) { return pass.tolerance > 0; }) ? &fused_step_ : nullptr;
 }
 
 Gemm::Factor DeviceBackend::factor(ConstMatrix matrix, bool transposed, Array<float>& spare) {
@@ -97,7 +98,7 @@ void DeviceBackend::multiply(Matrix out, std::span<const Product> products, bool
                         .beta = add ? 1.0F : 0.0F,
                         .c = out.data,
                         .c_leading = leading_dimension(out)};
-        is_recording() ? recorder_.add(gemm) : device_->multiply(gemm);
+        is_recording() ? recorder_.add(gemm) : open_->device->multiply(gemm);
         add = true;
     }
     if (!add) {
@@ -106,29 +107,26 @@ void DeviceBackend::multiply(Matrix out, std::span<const Product> products, bool
 }
 
 void DeviceBackend::launch(const Kernel& kernel, const void* body, const Grid& grid) {
-    if (!kernel.sums_rows) {
-        run(kernel, body, grid, std::int64_t{grid.rows} * grid.cols);
+    Grid shared = grid;
+    shared.lanes = lanes_for(kernel.sums_rows ? grid.cols : kernel.sums_steps ? grid.depth : 1);
+    const std::int64_t threads = std::int64_t{grid.rows} * (kernel.sums_rows ? 1 : grid.cols) * shared.lanes;
+    const std::int64_t warps = (threads + Grid::warp - 1) / Grid::warp;
+    if (warps == 0) {
         return;
     }
-    // The kernels index the partial sums densely, whatever the array's stride.
-    partials_.resize(grid.rows, Grid::lanes);
-    Grid with_partials = grid;
-    with_partials.partials = partials_.view().data;
-    run(kernel, body, with_partials, std::int64_t{grid.rows} * Grid::lanes);
-    for_each(*this, {1, grid.rows}, FinishRowSums{grid.sums, with_partials.partials});
-}
-
-void DeviceBackend::run(const Kernel& kernel, const void* body, const Grid& grid, std::int64_t threads) {
     // Small blocks spread the small grids of an update over more multiprocessors.
-    constexpr unsigned block = 128;
-    const std::int64_t blocks = (threads + block - 1) / block;
+    const std::int64_t warps_in_block = std::min<std::int64_t>(warps, 4);
+    const std::int64_t blocks = (warps + warps_in_block - 1) / warps_in_block;
     if (blocks > std::numeric_limits<int>::max()) {
         throw RunError("a kernel over ", grid.rows, " x ", grid.cols, " elements is too large for one launch");
     }
-    if (blocks > 0) {
-        const Launch launch{entries_.find(kernel), static_cast<unsigned>(blocks), block, kernel, body, grid};
-        is_recording() ? recorder_.add(launch) : device_->launch(launch);
-    }
+    const Launch launch{.entry = open_->entries.find(kernel),
+                        .blocks = static_cast<unsigned>(blocks),
+                        .threads_per_block = static_cast<unsigned>(warps_in_block * Grid::warp),
+                        .body = body,
+                        .body_size = kernel.body_size,
+                        .grid = shared};
+    is_recording() ? recorder_.add(launch) : open_->device->launch(launch);
 }
 
 } // namespace harmonium::cuda

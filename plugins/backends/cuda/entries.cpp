@@ -10,7 +10,7 @@ namespace {
 
 std::string library_of(const Kernel& kernel) {
     Dl_info info{};
-    const bool known = dladdr(reinterpret_cast<const void*>(kernel.run_thread), &info) != 0;
+    const bool known = dladdr(reinterpret_cast<const void*>(kernel.run_tile.front()), &info) != 0;
     return known && info.dli_fname != nullptr ? info.dli_fname : "a plugin";
 }
 

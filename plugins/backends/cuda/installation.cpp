@@ -13,10 +13,12 @@ int choose_device(const Installation& installation, const Options& options) {
     if (installation.driver_version == 0) {
         throw options.error("", "cuda found no NVIDIA driver on this machine; install one, or use --backend cpu");
     }
-    if (installation.driver_version / 1000 < installation.runtime_version / 1000) {
+    // A driver runs any Toolkit of its own major version.
+    if (const int needed = std::max(oldest_driver, installation.runtime_version / 1000 * 1000);
+        installation.driver_version < needed) {
         throw options.error("", "the NVIDIA driver is too old: it runs CUDA ",
                             version_text(installation.driver_version), ", and this build needs CUDA ",
-                            installation.runtime_version / 1000, "; update the driver, or use --backend cpu");
+                            version_text(needed), "; update the driver, or use --backend cpu");
     }
     if (installation.devices == 0) {
         throw options.error("", "cuda found the NVIDIA driver, but no device",
@@ -44,8 +46,9 @@ void* open_cublas(const std::string& file, const std::string& folder, const Opti
     if (void* library = dlopen(text(folder, "/", file).c_str(), RTLD_NOW | RTLD_LOCAL)) {
         return library;
     }
-    throw options.error("", "cuda found no cuBLAS (", reason,
-                        "); install it and add its folder to LD_LIBRARY_PATH, or use --backend cpu");
+    throw options.error(
+        "", "cuda found no cuBLAS (", reason,
+        "); pip install 'harmonium[cuda]' brings it; or add its folder to LD_LIBRARY_PATH, or use --backend cpu");
 }
 
 } // namespace harmonium::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace harmonium::cuda {
 namespace {
@@ -26,24 +27,39 @@ template <class Visit> void for_each_piece(const Transfer& whole, std::size_t mo
     }
 }
 
-} // namespace
-
-MemoryPool::~MemoryPool() {
-    for (const Block& block : blocks_) {
-        device_.release(block.memory);
+void copy_on_host(const Transfer& transfer) {
+    for (std::size_t row = 0; row < transfer.rows; ++row) {
+        std::memcpy(static_cast<std::byte*>(transfer.to) + row * transfer.to_stride,
+                    static_cast<const std::byte*>(transfer.from) + row * transfer.from_stride, transfer.bytes);
     }
 }
 
-void* MemoryPool::allocate(std::size_t bytes) {
-    constexpr std::uint64_t most_idle = 256 << 20;
-    bytes = std::max<std::size_t>(bytes, 1);
-    for (Block& block : blocks_) {
-        if (block.idle && block.bytes == bytes) {
-            block.idle = false;
-            return block.memory;
-        }
+} // namespace
+
+MemoryPool::~MemoryPool() {
+    while (!taken_.empty()) {
+        release(taken_.begin()->first);
     }
-    if (idle_bytes() > most_idle) {
+    free_idle();
+}
+
+void* MemoryPool::allocate(std::size_t bytes) {
+    bytes = std::max<std::size_t>(bytes, 1);
+    auto block = idle_.lower_bound({bytes, nullptr});
+    if (block == idle_.end() || block->first != bytes) {
+        block = idle_.emplace(bytes, allocate_anew(bytes)).first;
+        idle_bytes_ += bytes;
+    }
+    void* memory = block->second;
+    Blocks::node_type& node = taken_[memory];
+    node = idle_.extract(block);
+    idle_bytes_ -= bytes;
+    return memory;
+}
+
+void* MemoryPool::allocate_anew(std::size_t bytes) {
+    constexpr std::uint64_t most_idle = 256 << 20;
+    if (idle_bytes_ > most_idle) {
         free_idle();
     }
     void* memory = device_.allocate(bytes);
@@ -56,35 +72,30 @@ void* MemoryPool::allocate(std::size_t bytes) {
                          " of device memory, but only ", bytes_text(static_cast<double>(device_.free_bytes())),
                          " is free; make it smaller, or use another backend.device or --backend cpu");
     }
-    blocks_.push_back({memory, bytes, false});
     return memory;
 }
 
 void MemoryPool::release(void* memory) noexcept {
-    if (const auto block = std::ranges::find(blocks_, memory, &Block::memory); block != blocks_.end()) {
-        block->idle = true;
+    if (const auto block = taken_.find(memory); block != taken_.end()) {
+        idle_bytes_ += block->second.value().first;
+        idle_.insert(std::move(block->second));
+        taken_.erase(block);
     }
-}
-
-std::uint64_t MemoryPool::idle_bytes() const {
-    std::uint64_t total = 0;
-    for (const Block& block : blocks_) {
-        total += block.idle ? block.bytes : 0;
-    }
-    return total;
 }
 
 void MemoryPool::free_idle() {
-    for (const Block& block : blocks_) {
-        if (block.idle) {
-            device_.release(block.memory);
-        }
+    std::vector<void*> blocks;
+    std::ranges::transform(idle_, std::back_inserter(blocks), &Blocks::value_type::second);
+    if (!blocks.empty()) {
+        device_.release(blocks);
     }
-    std::erase_if(blocks_, [](const Block& block) { return block.idle; });
+    idle_.clear();
+    idle_bytes_ = 0;
 }
 
 Copier::Copier(Device& device, std::size_t segment_bytes)
-    : device_(device), segment_bytes_(segment_bytes), ring_(device.allocate_pinned(Device::marks * segment_bytes)) {}
+    : device_(device), segment_bytes_(segment_bytes), ring_(device.allocate_pinned(Device::marks * segment_bytes)),
+      landing_(device.allocate_pinned(segment_bytes)) {}
 
 void Copier::upload(const Transfer& transfer) {
     for_each_piece(transfer, segment_bytes_, [this](const Transfer& piece) { stage(piece); });
@@ -99,17 +110,36 @@ void Copier::stage(const Transfer& piece) {
         used_ = 0;
     }
     std::byte* staged = ring_ + segment_ * segment_bytes_ + used_;
-    for (std::size_t row = 0; row < piece.rows; ++row) {
-        std::memcpy(staged + row * piece.bytes, static_cast<const std::byte*>(piece.from) + row * piece.from_stride,
-                    piece.bytes);
-    }
+    copy_on_host({staged, piece.bytes, piece.from, piece.from_stride, piece.bytes, piece.rows});
     used_ += piece.rows * piece.bytes;
     device_.copy_to_device({piece.to, piece.to_stride, staged, piece.bytes, piece.bytes, piece.rows});
 }
 
-void Copier::download(const Transfer& transfer) {
-    for_each_piece(transfer, Device::longest_stride, [this](const Transfer& piece) { device_.copy_to_host(piece); });
+void Copier::queue_download(const Transfer& transfer, const std::function<void()>& arrived) {
+    Transfer first = transfer;
+    Transfer rest{};
+    if (const std::size_t bytes = transfer.rows * transfer.bytes; bytes <= segment_bytes_) {
+        if (landed_ + bytes > segment_bytes_) {
+            wait();
+        }
+        first.to = landing_ + landed_;
+        first.to_stride = transfer.bytes;
+        rest = {transfer.to, transfer.to_stride, first.to, first.to_stride, transfer.bytes, transfer.rows};
+        landed_ += bytes;
+    }
+    for_each_piece(first, Device::longest_stride, [this](const Transfer& piece) { device_.copy_to_host(piece); });
+    awaited_.push_back({rest, arrived});
+}
+
+// After a failure the downloads are dropped, since their targets may be gone by the next wait.
+void Copier::wait() {
+    const std::vector<Awaited> awaited = std::exchange(awaited_, {});
     device_.synchronize();
+    landed_ = 0;
+    for (const auto& [rest, arrived] : awaited) {
+        copy_on_host(rest);
+        arrived();
+    }
 }
 
 } // namespace harmonium::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace harmonium::cuda {
 namespace {
@@ -9,6 +10,11 @@ namespace {
 constexpr std::size_t most_argument_bytes = 128 << 10;
 /// A replay is an upload and a launch, so it gains nothing on fewer steps.
 constexpr std::size_t fewest_steps = 4;
+
+struct Scales {
+    float alpha;
+    float beta;
+};
 
 } // namespace
 
@@ -21,21 +27,29 @@ void Recorder::prepare() {
     }
 }
 
-void Recorder::add(const Launch& launch) {
+std::size_t Recorder::make_room(std::size_t bytes) {
     constexpr std::size_t alignment = StoredLaunch::alignment;
-    const std::size_t size =
-        StoredLaunch::body_offset + (launch.kernel.body_size + alignment - 1) / alignment * alignment;
+    const std::size_t size = (bytes + alignment - 1) / alignment * alignment;
     if (arguments_.size() + size > most_argument_bytes) {
         submit();
     }
-    const std::size_t offset = arguments_.size();
-    arguments_.resize(offset + size);
-    std::memcpy(&arguments_[offset], &launch.grid, sizeof(Grid));
-    std::memcpy(&arguments_[offset + StoredLaunch::body_offset], launch.body, launch.kernel.body_size);
-    steps_.push_back({&launch.kernel, launch.entry, launch.blocks, launch.threads_per_block, offset});
+    arguments_.resize(arguments_.size() + size);
+    return arguments_.size() - size;
 }
 
-void Recorder::add(const Gemm& gemm) { steps_.push_back({.gemm = gemm}); }
+void Recorder::add(const Launch& launch) {
+    const std::size_t offset = make_room(StoredLaunch::body_offset + launch.body_size);
+    std::memcpy(&arguments_[offset], &launch.grid, sizeof(Grid));
+    std::memcpy(&arguments_[offset + StoredLaunch::body_offset], launch.body, launch.body_size);
+    steps_.push_back({launch.entry, launch.body_size, launch.blocks, launch.threads_per_block, offset});
+}
+
+void Recorder::add(const Gemm& gemm) {
+    Step step{.offset = make_room(sizeof(Scales)), .gemm = gemm};
+    const Scales scales{std::exchange(step.gemm.alpha, 0), std::exchange(step.gemm.beta, 0)};
+    std::memcpy(&arguments_[step.offset], &scales, sizeof(scales));
+    steps_.push_back(step);
+}
 
 void Recorder::submit() {
     const auto clear = [](Recorder* own) {
@@ -67,15 +81,22 @@ void Recorder::send() {
 
 void Recorder::issue(const std::byte* stored) {
     for (const Step& step : steps_) {
-        if (step.kernel == nullptr) {
-            device_.multiply(step.gemm);
+        const std::byte* own = stored != nullptr ? stored + step.offset : nullptr;
+        if (step.entry == nullptr) {
+            Scales scales{};
+            std::memcpy(&scales, &arguments_[step.offset], sizeof(scales));
+            Gemm gemm = step.gemm;
+            gemm.alpha = scales.alpha;
+            gemm.beta = scales.beta;
+            gemm.stored_scales = reinterpret_cast<const float*>(own);
+            device_.multiply(gemm);
             continue;
         }
         Grid grid;
         std::memcpy(&grid, &arguments_[step.offset], sizeof(grid));
-        grid.stored = stored != nullptr ? stored + step.offset : nullptr;
-        device_.launch({step.entry, step.blocks, step.threads_per_block, *step.kernel,
-                        &arguments_[step.offset + StoredLaunch::body_offset], grid});
+        grid.stored = own;
+        device_.launch({step.entry, step.blocks, step.threads_per_block,
+                        &arguments_[step.offset + StoredLaunch::body_offset], step.body_size, grid});
     }
 }
 

@@ -5,11 +5,14 @@
 namespace harmonium::cuda {
 
 /// Collects launches and products, and sends them to the device together. A sequence that comes a second time is
-/// captured as a graph. Its kernels read their arguments from device memory, so one upload gives a replay the new step
-/// counter, rate and batch, whichever plugin's kernels hold them.
+/// captured as a graph. Its kernels read their arguments from device memory, and its products their scales, so one
+/// upload gives a replay the new step counter, rate and batch, whichever plugin holds them.
 class Recorder {
   public:
     Recorder(Device& device, MemoryPool& pool, Copier& copier);
+    Recorder(const Recorder&) = delete;
+    Recorder& operator=(const Recorder&) = delete;
+    ~Recorder() { pool_.release(stored_); }
 
     /// Makes room on the device. Call it before anything is recorded.
     void prepare();
@@ -21,12 +24,13 @@ class Recorder {
     /// All of a launch or product that a graph holds fixed.
     struct Step {
         /// Null for a product.
-        const Kernel* kernel = nullptr;
         void* entry = nullptr;
+        std::size_t body_size = 0;
         unsigned blocks = 0;
         unsigned threads_per_block = 0;
         /// In the arguments.
         std::size_t offset = 0;
+        /// Without its scales.
         Gemm gemm{};
 
         bool operator==(const Step&) const = default;
@@ -38,6 +42,8 @@ class Recorder {
         std::uint64_t last_use = 0;
     };
 
+    /// Gives the offset of so many more bytes of arguments.
+    std::size_t make_room(std::size_t bytes);
     void send();
     void issue(const std::byte* stored);
 
