@@ -90,6 +90,24 @@ TEST_CASE("uploads and kernels keep their order, over more bytes than any stagin
     CHECK(doubles_of(backend, kept.view()) == table(rounds, 2, [](int round, int /*end*/) { return round; }));
 }
 
+TEST_CASE("queued downloads have the values of their own moment, over more bytes than any staging memory holds") {
+    const auto session = target_session();
+    Backend& backend = session->backend();
+    for (const int count : {3, 200'000, 600'000}) {
+        Array<float> latest(backend);
+        std::vector<Download<float>> queued;
+        for (int round = 0; round < 5; ++round) {
+            latest.assign(std::vector<float>(count, static_cast<float>(round)));
+            queued.push_back(latest.queue_to_host());
+            // Nobody reads this one.
+            latest.queue_to_host();
+        }
+        for (int round = 0; round < 5; ++round) {
+            CHECK(std::ranges::count(queued[round].get(), round) == count);
+        }
+    }
+}
+
 TEST_CASE("a request beyond the memory is refused with its size, and the back end works on") {
     const auto session = target_session();
     Backend& backend = session->backend();
@@ -114,7 +132,7 @@ TEST_CASE("fill and copy, of each type") {
     });
 }
 
-TEST_CASE("transpose, combine, scale_rows and select_rows agree with float64") {
+TEST_CASE("transpose, combine, scale_rows, select_rows and select_columns agree with float64") {
     at_odd_sizes([](Backend& backend, int rows, int cols) {
         const Input x(backend, rows, cols, 1);
         const Input y(backend, rows, cols, 2);
@@ -131,6 +149,10 @@ TEST_CASE("transpose, combine, scale_rows and select_rows agree with float64") {
         const std::vector<int> indices = rows > 0 ? Random(4, "rows").integers(rows, rows) : std::vector<int>();
         select_rows(backend, out, x, Guarded<int>(backend, 1, rows, indices));
         CHECK(out.read() == table(rows, cols, [&](int r, int c) { return x(indices[r], c); }));
+
+        const std::vector<int> picks = cols > 0 ? Random(4, "columns").integers(cols, cols) : std::vector<int>();
+        select_columns(backend, out, x, Guarded<int>(backend, 1, cols, picks));
+        CHECK(out.read() == table(rows, cols, [&](int r, int c) { return x(r, picks[c]); }));
 
         combine(backend, y, 0.75F, x, -1.25F, y);
         check_close(y.read(), table(rows, cols, [&](int r, int c) { return 0.75 * x(r, c) - 1.25 * y(r, c); }), 1e-6);

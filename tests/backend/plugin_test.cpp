@@ -6,6 +6,7 @@
 #include <harmonium/abilities/filter_measure.hpp>
 #include <harmonium/abilities/tested_on.hpp>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/machine/gaps.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;
@@ -228,6 +229,53 @@ TEST_CASE("updates agree with the reference for every sampler, statistics and op
             }
             CHECK_MESSAGE(compared > 0, name, " applies to no model here");
         }
+    }
+}
+
+TEST_CASE("updates that a back end may fuse agree with the reference, with momentum, controls and weights") {
+    const Pair pair;
+    for (const std::string statistics : {"plain", "centered", "enhanced"}) {
+        for (int turn = 0; turn < 8; ++turn) {
+            INFO("turn ", turn);
+            CHECK(pair.agree_on_updates({.shape = turn % 3 == 0 ? ModelShape{9, 37} : ModelShape{37, 9, 0.3F, "spin"},
+                                         .classes = turn < 4 ? 3 : 0,
+                                         .statistics = statistics,
+                                         .controls = (turn & 1) != 0,
+                                         .clips = false,
+                                         .optimizer_settings = {{"momentum", (turn & 2) != 0 ? "0.5" : "0"}},
+                                         .weighs_rows = (turn & 4) != 0}));
+        }
+    }
+}
+
+TEST_CASE("the posteriors of rows with gaps agree with the reference, in the rows' order") {
+    constexpr int rows = 300;
+    const Pair pair;
+    // The free units are listed in the first, and mostly the hidden ones in the second.
+    for (const ModelShape& shape : {ModelShape{6, 9}, ModelShape{9, 2, 0.3F, "gaussian"}}) {
+        const auto run = [&](Session& session) {
+            const Rig rig(session, {.shape = shape}, rows);
+            Split split = rig.split;
+            Random random(7, "gaps");
+            split.rows = split.rows.mapped(shape.visible, [&](ConstMatrix in, Matrix out) {
+                random.fill_uniform(out);
+                for (int cell = 0; cell < in.size(); ++cell) {
+                    float& value = out(cell / in.cols, cell % in.cols);
+                    value = value < 0.4F ? NAN : in(cell / in.cols, cell % in.cols);
+                }
+            });
+            BatchLoader loader(session.backend(), split);
+            Findings findings;
+            const auto note = [&](int position, const RowPosterior& posterior) {
+                findings["position"].push_back(position);
+                findings["log_weight"].push_back(posterior.log_weight());
+                std::ranges::copy(posterior.means(), std::back_inserter(findings["means"]));
+                std::ranges::copy(posterior.hidden_means(), std::back_inserter(findings["hidden_means"]));
+            };
+            for_each_posterior(rig.rbm, loader, Label::free, note, true);
+            return findings;
+        };
+        CHECK(pair.agree(run, 2e-5));
     }
 }
 

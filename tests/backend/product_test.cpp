@@ -91,7 +91,7 @@ struct Problem {
 class Checker {
   public:
     Checker() {
-        for (int threads = 1; threads <= (target() == "stand-in" ? 1 : 3); ++threads) {
+        for (int threads = 1; threads <= 3; ++threads) {
             sessions_.push_back(target_session(threads));
         }
     }

@@ -21,7 +21,11 @@ Rbm make_model(Host& host, const Setup& setup) {
 
 Split make_split(const Setup& setup, int rows) {
     const auto reference = reference_session();
-    return random_split(make_model(*reference, setup), rows);
+    Split split = random_split(make_model(*reference, setup), rows);
+    for (int row = 0; setup.weighs_rows && row < rows; ++row) {
+        split.weights.push_back(static_cast<float>(1 + row * row % 7));
+    }
+    return split;
 }
 
 } // namespace
@@ -83,7 +87,7 @@ bool Rig::start_training() {
                               setup_.sampler, setup_.sampler == "ptt" ? Settings{{"reservoir", text(2 * setup_.chains)}}
                                                                       : setup_.sampler_settings),
                           .statistics = session_.create<Statistics>(setup_.statistics),
-                          .optimizer = session_.create<Optimizer>(setup_.optimizer),
+                          .optimizer = session_.create<Optimizer>(setup_.optimizer, setup_.optimizer_settings),
                           .chains = setup_.chains,
                           .rate = rate};
     if (dynamic_cast<Objective*>(recipe.estimator.get()) == nullptr) {
@@ -94,7 +98,7 @@ bool Rig::start_training() {
         recipe.penalties.push_back(session_.create<Penalty>("l1b", {{"weight", "0.1"}}));
         recipe.penalties.push_back(session_.create<Penalty>("log_penalty", {{"weight", "0.1"}}));
         recipe.penalties.push_back(session_.create<Penalty>("sparsity", {{"target", "0.1"}, {"weight", "0.5"}}));
-        recipe.clip_norm = 0.5F;
+        recipe.clip_norm = setup_.clips ? 0.5F : 0;
         recipe.frozen = {"visible.bias"};
     }
     try {

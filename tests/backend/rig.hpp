@@ -25,6 +25,10 @@ struct Setup {
     Settings sampler_settings{};
     bool adapts_rate = false;
     int chains = 11;
+    /// Without this, `controls` leave out the clipping, which keeps a back end from fusing the step.
+    bool clips = true;
+    Settings optimizer_settings{};
+    bool weighs_rows = false;
 
     std::string description() const;
 };

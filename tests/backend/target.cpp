@@ -1,7 +1,5 @@
 #include "target.hpp"
 
-#include "stand_in.hpp"
-
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -32,20 +30,17 @@ bool tells_of_absence(std::string_view message) {
 
 const std::string& target() {
     static const char* const given = std::getenv("HARMONIUM_TEST_BACKEND");
-    static const std::string name = given != nullptr ? given : "stand-in";
+    static const std::string name = given != nullptr ? given : "baseline";
     return name;
 }
 
-bool target_is_device() { return target() == "stand-in" || target() == "cuda"; }
+bool target_is_device() { return target() == "cuda"; }
 
 std::unique_ptr<Session> target_session(int threads, Settings options) {
     constexpr int skipped = 77;
     options.emplace("precision", "float32");
-    auto session = target() == "cuda" ? session_with("cuda", "", threads)
-                                      : session_with("cpu", target_is_device() ? "" : target(), threads, options);
-    if (target() == "stand-in") {
-        session->use_backend(std::make_unique<StandIn>());
-    }
+    auto session =
+        target_is_device() ? session_with("cuda", "", threads) : session_with("cpu", target(), threads, options);
     try {
         session->backend();
     } catch (const InputError& error) {

@@ -9,7 +9,7 @@
 
 namespace harmonium::test {
 
-/// The back end under test, from HARMONIUM_TEST_BACKEND: a variant of the cpu back end, "stand-in" or "cuda".
+/// The back end under test, from HARMONIUM_TEST_BACKEND: a variant of the cpu back end, or "cuda".
 const std::string& target();
 bool target_is_device();
 
