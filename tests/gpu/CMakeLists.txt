@@ -42,8 +42,9 @@ endif()
 harmonium_add_suite(gpu device_test.cpp ptx_test.cpp ../backend/rig.cpp ../backend/target.cpp)
 harmonium_add_kernels(gpu_tests ../backend/kernels.cpp)
 target_link_libraries(gpu_tests PRIVATE harmonium_cuda_parts harmonium_mock_gpu)
-string(REPLACE "," "\",\"" targets "\"${HARMONIUM_GPU_TARGETS}\"")
-target_compile_definitions(gpu_tests PRIVATE MOCK_PLUGIN_FOLDER="${plugin_folder}" GPU_TARGETS=${targets})
+# nvcc would cut a definition at its commas.
+string(REPLACE "," "+" targets "${HARMONIUM_GPU_TARGETS}")
+target_compile_definitions(gpu_tests PRIVATE MOCK_PLUGIN_FOLDER="${plugin_folder}" GPU_TARGETS="${targets}")
 set_target_properties(gpu_tests PROPERTIES BUILD_RPATH "${packages}/${cublas_wheel}")
 add_dependencies(gpu_tests harmonium_cuda_on_mock)
 

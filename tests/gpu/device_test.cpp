@@ -6,7 +6,9 @@
 #include "mock/fatbin.hpp"
 #include "mock/gpu.hpp"
 
+#include <algorithm>
 #include <harmonium/compute/ops.hpp>
+#include <harmonium/data/text_file.hpp>
 #include <unistd.h>
 #include <utility>
 
@@ -436,7 +438,8 @@ TEST_CASE("a fatbin has the build's targets, loads once, and must match its kern
     add_place(backend, out);
     CHECK(take_counts().loads == 1);
     const Kernel kernel = *backend.last_kernel;
-    CHECK(mock::read_fatbin(kernel.device_code.data()).targets == std::vector<std::string>{GPU_TARGETS});
+    CHECK(
+        std::ranges::is_permutation(mock::read_fatbin(kernel.device_code.data()).targets, pieces_of(GPU_TARGETS, '+')));
 
     Kernel larger = kernel;
     larger.body_size += 8;

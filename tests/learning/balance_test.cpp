@@ -1,7 +1,9 @@
 // The last check of the modes' shares, on a machine whose particles are exact.
 #include "support/fixtures.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <harmonium/compute/ops.hpp>
 #include <harmonium/inference.hpp>
 #include <harmonium/inference/balance.hpp>
 
@@ -16,7 +18,7 @@ TEST_CASE("a check of the shares mends a wide miss, and leaves a narrow one alon
     // One hidden bit turns all visible ones from mostly off to mostly on.
     const auto with_share = [&](double share) {
         Rbm rbm = random_model(session, {.visible = width, .hidden = 1});
-        rbm.parameters.weights.assign(view_of(std::vector(width, 6.0F)).as_column());
+        fill(rbm.backend(), rbm.parameters.weights, 6);
         rbm.parameters.visible.assign(std::vector(width, -3.0F));
         rbm.parameters.hidden.assign(std::vector{static_cast<float>(std::log(share / (1 - share)) - 3 * width)});
         return rbm;
