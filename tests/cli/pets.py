@@ -36,7 +36,7 @@ def facts(file, flags=""):
 
 
 def lines_of(file, delimiter=","):
-    with open(file, newline="") as stream:
+    with open(file, newline="", encoding="utf-8-sig") as stream:
         return list(csv.reader(stream, delimiter=delimiter))
 
 
