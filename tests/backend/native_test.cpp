@@ -32,7 +32,6 @@ std::vector<Sides> odd_sides() {
             {{{"bernoulli", 131}}, {{"bernoulli", 67}}},
             {{{"spin", 64}}, {{"spin", 33}}},
             {{{"softmax", 21 * 19, 21}}, {{"bernoulli", 9}}},
-            {{{"ordinal", 6 * 7, 6}}, {{"bernoulli", 20}}},
             {{{"spin", 13}, {"categorical", 15, 3}, {"bernoulli", 70}, {"softmax", 71, 71}}, {{"spin", 130}}},
             {{{"bernoulli", 37}}, {{"softmax", 10, 5}, {"spin", 3}, {"bernoulli", 55}}}};
 }
@@ -113,6 +112,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
     TEST_CASE("inputs are those of floats but for rounding, and the same by flips as anew") {
         const auto session = native_session();
         std::vector<Sides> all = odd_sides();
+        all.push_back({{{"ordinal", 6 * 7, 6}}, {{"bernoulli", 20}}});
         all.push_back({{{"bernoulli", 4100}}, {{"spin", 5}}});
         all.push_back({{{"spin", 3}}, {{"bernoulli", 65'400}}});
         for (const Sides& sides : all) {

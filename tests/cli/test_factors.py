@@ -38,13 +38,14 @@ def test_a_machine_with_factors_contains_factor_analysis():
 
 
 def test_training_keeps_z_finite_and_a_file_that_does_not_is_refused():
-    flags = "--set model.visible=gaussian --set model.hidden.units=2 --set model.factors=3 --set train.epochs=30"
-    flags += " --set train.schedule=constant --set train.optimizer=adam --set train.optimizer.rate=0.5"
-    flags += " --set model.init.weights=0.01"
+    flags = "--set model.visible=gaussian --set model.hidden.units=2 --set model.factors=3 --set train.epochs=1"
+    # This one step moves every weight by many times σ.
+    flags += " --set train.batch=500 --set train.optimizer=adam --set train.optimizer.rate=20"
+    flags += " --set train.schedule=constant --set train.freeze=visible.sigma"
     np.save("x.npy", loaded(500))
     run(f"train --data x.npy --out a {flags} {QUIET}")
     tensors = read_model("a/model.safetensors")[0]
-    assert 0.9 < widest(tensors) < 1
+    assert 0.99 < widest(tensors) < 1
     own = {name[9:]: value for name, value in tensors.items() if ".base." not in name}
     write_model("m", own | {"weights": own["weights"] * 1.01 / widest(tensors)})
     refused("score m --data x.npy --out s.csv", "Z is infinite")

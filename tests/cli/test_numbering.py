@@ -46,7 +46,7 @@ def test_each_sequence_has_its_name_and_its_own_numbers(family):
 
 
 def test_a_name_whose_range_the_letters_do_not_fill_gets_a_warning(family):
-    for sequence, warns in [(">a/101-109\ncvAK-sXEL", False), (">a/101-109\nAK-XEL", True), (">a\nAK-XEL", False)]:
+    for sequence, warns in [(">a/101-108\ncvAK-sXEL", False), (">a/101-108\nAK-XEL", True), (">a\nAK-XEL", False)]:
         for command in ("mutations", "couplings"):
             said = run(f"{command} a --data {write('one.a2m', sequence)} --out t.csv --force").stderr
             assert ("another number of residues" in said) == warns

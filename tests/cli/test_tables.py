@@ -225,4 +225,6 @@ def test_a_classifier_sums_out_gaps():
 def test_what_cannot_take_gaps_is_refused_by_name():
     write("x.csv", "0,1\n1,\n1,1\n0,0\n")
     for settings, name in [("train.estimator=ratio_matching",) * 2, ("model=bm",) * 2, ("preprocess=pca",) * 2]:
-        refused(f"train --data x.csv --out a --set data.missing=keep --set {settings}", name.split("=")[1], "gaps")
+        refused(
+            f"train --data x.csv --out a --set data.missing=keep --set {settings}", name.split("=")[1], "missing values"
+        )

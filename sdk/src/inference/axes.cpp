@@ -136,10 +136,13 @@ std::vector<double> Axes::project(const Rows& rows) const {
 // Orthogonal iteration. Axes of nearly equal variance stay mixed, which neither a picture nor a clustering minds.
 Axes leading_axes(const Rows& rows, int count) {
     constexpr int iterations = 12;
-    const Rows few = rows.select(evenly_spaced(std::clamp(1'000'000 / rows.width(), 50, 2000), rows.count()));
-    const Moments moments(few);
-    const Covariance covariance(few, moments);
-    Axes axes{moments.mean, {}, {}};
+    Axes axes;
+    const Covariance covariance = [&] {
+        const Rows few = rows.select(evenly_spaced(std::clamp(1'000'000 / rows.width(), 50, 2000), rows.count()));
+        const Moments moments(few);
+        axes.mean = moments.mean;
+        return Covariance(few, moments);
+    }();
     Random random(1, "axes");
     for (std::vector<float> start(rows.width()); std::ssize(axes.directions) < std::min(count, rows.width());) {
         random.fill_normal(view_of(start));

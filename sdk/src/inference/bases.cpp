@@ -31,7 +31,12 @@ Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     constexpr int sweeps = 50;
     Batch chains(rbm, count / 2);
     queue_annealing(rbm, {sweeps}, chains, random);
-    const Download<float> cooled = after_sweeps(rbm, chains, sweeps, random);
+    Rows ends(rbm.visible().size());
+    std::optional<Download<float>> cooled = after_sweeps(rbm, chains, sweeps, random);
+    if (cooled->has_arrived()) {
+        append_finite(ends, *cooled);
+        cooled.reset();
+    }
 
     Base uniform{Array<float>(rbm.backend()), Array<float>(rbm.backend())};
     uniform.make_uniform(rbm.parameters);
@@ -41,9 +46,9 @@ Rows quenched_states(const Rbm& rbm, int count, Random& random) {
     rbm.draw_hidden(chains, random, hot);
     rbm.draw_visible(chains, random);
     const Download<float> fallen = after_sweeps(rbm, chains, 2 * sweeps, random);
-
-    Rows ends(rbm.visible().size());
-    append_finite(ends, cooled);
+    if (cooled) {
+        append_finite(ends, *cooled);
+    }
     append_finite(ends, fallen);
     return ends;
 }
@@ -83,7 +88,8 @@ void Bases::add_all(const std::vector<Rows>& clusters, Random& random) {
     std::vector<std::function<Base()>> queued;
     queued.reserve(clusters.size());
     for (const Rows& cluster : clusters) {
-        queued.push_back(queue_base(cluster, random));
+        // What waits takes memory, and only a device gains by it.
+        rbm_.backend().shares_host_memory() ? add(cluster, random) : queued.push_back(queue_base(cluster, random));
     }
     for (const auto& base : queued) {
         bases_.push_back(base());

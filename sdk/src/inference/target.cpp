@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <harmonium/inference/target.hpp>
 #include <harmonium/machine/gaps.hpp>
+#include <utility>
 
 namespace harmonium {
 
@@ -28,15 +29,22 @@ Rows hints_from(const Rbm& rbm, const Split& split, Random& random) {
     const int width = rbm.visible().size();
     const Split some = split.drawn(std::clamp(4'000'000 / width, 64, 2000), random);
     BatchLoader loader(rbm.backend(), some);
+    Rows hints(width);
+    hints.reserve(some.rows.count());
     std::vector<std::pair<int, Download<float>>> batches;
+    const auto append_batches = [&] {
+        for (const auto& [rows, states] : std::exchange(batches, {})) {
+            hints.append(view_of(states.get(), rows, width));
+        }
+    };
     loader.for_each_batch(rbm, [&](int /*first*/, Batch& batch) {
         draw_gaps(rbm, batch, batch.masked() ? sweeps : 0, random);
         batches.emplace_back(batch.rows(), batch.visible.queue_to_host());
+        if (batches.back().second.has_arrived()) {
+            append_batches();
+        }
     });
-    Rows hints(width);
-    for (const auto& [rows, states] : batches) {
-        hints.append(view_of(states.get(), rows, width));
-    }
+    append_batches();
     return hints;
 }
 
