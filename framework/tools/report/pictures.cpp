@@ -164,7 +164,7 @@ class Painter {
 
     /// None if the model is no distribution, which must not cost it its report.
     Rows own_samples() {
-        const int count = std::clamp(2'000'000 / model_.stages.back().width, 20, 500);
+        const int count = std::clamp(1'000'000 / model_.stages.back().width, 12, 500);
         if (const Stage& first = model_.stages.front(); !first.given.empty()) {
             return typical_ ? draw_given(session_, first, typical_->split.drawn(count, random_).rows,
                                          {.host = &session_}, random_)

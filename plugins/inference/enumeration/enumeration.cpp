@@ -38,8 +38,7 @@ class Enumeration final : public Inference {
             oriented.update_inputs(drawn);
             oriented.draw_hidden(drawn, random);
         }
-        const std::vector<float> values = (by_hidden ? drawn.hidden : drawn.visible).to_host();
-        particles.states.append(view_of(values, precision.samples, rbm.visible().size()));
+        particles.states = to_rows(rbm.backend(), by_hidden ? drawn.hidden : drawn.visible);
         return particles;
     }
 

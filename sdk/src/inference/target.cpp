@@ -49,16 +49,20 @@ Rows hints_from(const Rbm& rbm, const Split& split, Random& random) {
 }
 
 Batch batch_of(const Rbm& rbm, const Rows& states) {
-    std::vector<float> values(static_cast<std::size_t>(states.count()) * states.width());
-    const Matrix all = view_of(values, states.count(), states.width());
-    states.read(0, all);
     Batch batch(rbm, states.count());
-    batch.visible.assign(all);
+    batch.visible.resize(states.count(), states.width());
+    states.for_each_block([&](int first, ConstMatrix block) {
+        upload(rbm.backend(), batch.visible.view().row_range(first, block.rows), block);
+    });
     rbm.update_inputs(batch);
     return batch;
 }
 
 Rows to_rows(Backend& backend, ConstMatrix values) {
+    if (backend.shares_host_memory()) {
+        backend.synchronize();
+        return Rows(values);
+    }
     const std::vector<float> host = download(backend, values);
     return Rows(view_of(host, values.rows, values.cols));
 }
