@@ -69,7 +69,8 @@ def test_bernoulli_rbm_goes_on_from_attributes_that_the_user_has_set():
     """With saturated units nothing is random, so the update is scikit-learn's to the digit."""
     models = []
     for kind in (BernoulliRBM, sklearn.neural_network.BernoulliRBM):
-        rbm = kind(2, batch_size=2).partial_fit([[0, 1, 1], [1, 0, 1]])
+        rbm = kind(2, batch_size=2)
+        rbm.partial_fit([[0, 1, 1], [1, 0, 1]])
         rbm.components_ = np.array([[80.0, 0, 0], [0, 80, 0]])
         rbm.intercept_visible_, rbm.intercept_hidden_ = np.full(3, -40.0), np.full(2, -40.0)
         rbm.h_samples_ = np.array([[1.0, 0], [1, 1]])

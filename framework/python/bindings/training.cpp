@@ -118,6 +118,7 @@ Archive train_on(Call& call, Session& session, const Archive& earlier, Table& ro
                     .train = TrainPlan::read(session, call.config.at("train"), *stage.model),
                     .evaluate = {}};
     layer.model.options.set("from", "memory");
+    layer.train.monitors.clear();
     layer.train.complete(parts.front().split.rows.count(), {"train"});
     if (!bare) {
         require_trainable(session, layer.train, *stage.model, parts);
