@@ -70,7 +70,7 @@ def test_bernoulli_rbm_goes_on_from_attributes_that_the_user_has_set():
     models = []
     for kind in (BernoulliRBM, sklearn.neural_network.BernoulliRBM):
         rbm = kind(2, batch_size=2)
-        rbm.partial_fit([[0, 1, 1], [1, 0, 1]])
+        rbm.n_features_in_ = 3
         rbm.components_ = np.array([[80.0, 0, 0], [0, 80, 0]])
         rbm.intercept_visible_, rbm.intercept_hidden_ = np.full(3, -40.0), np.full(2, -40.0)
         rbm.h_samples_ = np.array([[1.0, 0], [1, 1]])
