@@ -102,6 +102,48 @@ algebra::Spectrum whitened_spectrum(Dense correlations, const std::vector<double
     return algebra::spectrum_of(correlations);
 }
 
+/// The first `used` factors get the leading axes of the whitened spectrum.
+void set_parameters(Rbm& rbm, const std::vector<Variable>& variables, const std::vector<double>& noise,
+                    const algebra::Spectrum& spectrum, int used) {
+    const Group& factors = *factors_of(rbm);
+    std::vector<float> weights = rbm.parameters.weights.to_host();
+    std::vector<float> visible = rbm.parameters.visible.to_host();
+    const Matrix all_weights = view_of(weights, rbm.visible().size(), rbm.hidden().size());
+    const Matrix units = view_of(visible, rbm.visible().parameter_rows(), rbm.visible().size());
+    // A factor may vary hundreds of times as much as a bit, and chance weights would then outweigh all else.
+    for (int unit = 0; unit < all_weights.rows; ++unit) {
+        std::fill_n(&all_weights(unit, factors.first), used, 0.0F);
+    }
+    std::vector<double> biases(factors.size);
+    for (int i = 0; i < std::ssize(variables); ++i) {
+        const Variable& variable = variables[i];
+        const double sigma = variable.deviation * std::sqrt(noise[i]);
+        for (int axis = 0; axis < factors.size; ++axis) {
+            const double value = axis < used ? std::clamp(spectrum.values[axis], 1.0, 900.0) : 1;
+            const double loading = value > 1 ? spectrum.axes(axis, i) * std::sqrt(1 - 1 / value) : 0;
+            for (int k = 0; k < std::ssize(variable.scores); ++k) {
+                all_weights(variable.unit + k, factors.first + axis) =
+                    static_cast<float>(loading * variable.scores[k] / std::sqrt(noise[i]));
+            }
+            if (variable.scores.empty()) {
+                all_weights(variable.unit, factors.first + axis) = static_cast<float>(sigma * loading);
+                biases[axis] -= loading * variable.mean / sigma;
+            }
+        }
+        for (int k = 0; k < std::ssize(variable.scores); ++k) {
+            units(0, variable.unit + k) +=
+                static_cast<float>(math::square(variable.scores[k]) * (1 - 1 / noise[i]) / 2);
+        }
+        if (variable.scores.empty()) {
+            units(1, variable.unit) = static_cast<float>(sigma);
+        }
+    }
+    rbm.parameters.weights.assign(all_weights);
+    rbm.parameters.visible.assign(units);
+    const std::vector<float> own(biases.begin(), biases.end());
+    upload(rbm.backend(), factors.part(rbm.parameters.hidden.view()).row(0), view_of(own));
+}
+
 } // namespace
 
 // With the leading axes U and values θ of that spectrum, the best loadings are Ψ^½ U (θ - 1)^½, and Ψ is what they
@@ -149,42 +191,7 @@ void start_as_factor_analysis(Rbm& rbm, const Split& training) {
         spectrum = whitened_spectrum(correlations, noise);
     }
 
-    std::vector<float> weights = rbm.parameters.weights.to_host();
-    std::vector<float> visible = rbm.parameters.visible.to_host();
-    const Matrix all_weights = view_of(weights, rbm.visible().size(), rbm.hidden().size());
-    const Matrix units = view_of(visible, rbm.visible().parameter_rows(), rbm.visible().size());
-    // A factor may vary hundreds of times as much as a bit, and chance weights would then outweigh all else.
-    for (int unit = 0; unit < all_weights.rows; ++unit) {
-        std::fill_n(&all_weights(unit, factors.first), used, 0.0F);
-    }
-    std::vector<double> biases(factors.size);
-    for (int i = 0; i < count; ++i) {
-        const Variable& variable = variables[i];
-        const double sigma = variable.deviation * std::sqrt(noise[i]);
-        for (int axis = 0; axis < factors.size; ++axis) {
-            const double value = axis < used ? std::clamp(spectrum.values[axis], 1.0, 900.0) : 1;
-            const double loading = value > 1 ? spectrum.axes(axis, i) * std::sqrt(1 - 1 / value) : 0;
-            for (int k = 0; k < std::ssize(variable.scores); ++k) {
-                all_weights(variable.unit + k, factors.first + axis) =
-                    static_cast<float>(loading * variable.scores[k] / std::sqrt(noise[i]));
-            }
-            if (variable.scores.empty()) {
-                all_weights(variable.unit, factors.first + axis) = static_cast<float>(sigma * loading);
-                biases[axis] -= loading * variable.mean / sigma;
-            }
-        }
-        for (int k = 0; k < std::ssize(variable.scores); ++k) {
-            units(0, variable.unit + k) +=
-                static_cast<float>(math::square(variable.scores[k]) * (1 - 1 / noise[i]) / 2);
-        }
-        if (variable.scores.empty()) {
-            units(1, variable.unit) = static_cast<float>(sigma);
-        }
-    }
-    rbm.parameters.weights.assign(all_weights);
-    rbm.parameters.visible.assign(units);
-    const std::vector<float> own(biases.begin(), biases.end());
-    upload(rbm.backend(), factors.part(rbm.parameters.hidden.view()).row(0), view_of(own));
+    set_parameters(rbm, variables, noise, spectrum, used);
 }
 
 } // namespace harmonium
