@@ -28,7 +28,9 @@ stays = pd.DataFrame(
     {
         "room": np.where(is_suite, "suite", "single"),
         "price": np.exp(random.normal(4 + 2 * is_suite, 0.3)).round(),
-        "stars": pd.array(np.where(random.random(120) < 0.1, None, 2 + 2 * is_suite + random.integers(0, 2, 120))),
+        "stars": pd.array(
+            np.where(random.random(120) < 0.1, np.nan, 2 + 2 * is_suite + random.integers(0, 2, 120)), "Int64"
+        ),
         "arrival": arrival,
         "departure": arrival + pd.to_timedelta(random.integers(1, 8, 120), unit="D"),
     }
