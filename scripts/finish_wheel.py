@@ -21,7 +21,7 @@ def copy_licences(bundled: set[str], tools: Path, libraries: Path, out: Path) ->
     unknown = {name for name in bundled if not any((libraries / "lib").glob(f"{name}*"))} | COMPILED_IN
     for record in (tools / "conda-meta").glob("*.json"):
         package = json.loads(record.read_text())
-        own = {stem_of(Path(file)) for file in package["files"] if file.startswith("lib/") and ".so." in file}
+        own = {stem_of(Path(file)) for file in package["files"] if file.startswith("lib/") and ".so" in file}
         if found := unknown & (own | {package["name"]}):
             folder = Path(package["extracted_package_dir"])
             # GCC's libraries install theirs.
