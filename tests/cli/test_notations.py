@@ -159,6 +159,13 @@ def test_prices_with_three_decimals_are_no_thousands_and_a_later_one_may_have_gr
     assert grouped == plain and float(usual[1]) > float(plain[1])
 
 
+def test_a_point_that_training_has_not_explained_is_refused():
+    run(f"train --data {beside('x', [f'{number // 20:.0f} €' for number in NUMBERS])} --out a {FLAGS}")
+    refused(
+        f"score a --data {write_csv('new.csv', [['1.250 €', *pets(1)[0]]], ['x', *NAMES])} --out s.csv", "thousands"
+    )
+
+
 def test_years_of_two_digits_stay_together():
     births = [datetime.date(1950, 1, 1) + datetime.timedelta(days=70 * day) for day in range(200)]
     run(f"train --data {beside('x', [birth.strftime('%d/%m/%y') for birth in births])} --out a {FLAGS}")

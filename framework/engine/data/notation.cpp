@@ -75,7 +75,7 @@ std::string zone_of(const std::string& cell) {
     return start == std::string::npos ? "" : cell.substr(start);
 }
 
-/// The middle of the longest stretch of two-digit years that no word has, unless the usual first year lies in it.
+/// The middle of the longest stretch of two-digit years that no word has, if the usual first year would part them.
 int first_year_of(const std::vector<std::string>& words, const std::string& pattern) {
     const int usual = Notation().first_year;
     std::set<int> years;
@@ -84,6 +84,9 @@ int first_year_of(const std::vector<std::string>& words, const std::string& patt
     }
     int first = usual;
     int widest = years.empty() ? 0 : *years.begin() + 100 - *years.rbegin();
+    if (constexpr int far_apart = 25; widest >= far_apart) {
+        return usual;
+    }
     for (auto year = years.begin(); year != years.end() && std::next(year) != years.end(); ++year) {
         if (const int stretch = *std::next(year) - *year; stretch > widest) {
             widest = stretch;
@@ -191,6 +194,20 @@ bool is_unit_sign(std::string affix) {
     return affix.empty() || std::ranges::count(signs, affix) > 0;
 }
 
+/// Whether its sign shows that a point is the decimal one.
+bool is_english(const Notation& notation) {
+    const std::string_view sign = trimmed(notation.prefix);
+    return sign == "$" || sign == "US$" || sign == "£";
+}
+
+/// Whether training's amounts were too small and too whole to show what this one's point means.
+bool has_doubtful_point(const Notation& notation, const std::string& word) {
+    const std::string digits = Amount(word).digits;
+    return notation.calendar.empty() && notation.group.empty() && notation.decimals == 0 && !is_english(notation) &&
+           !notation.suffix.ends_with('%') && digits.size() > 4 && digits.size() < 8 && !digits.starts_with('0') &&
+           digits.find('.') == digits.size() - 4;
+}
+
 /// The notations of amounts that read all words. Three digits behind a mark are thousands, except in a percentage
 /// and behind the point of dollars and pounds.
 std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
@@ -211,7 +228,7 @@ std::vector<Notation> amounts_for(const std::vector<std::string>& words) {
         marks.insert(marks.end(), {{space, "."}, {space, ","}});
     }
     marks.insert(base.suffix.ends_with('%') ? marks.begin() : marks.end(), {{"", "."}, {"", ","}});
-    if (const std::string_view sign = trimmed(base.prefix); sign == "$" || sign == "US$" || sign == "£") {
+    if (is_english(base)) {
         marks.insert(marks.begin() + 1, {"", "."});
     }
     std::vector<Notation> found;
@@ -412,6 +429,12 @@ void follow_notations(Table& data, const Schema& known, bool strict) {
     const WordLists lists = words_in_use(data, [&](int col) { return in_training(col) != nullptr; });
     std::map<int, Notation> found;
     for (int col = 0; col < std::ssize(lists); ++col) {
+        for (const std::string& word : lists[col]) {
+            if (has_doubtful_point(*in_training(col), word)) {
+                throw InputError(data.origin, ": in ", column_text(columns, col), ", the point of ", in_quotes(word),
+                                 " may mark thousands or decimals; write it without groups, or with a fourth decimal");
+            }
+        }
         const auto is_read = [&](const std::string& word) { return read_notated(*in_training(col), word).has_value(); };
         if (!lists[col].empty() && (strict || std::ranges::all_of(lists[col], is_read))) {
             found[col] = *in_training(col);

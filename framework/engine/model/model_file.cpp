@@ -263,6 +263,9 @@ Archive to_archive(Stack& model, std::size_t stages) {
         archive.metadata["image"] = text("[", model.image.height, ", ", model.image.width, "]");
     }
     note_schema(archive, model.schema);
+    if (archive.metadata.contains("columns.notations")) {
+        raise_format(archive, 3);
+    }
     if (!model.gap_pattern.empty()) {
         archive.metadata["gaps"] = json_text(model.gap_pattern.json(), -1);
     }

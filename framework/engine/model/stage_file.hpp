@@ -5,7 +5,7 @@
 #include "engine/model/stack.hpp"
 
 /// How a model file holds its stages. RBMs and baselines have the entries of format version 1, and any other model
-/// makes it version 2. Factors and covariates make it version 3, and so does a coding of the columns.
+/// makes it version 2. Factors and covariates make it version 3, and so do coded or notated columns.
 namespace harmonium {
 
 constexpr int newest_format = 3;

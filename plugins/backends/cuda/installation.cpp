@@ -48,7 +48,8 @@ void* open_cublas(const std::string& file, const std::string& folder, const Opti
     }
     throw options.error(
         "", "cuda found no cuBLAS (", reason,
-        "); pip install 'harmonium[cuda]' brings it; or add its folder to LD_LIBRARY_PATH, or use --backend cpu");
+        "); pip install 'harmonium[cuda]' brings that of CUDA 12; or add its folder to LD_LIBRARY_PATH, or use "
+        "--backend cpu");
 }
 
 } // namespace harmonium::cuda
