@@ -16,7 +16,8 @@ add_custom_target(harmonium_fuzzers)
 add_dependencies(harmonium_fuzzers harmonium harmonium_fuzz)
 foreach(plugin IN ITEMS table libsvm mtx npy idx mat hdf5 vcf alignment patches bernoulli gaussian softmax spin categorical
                         ordinal columns rescale standardize zca rbm conv conditional ica mog cpu likelihood pcd centered sgd
-                        linear constant l1b log_penalty sparsity auto enumeration annealing reconstruction imputation)
+                        linear constant l1b log_penalty sparsity auto enumeration annealing reconstruction exact
+                        imputation)
   if(TARGET harmonium_${plugin})
     add_dependencies(harmonium_fuzzers harmonium_${plugin})
   endif()

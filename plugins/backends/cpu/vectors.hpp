@@ -17,11 +17,19 @@
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace harmonium::cpu {
 
+// GCC aligns a wide vector only where its instructions are on, and Clang takes any reference to one for aligned.
+#ifdef __clang__
+#define HARMONIUM_VECTOR Floats
+#else
+#define HARMONIUM_VECTOR Unaligned
+#endif
+
 struct Baseline {
     static constexpr int width = 4;
     static constexpr int registers = 16;
-    using Vector [[gnu::vector_size(16), gnu::aligned(4)]] = float;
+    using Unaligned [[gnu::vector_size(16), gnu::aligned(4)]] = float;
     using Floats [[gnu::vector_size(16)]] = float;
+    using Vector = HARMONIUM_VECTOR;
     using Ints [[gnu::vector_size(16)]] = std::int32_t;
     using Bits [[gnu::vector_size(16)]] = std::uint32_t;
 
@@ -60,7 +68,7 @@ struct Baseline {
 
     /// Only the first `count` lanes touch memory; a load sets the others to zero.
     static void load_first(const float* from, int count, Vector& vector) {
-        vector = count == width ? *reinterpret_cast<const Vector*>(from)
+        vector = count == width ? *reinterpret_cast<const Unaligned*>(from)
                                 : Vector{count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
     }
     static void store_first(float* to, int count, const Vector& vector) {
@@ -77,8 +85,9 @@ struct Baseline {
 struct Avx2 {
     static constexpr int width = 8;
     static constexpr int registers = 16;
-    using Vector [[gnu::vector_size(32), gnu::aligned(4)]] = float;
+    using Unaligned [[gnu::vector_size(32), gnu::aligned(4)]] = float;
     using Floats [[gnu::vector_size(32)]] = float;
+    using Vector = HARMONIUM_VECTOR;
     using Ints [[gnu::vector_size(32)]] = std::int32_t;
     using Bits [[gnu::vector_size(32)]] = std::uint32_t;
 
@@ -114,8 +123,9 @@ struct Avx2 {
 struct Avx512 {
     static constexpr int width = 16;
     static constexpr int registers = 32;
-    using Vector [[gnu::vector_size(64), gnu::aligned(4)]] = float;
+    using Unaligned [[gnu::vector_size(64), gnu::aligned(4)]] = float;
     using Floats [[gnu::vector_size(64)]] = float;
+    using Vector = HARMONIUM_VECTOR;
     using Ints [[gnu::vector_size(64)]] = std::int32_t;
     using Bits [[gnu::vector_size(64)]] = std::uint32_t;
 
@@ -170,8 +180,8 @@ template <class T> HM_FN const T* in_one_register(const T* address) {
 template <class Set> struct Lanes {
     typename Set::Vector values;
 
-    HM_FN void load(const float* from) { values = *reinterpret_cast<const typename Set::Vector*>(from); }
-    HM_FN void store(float* to) const { *reinterpret_cast<typename Set::Vector*>(to) = values; }
+    HM_FN void load(const float* from) { values = *reinterpret_cast<const typename Set::Unaligned*>(from); }
+    HM_FN void store(float* to) const { *reinterpret_cast<typename Set::Unaligned*>(to) = values; }
 };
 
 /// Interleaves two vectors in pieces of `Piece` lanes, within each run of `Run` lanes.
