@@ -169,8 +169,15 @@ void Program::run(unsigned blocks, unsigned threads_per_block, std::span<const s
 
 void Program::run_warp(Mask alive, const std::byte* parameters) {
     const int end = static_cast<int>(blocks_.size());
-    const auto send = [&](Mask threads, int to) { to < end ? waiting_[to] |= threads : alive &= ~threads; };
-    send(alive, 0);
+    // Gives the threads that have ended.
+    const auto send = [&](Mask threads, int to) {
+        if (to >= end) {
+            return threads;
+        }
+        waiting_[to] |= threads;
+        return Mask{0};
+    };
+    alive &= ~send(alive, 0);
     for (int at = 0; alive != 0;) {
         while (at < end && (waiting_[at] == 0 || (blocks_[at].needs_whole_warp && waiting_[at] != ~Mask{0}))) {
             ++at;
@@ -183,8 +190,8 @@ void Program::run_warp(Mask alive, const std::byte* parameters) {
         run_block(block.instructions, warp, warp.active != alive);
         const Mask jumping =
             warp.active & (block.guard != nullptr ? mask_of(*block.guard) ^ block.guard_flip : ~Mask{0});
-        send(jumping, block.target);
-        send(warp.active & ~jumping, at + 1);
+        alive &= ~send(jumping, block.target);
+        alive &= ~send(warp.active & ~jumping, at + 1);
         at = jumping != 0 && (jumping == alive || block.target <= at) ? block.target : at + 1;
     }
 }
