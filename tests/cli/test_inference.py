@@ -212,3 +212,25 @@ def test_a_later_command_takes_another_precision():
     run(f"train {write('c.info', AS_IT_IS)} --out run")
     np.save("rows.npy", rows[:1])
     assert scores("run", "--set inference.precision=0.05") == pytest.approx(planted.log_p(rows[:1]), abs=0.1)
+
+
+def plant_narrow_mode(share):
+    """Coins, and 30 hidden bits that couple to none of them, beside one that sets nearly all. Gives log Z."""
+    width, idle, weight = 100, 30, 5.0
+    tensors = random_tensors(width, idle + 1, scale=0)
+    tensors["weights"][:, 0] = weight
+    tensors["hidden.bias"][0] = np.log(share / (1 - share)) - width * np.log((1 + np.exp(weight)) / 2)
+    write_model("m.safetensors", tensors)
+    random = np.random.default_rng(0)
+    chances = np.where(random.permutation(2000) < 8, 1 / (1 + np.exp(-weight)), 0.5)
+    np.save("rows.npy", random.random((2000, width)) < chances[:, None])
+    return (width + idle) * np.log(2) - np.log(1 - share)
+
+
+def test_a_narrow_mode_is_weighed_named_and_balanced():
+    log_z = plant_narrow_mode(0.6)
+    verdict = result(f"train {write('c.info', AS_IT_IS)} --out a")["verdict"]
+    assert verdict["log_z"] == pytest.approx(log_z, abs=0.2)
+    assert any("0.4% of the training rows" in warning["text"] for warning in verdict["warnings"])
+    run("train c.info --out b --set train.epochs=1 --set train.optimizer.rate=1e-6")
+    assert (samples("b", 2000).mean(1) > 0.9).mean() < 0.02

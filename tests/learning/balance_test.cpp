@@ -1,4 +1,4 @@
-// The last check of the modes' shares, on a machine whose particles are exact.
+// Balancing the modes' shares, on machines whose particles are exact.
 #include "support/fixtures.hpp"
 
 #include <algorithm>
@@ -6,6 +6,8 @@
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference.hpp>
 #include <harmonium/inference/balance.hpp>
+#include <harmonium/inference/narrow_modes.hpp>
+#include <harmonium/inference/partition.hpp>
 
 using namespace harmonium;
 using namespace harmonium::test;
@@ -36,4 +38,43 @@ TEST_CASE("a check of the shares mends a wide miss, and leaves a narrow one alon
         const double on = static_cast<double>(std::ranges::count(states, 1.0F)) / static_cast<double>(states.size());
         CHECK(std::abs(on - after) < 0.05);
     }
+}
+
+TEST_CASE("a narrow mode that is no cluster of the rows is found, and gets their share") {
+    constexpr int width = 40;
+    constexpr int count = 2000;
+    constexpr double rare = 0.006;
+    Session session = make_session();
+    Random random(1, "narrow");
+    // The visible bits are fair coins, unless the hidden bit sets nearly all of them.
+    const auto with_share = [&](double share) {
+        constexpr double weight = 4;
+        Rbm rbm = random_model(session, {.visible = width, .hidden = 1});
+        fill(rbm.backend(), rbm.parameters.weights, weight);
+        fill(rbm.backend(), rbm.parameters.visible, 0);
+        fill(rbm.backend(), rbm.parameters.hidden,
+             static_cast<float>(std::log(share / (1 - share)) - width * std::log((1 + std::exp(weight)) / 2)));
+        return rbm;
+    };
+    const auto exact = [&](const Rbm& rbm, int samples) {
+        return session.create<Inference>("enumeration")->run({rbm}, {.samples = samples}, random);
+    };
+    const auto share_set = [](const Rows& rows) {
+        const std::vector<float> values = dense(rows);
+        double found = 0;
+        for (auto row = values.begin(); row != values.end(); row += width) {
+            found += std::count(row, row + width, 1.0F) > 0.87 * width ? 1 : 0;
+        }
+        return found / rows.count();
+    };
+    const Rows rows = exact(with_share(rare), count).states;
+    REQUIRE_FALSE(modes_of(rows));
+
+    Rbm rbm = with_share(0.9);
+    const NarrowModes modes(rbm, rows);
+    REQUIRE(modes.count() == 1);
+    CHECK(share_set(modes.members().front()) == 1);
+    CHECK(std::abs(modes.shares(exact(rbm, count).states).front() - 0.9) < 0.03);
+    balance_modes(rbm, rows, rows, [&](bool /*is_rough*/) { return exact(rbm, count); });
+    CHECK(std::abs(share_set(exact(rbm, 10 * count).states) - rare) < 0.01);
 }

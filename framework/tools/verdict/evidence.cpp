@@ -6,6 +6,7 @@
 #include "host/defaults.hpp"
 
 #include <algorithm>
+#include <harmonium/inference/narrow_modes.hpp>
 #include <harmonium/toolkit/deep.hpp>
 #include <harmonium/toolkit/inference.hpp>
 
@@ -75,6 +76,21 @@ class Gatherer {
         append_data(samples, rbm, drawn.visible);
         found_.samples = pass_down(model, std::move(samples), &random_);
         found_.effective_samples = std::min<double>(count, effective_count(particles.log_weights));
+        if (why_not.empty()) {
+            weigh_narrow_modes(rbm, to_rows(rbm.backend(), drawn.visible));
+        }
+    }
+
+    void weigh_narrow_modes(const Rbm& rbm, const Rows& samples) {
+        const Rows rows = hints_from(rbm, setup_.parts.front().split, random_);
+        const NarrowModes modes(rbm, rows);
+        const std::vector<double> wanted = modes.shares(rows);
+        const std::vector<double> found = modes.shares(samples);
+        for (int mode = 0; mode < modes.count(); ++mode) {
+            if (found[mode] - wanted[mode] > found_.narrow.of_samples - found_.narrow.of_rows) {
+                found_.narrow = {wanted[mode], found[mode]};
+            }
+        }
     }
 
     /// Each row has a Z of its own, which its log p already has in it.

@@ -13,6 +13,11 @@ struct Evidence {
     Rows samples{};
     /// How many exact samples they are worth.
     double effective_samples = 0;
+    /// The narrow mode (narrow_modes.hpp) that has the most samples beyond its share of the rows.
+    struct {
+        double of_rows = 0;
+        double of_samples = 0;
+    } narrow{};
 };
 
 /// `held_out` is the split on which the likelihood is wanted. An exact log Z among the summary's measurements takes the

@@ -277,7 +277,12 @@ class Judge {
                 ? "raise train.sampler.chains or set train.average 0.2; or lengthen a short run, and shorten a long one"
                 : "train with train.sampler ptt and train.statistics natural";
         const auto unlike = shares.distorted();
-        if (const auto share = shares.misplaced({0.15, 4})) {
+        constexpr double wide_miss = 0.15;
+        const auto [of_rows, of_samples] = evidence.narrow;
+        if (of_samples - of_rows > std::max(wide_miss, 2 / std::sqrt(evidence.effective_samples))) {
+            warn("modes", text("a narrow mode has ", rounded_error(100 * of_rows), "% of the training rows, but ",
+                               percent(of_samples), " of the model's samples; ", cure));
+        } else if (const auto share = shares.misplaced({wide_miss, 4})) {
             warn("modes", text(words(*share), "; ", cure));
         } else if (unlike) {
             warn("modes", text("one of ", unlike->clusters, " clusters has ", percent(unlike->of_rows),
@@ -285,7 +290,7 @@ class Judge {
                                rounded_error(std::sqrt(unlike->offset)),
                                " standard deviations apart; look at the samples, and give the sampler more steps and "
                                "the model more epochs or hidden units"));
-        } else if (const auto likely = shares.misplaced({0.15, 2.5});
+        } else if (const auto likely = shares.misplaced({wide_miss, 2.5});
                    likely && evidence.effective_samples < few_samples) {
             warn("uncertain",
                  text(words(*likely), ", and an effective ", rounded_error(evidence.effective_samples),

@@ -8,12 +8,12 @@
 namespace harmonium::halving {
 namespace {
 
-/// In multiply-adds: about two seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
+/// In multiply-adds: about four seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
 /// It grows with the size, then with its root, and then slowly; but the largest tables need some passes over their
 /// rows, and get up to about eight minutes.
 double budget_for(const Problem& task) {
     const double size =
-        std::clamp(task.rows * (std::sqrt(1.0 * task.units * task.columns) + task.covariates), 5e3, 5e7) / 2e6;
+        std::clamp(task.rows * (std::sqrt(1.0 * task.units * task.columns) + task.covariates), 1e4, 5e7) / 2e6;
     return 1.9e13 * std::min({4 * size, std::sqrt(size), std::max(std::pow(size, 0.2), size / 4)});
 }
 
@@ -94,7 +94,13 @@ class Search {
             // At equal work a short trial would always favour the smaller model.
             const double ratio =
                 move == Move::larger || move == Move::smaller ? epoch_of(next) / epoch_of(best.recipe) : 1;
-            const double gain = attempt(best.family, next, std::pow(ratio, 0.8) * best.work);
+            const double work = std::pow(ratio, 0.8) * best.work;
+            double gain = attempt(best.family, next, work);
+            // More hidden units make a plain step steeper, which shows where even the training rows lose.
+            if (move == Move::larger && next.method == Recipe::Method::chains && std::isfinite(gain) &&
+                gain < best.trial.gain && entries_.back().trial.training_gain < best.trial.training_gain) {
+                gain = attempt(best.family, moved(next, Move::slower, task_), work);
+            }
             idle = gain > best.trial.gain ? 0 : idle + 1;
             const bool pays = gain > best.trial.gain + std::abs(best.trial.gain) / 1000;
             const Move waiting = pays ? Move(static_cast<int>(move) ^ 1) : move;

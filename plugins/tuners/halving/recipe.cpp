@@ -41,6 +41,12 @@ std::vector<Recipe> first_recipes(const Problem& task) {
         {.method = Method::natural, .hidden = 5 * many / 2, .sweeps = 3, .rate = 0.05, .l1b = usual_l1b / 2},
         {.method = Method::tempering, .hidden = enumerable, .rate = 0.1, .decay = 1},
     };
+    // Among a few columns l1b erases all, and a model so small bears steps ten times as long.
+    if (constexpr int few = 16; task.columns < few) {
+        std::erase_if(recipes, [](const Recipe& recipe) { return recipe.l1b > 0; });
+        recipes.insert(recipes.begin() + 1,
+                       {.method = Method::natural, .hidden = many, .sweeps = 5, .rate = 2 * rate, .decay = 1});
+    }
     // Only a few weights for each unit can be learned then, and l1b is a mean over all.
     if (constexpr int widest = 1 << 16; task.units > task.rows && task.units <= widest && task.reals == 0) {
         const double l1b = std::max(usual_l1b, task.units / 10.0);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/balance.hpp>
+#include <harmonium/inference/narrow_modes.hpp>
 #include <harmonium/inference/partition.hpp>
 #include <numeric>
+#include <utility>
 
 namespace harmonium {
 namespace {
@@ -12,15 +14,49 @@ namespace {
 using detail::Numbers;
 using detail::Tilt;
 
-Numbers shares_of(const Partition& partition, const Rows& states, const Numbers& log_weights) {
-    Numbers shares(partition.count());
-    const double log_total = log_sum_exp(log_weights);
-    std::size_t row = 0;
-    for (const int cluster : partition.assign(states)) {
-        shares[cluster] += std::exp(log_weights[row++] - log_total);
+/// The clusters of the rows, and then the narrow modes to which a machine gives too much weight.
+class Clusters {
+  public:
+    Clusters(const Rbm& rbm, const Rows& rows) : wide_(modes_of(rows)), narrow_(rbm, rows) {}
+
+    bool may_be_many() const { return wide_ || narrow_.count() > 0; }
+    int count() const { return wide_count() + static_cast<int>(heavy_.size()); }
+
+    /// A mode is judged beside all that lies in none, so that the heaviest does not hide the next.
+    void find_heavy(const Rows& rows, const Particles& particles) {
+        constexpr double least_odds = 0.02;
+        constexpr double excess = 3;
+        const Numbers wanted = narrow_.shares(rows);
+        const Numbers found = narrow_.shares(particles.states, particles.log_weights);
+        for (int mode = 0; mode < narrow_.count(); ++mode) {
+            if (found[mode] > (excess * wanted[mode] / wanted.back() + least_odds) * found.back()) {
+                heavy_.push_back(mode);
+            }
+        }
     }
-    return shares;
-}
+
+    std::vector<int> assign(const Rows& states) const {
+        std::vector<int> clusters = wide_ ? wide_->assign(states) : std::vector<int>(states.count());
+        if (!heavy_.empty()) {
+            std::ranges::transform(clusters, narrow_.assign(states), clusters.begin(), [&](int cluster, int mode) {
+                const auto own = std::ranges::find(heavy_, mode);
+                return own != heavy_.end() ? wide_count() + static_cast<int>(own - heavy_.begin()) : cluster;
+            });
+        }
+        return clusters;
+    }
+
+    Numbers shares(const Rows& states, std::span<const double> log_weights = {}) const {
+        return shares_of(assign(states), count(), log_weights);
+    }
+
+  private:
+    int wide_count() const { return wide_ ? wide_->count() : 1; }
+
+    std::optional<Partition> wide_;
+    NarrowModes narrow_;
+    std::vector<int> heavy_;
+};
 
 /// The largest gap between two lists of shares, and whether all lie within the errors of so many samples.
 std::pair<double, bool> compare_shares(const Numbers& wanted, const Numbers& found, double samples) {
@@ -78,9 +114,9 @@ void pool(Particles& all, double most_worth, Particles more, double worth) {
 /// checked by the next round's log Z, and taken back if it has lost.
 class Rounds {
   public:
-    Rounds(Tilt& tilt, const Partition& partition, const Rows& rows)
-        : tilt_(tilt), partition_(partition), rows_(rows.count()),
-          wanted_(shares_of(partition, rows, Numbers(rows.count()))), now_{{Rows(rows.width())}, tilt.amounts()} {}
+    Rounds(Tilt& tilt, const Clusters& clusters, const Rows& rows)
+        : tilt_(tilt), clusters_(clusters), rows_(rows.count()), wanted_(clusters.shares(rows)),
+          now_{{Rows(rows.width())}, tilt.amounts()} {}
 
     /// Gives whether the shares were near enough for particles of this kind.
     bool take(Particles fresh, bool is_rough) {
@@ -90,7 +126,7 @@ class Rounds {
             go_back();
         } else {
             const double worth = effective_count(fresh.log_weights);
-            flatten_within(partition_.assign(fresh.states), partition_.count(), fresh.log_weights);
+            flatten_within(clusters_.assign(fresh.states), clusters_.count(), fresh.log_weights);
             // Short chains give a glassy mode too little weight, however many they are.
             pool(now_.particles, now_.is_rough && !is_rough ? rough_enough / 4 : HUGE_VAL, std::move(fresh), worth);
             now_.is_rough = is_rough;
@@ -100,11 +136,13 @@ class Rounds {
         const double effective = effective_count(now_.particles.log_weights);
         const double samples = 1 / (1 / std::max(effective, std::min(rough_enough, rows_ / 2.0)) + 1.0 / rows_);
         const auto [miss, holds] =
-            compare_shares(wanted_, shares_of(partition_, now_.particles.states, now_.particles.log_weights), samples);
+            compare_shares(wanted_, clusters_.shares(now_.particles.states, now_.particles.log_weights), samples);
         first_miss = first_miss.value_or(miss);
         is_short_ = holds;
         // A miss that chance could explain may still be real, and fine particles mend more of it than they add.
         constexpr double slight_miss = 0.03;
+        // A long step for next to nothing is not worth the round that would check it, and `finish` takes it back.
+        bool is_needless = false;
         if (!holds || has_moved() || (!is_rough && miss > slight_miss)) {
             const Numbers before = tilt_.amounts();
             const Tilt::Fitted fitted = tilt_.fit(now_.particles, reach_);
@@ -112,15 +150,16 @@ class Rounds {
             now_.amounts = tilt_.amounts();
             longest_move_ = tilt_.distance_from(before);
             // By chance alone each amount gains 1 / (2 samples). Near clusters' shares may never hold.
-            is_short_ = (holds || fitted.gain < 2 * partition_.count() / samples) && longest_move_ < 0.3;
+            is_short_ = (holds || fitted.gain < 2 * clusters_.count() / samples) && longest_move_ < 0.3;
+            is_needless = !is_rough && miss < 2 * slight_miss && fitted.gain < 0.1;
         }
-        return is_short_ && (is_rough || effective >= std::min(fine_enough, rows_ / 2.0));
+        return (is_short_ || is_needless) && (is_rough || effective >= std::min(fine_enough, rows_ / 2.0));
     }
 
     /// Whether a share is off by far more than these particles' errors.
     bool is_far_off(const Particles& fresh) const {
         constexpr double wide_miss = 0.1;
-        const auto [miss, holds] = compare_shares(wanted_, shares_of(partition_, fresh.states, fresh.log_weights),
+        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(fresh.states, fresh.log_weights),
                                                   1 / (1 / effective_count(fresh.log_weights) + 1.0 / rows_));
         return miss > wide_miss && !holds;
     }
@@ -168,7 +207,7 @@ class Rounds {
     }
 
     Tilt& tilt_;
-    const Partition& partition_;
+    const Clusters& clusters_;
     int rows_;
     Numbers wanted_;
     Place now_;
@@ -181,15 +220,16 @@ class Rounds {
 using Infer = std::function<Particles(bool is_rough)>;
 
 /// Gives their number.
-int take_rounds(Rounds& rounds, const Infer& infer, bool is_hasty) {
+int take_rounds(Rounds& rounds, Particles fresh, const Infer& infer, bool is_hasty) {
     int count = 0;
     for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 3}}) {
         for (int done = 0; done < most; ++done) {
-            ++count;
-            Particles fresh = infer(is_rough);
+            if (++count > 1) {
+                fresh = infer(is_rough);
+            }
             // More rounds do not help where the longest chains that it can afford are too short.
             const bool is_in_vain = !is_rough && fresh.log_z.shortfall > 1 && effective_count(fresh.log_weights) < 100;
-            if (rounds.take(std::move(fresh), is_rough) || is_in_vain) {
+            if (rounds.take(std::exchange(fresh, {}), is_rough) || is_in_vain) {
                 break;
             }
         }
@@ -198,9 +238,9 @@ int take_rounds(Rounds& rounds, const Infer& infer, bool is_hasty) {
 }
 
 /// Gives the number of steps.
-int check_once(Rounds& rounds, const Infer& infer) {
-    Particles fresh = infer(false);
-    if (!rounds.is_far_off(fresh)) {
+int check_once(Rounds& rounds, Particles fresh, const Infer& infer) {
+    // Particles that all the work has not settled are too doubtful to spend as much again on.
+    if (fresh.log_z.shortfall > 0.5 || !rounds.is_far_off(fresh)) {
         return 0;
     }
     rounds.take(std::move(fresh), false);
@@ -211,19 +251,24 @@ int check_once(Rounds& rounds, const Infer& infer) {
 } // namespace
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const Infer& infer, Balancing how) {
-    const std::optional<Partition> partition = modes_of(rows);
-    if (!partition) {
+    Clusters clusters(rbm, rows);
+    if (!clusters.may_be_many()) {
         return {};
     }
-    Tilt tilt(rbm, rows, partition->assign(rows), partition->count(),
+    Particles first = infer(how.effort != Balancing::Effort::checking);
+    clusters.find_heavy(rows, first);
+    if (clusters.count() == 1) {
+        return {};
+    }
+    Tilt tilt(rbm, rows, clusters.assign(rows), clusters.count(),
               how.holds_hidden || (rbm.wiring() != nullptr && rbm.wiring()->shared() > 1));
     const Batch judges = batch_of(rbm, held_out);
     const Numbers before = tilt.log_weights(judges);
 
-    Rounds rounds(tilt, *partition, rows);
+    Rounds rounds(tilt, clusters, rows);
     const int count = how.effort == Balancing::Effort::checking
-                          ? check_once(rounds, infer)
-                          : take_rounds(rounds, infer, how.effort == Balancing::Effort::hasty);
+                          ? check_once(rounds, std::move(first), infer)
+                          : take_rounds(rounds, std::move(first), infer, how.effort == Balancing::Effort::hasty);
     if (count == 0) {
         return {};
     }

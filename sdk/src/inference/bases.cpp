@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/bases.hpp>
+#include <harmonium/inference/narrow_modes.hpp>
 #include <harmonium/inference/partition.hpp>
 #include <harmonium/inference/path.hpp>
 
@@ -79,6 +80,8 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
     std::ranges::move(clusters_of(hinted, most_clusters), std::back_inserter(clusters));
     hinted_ = static_cast<int>(clusters.size()) - 1;
     std::ranges::move(clusters_of(found, most_clusters / (has_many ? 2 : 1)), std::back_inserter(clusters));
+    const NarrowModes narrow(rbm_, target.hints, most_clusters * NarrowModes::most_modes / Partition::most_clusters);
+    std::ranges::copy(narrow.members(), std::back_inserter(clusters));
     add_all(clusters, random);
 }
 

@@ -18,6 +18,15 @@ double effective_count(std::span<const double> log_weights) {
     return 1 / squares;
 }
 
+std::vector<double> shares_of(std::span<const int> labels, int count, std::span<const double> log_weights) {
+    std::vector<double> shares(count);
+    const double log_total = log_weights.empty() ? std::log(labels.size()) : log_sum_exp(log_weights);
+    for (std::size_t state = 0; state < labels.size(); ++state) {
+        shares[labels[state]] += std::exp((log_weights.empty() ? 0 : log_weights[state]) - log_total);
+    }
+    return shares;
+}
+
 std::vector<int> resample(std::span<const double> log_weights, int count, Random& random, Resampling how) {
     const bool is_systematic = how == Resampling::systematic;
     // Two uniforms make a point, since one has too few digits for millions of weights.

@@ -9,7 +9,8 @@ namespace harmonium {
 class Bases {
   public:
     /// From clusters of the hints, and of the ends of quenched chains, which find modes that no hint shows. Each is cut
-    /// into at most `most_clusters`. The first base has the moments of all together.
+    /// into at most `most_clusters`. The first base has the moments of all together, and the last are those of the
+    /// narrow modes among the hints.
     Bases(const Target& target, int most_clusters, Random& random);
     /// One for each of these sets of states.
     Bases(const Rbm& rbm, const std::vector<Rows>& clusters, Random& random);

@@ -40,6 +40,9 @@ struct Particles {
 /// (Σ w)² / Σ w²: how many independent samples weighted ones are worth.
 double effective_count(std::span<const double> log_weights);
 
+/// The share of the weight that each of `count` labels has. Without log-weights, all states count alike.
+std::vector<double> shares_of(std::span<const int> labels, int count, std::span<const double> log_weights = {});
+
 enum class Resampling : std::uint8_t {
     /// From evenly spaced points on the weights' running sum, which keeps each share as nearly as it can.
     systematic,

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <harmonium/compute/math.hpp>
+#include <harmonium/compute/ops.hpp>
+#include <harmonium/inference/narrow_modes.hpp>
+#include <harmonium/inference/particles.hpp>
+#include <numeric>
+
+namespace harmonium {
+namespace {
+
+/// Where mean-field steps from some states end.
+class Descent {
+  public:
+    Descent(const Rbm& rbm, const Rows& states) : width_(rbm.visible().size()) {
+        constexpr int steps = 5;
+        Batch batch = batch_of(rbm, states);
+        Array<float> means(rbm.backend(), states.count(), width_);
+        Array<double> sums(rbm.backend(), states.count());
+        for (int step = 1; step <= steps; ++step) {
+            rbm.update_means(batch);
+            const ConstMatrix inputs = rbm.visible_inputs(batch.means);
+            rbm.visible().cumulant(1, rbm.parameters.visible, inputs, means);
+            if (step == steps) {
+                rbm.visible().log_partition(rbm.visible_at(), inputs, {sums});
+                dot_rows(rbm.backend(), {.out = sums, .scale = -1, .add = true}, inputs, means);
+            }
+            rbm.to_hidden(rbm.parameters.weights, means, batch.inputs);
+        }
+        rbm.hidden().log_partition(rbm.hidden_at(), batch.inputs, {.out = sums, .add = true});
+        const Download<float> points = means.queue_to_host();
+        bounds = sums.to_host();
+        points_ = points.get();
+        // Unbounded units can run away.
+        std::ranges::replace_if(bounds, [](double bound) { return !std::isfinite(bound); }, -HUGE_VAL);
+    }
+
+    std::span<const float> point(int state) const {
+        return std::span(points_).subspan(static_cast<std::size_t>(state) * width_, width_);
+    }
+
+    double squared_distance(int state, std::span<const float> other) const {
+        return std::transform_reduce(other.begin(), other.end(), point(state).begin(), 0.0, std::plus(),
+                                     [](float left, float right) { return math::square(left - right); });
+    }
+
+    /// Of the log Z of each state's mode.
+    std::vector<double> bounds;
+
+  private:
+    int width_;
+    std::vector<float> points_;
+};
+
+double total_variance(const Rbm& rbm, const Rows& rows) {
+    const std::vector<double> variances = Moments(to_rows(rbm.backend(), batch_of(rbm, rows).coupled())).variance;
+    return std::reduce(variances.begin(), variances.end());
+}
+
+} // namespace
+
+NarrowModes::NarrowModes(const Rbm& rbm, const Rows& rows, int most) {
+    constexpr int rows_for_mode = 160;
+    // A larger share makes a cluster of the rows.
+    constexpr double narrow_share = 0.08;
+    // The bound of a narrow mode is the tighter, so one that lies this far under another's cannot matter.
+    constexpr double negligible = 10;
+    if (rows.count() < rows_for_mode) {
+        return;
+    }
+    const Rows starts = rows.select(evenly_spaced(rows_for_mode * most, rows.count()));
+    const Descent descent(rbm, starts);
+    std::vector<int> left = evenly_spaced(0, starts.count());
+    std::ranges::stable_sort(left, std::greater(), [&](int start) { return descent.bounds[start]; });
+    const double least = std::max(descent.bounds[left.front()] - negligible, descent.bounds[left[left.size() / 2]]);
+    reach_ = total_variance(rbm, starts) / 4;
+    while (count() < most && !left.empty() && descent.bounds[left.front()] > least) {
+        const std::span<const float> point = descent.point(left.front());
+        const auto far = std::stable_partition(
+            left.begin() + 1, left.end(), [&](int start) { return descent.squared_distance(start, point) <= reach_; });
+        const std::vector<int> near(left.begin(), far);
+        left.erase(left.begin(), far);
+        if (static_cast<double>(near.size()) < narrow_share * starts.count()) {
+            points_.emplace_back(point.begin(), point.end());
+            members_.push_back(starts.select(near));
+        }
+    }
+    if (count() > 0) {
+        rbm_ = std::make_shared<const Rbm>(rbm.clone());
+    }
+}
+
+std::vector<int> NarrowModes::assign(const Rows& states) const {
+    std::vector<int> modes(states.count());
+    if (count() == 0) {
+        return modes;
+    }
+    const Descent descent(*rbm_, states);
+    for (int state = 0; state < states.count(); ++state) {
+        const auto own = std::ranges::find_if(
+            points_, [&](const std::vector<float>& point) { return descent.squared_distance(state, point) <= reach_; });
+        modes[state] = static_cast<int>(own - points_.begin());
+    }
+    return modes;
+}
+
+std::vector<double> NarrowModes::shares(const Rows& states, std::span<const double> log_weights) const {
+    return shares_of(assign(states), count() + 1, log_weights);
+}
+
+} // namespace harmonium
