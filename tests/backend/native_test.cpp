@@ -323,17 +323,19 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
         const auto session = native_session();
         std::vector<Sides> all = odd_sides();
         all.push_back({{{"bernoulli", 70}}, {{"bernoulli", 600}}});
+        // A centered bias gathers the rounding of all its weights, which so many rows average out.
+        constexpr int half = 333;
         int turn = 0;
         for (const Sides& sides : all) {
             for (const std::string statistics : {"plain", "centered", "enhanced"}) {
                 const bool has_controls = ++turn % 2 == 0;
                 const auto change = [&](float clip_norm) {
                     Rbm rbm = machine_of(*session, sides, 0.1F);
-                    const std::vector<float> states = chains_of(rbm, 150).visible.to_host();
+                    const std::vector<float> states = chains_of(rbm, 2 * half).visible.to_host();
                     Split split{.origin = "test rows", .rows = Rows(rbm.visible().size())};
-                    split.rows.append(view_of(states, 150, rbm.visible().size()));
-                    for (int row = 0; has_controls && row < 150; ++row) {
-                        split.weights.push_back(static_cast<float>(1 + row % 7 + (row < 75 ? 0 : 1)));
+                    split.rows.append(view_of(states, 2 * half, rbm.visible().size()));
+                    for (int row = 0; has_controls && row < 2 * half; ++row) {
+                        split.weights.push_back(static_cast<float>(1 + row % 7 + (row < half ? 0 : 1)));
                     }
                     BatchLoader loader(rbm.backend(), split);
                     std::vector<std::unique_ptr<Penalty>> penalties;
@@ -344,7 +346,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                          .sampler = session->create<Sampler>("cd"),
                          .statistics = session->create<Statistics>(statistics),
                          .optimizer = session->create<Optimizer>("sgd", {{"momentum", has_controls ? "0.5" : "0"}}),
-                         .chains = 37,
+                         .chains = 211,
                          .rate = 0.1F,
                          .weight_decay = 0.1F,
                          .clip_norm = clip_norm,
@@ -354,7 +356,7 @@ TEST_SUITE("native" * doctest::skip(target_is_device())) {
                     // The first update only fills the momentum, so that both have the same samples in the second.
                     for (const int update : {0, 1}) {
                         in_pass(rbm.backend(), learner.pass(), [&] {
-                            loader.load(rbm, 75 * update, 75, batch);
+                            loader.load(rbm, half * update, half, batch);
                             learner.update(batch, 0, static_cast<float>(update));
                         });
                     }
