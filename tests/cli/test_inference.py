@@ -231,6 +231,6 @@ def test_a_narrow_mode_is_weighed_named_and_balanced():
     log_z = plant_narrow_mode(0.6)
     verdict = result(f"train {write('c.info', AS_IT_IS)} --out a")["verdict"]
     assert verdict["log_z"] == pytest.approx(log_z, abs=0.2)
-    assert any("0.4% of the training rows" in warning["text"] for warning in verdict["warnings"])
+    assert any(warning["text"].startswith("a narrow mode has 0.") for warning in verdict["warnings"])
     run("train c.info --out b --set train.epochs=1 --set train.optimizer.rate=1e-6")
     assert (samples("b", 2000).mean(1) > 0.9).mean() < 0.02

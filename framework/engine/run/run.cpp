@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <harmonium/inference/balance.hpp>
+#include <harmonium/inference/narrow_modes.hpp>
 #include <harmonium/penalty.hpp>
 #include <utility>
 
@@ -124,17 +125,21 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     Rbm& rbm = *machine_of(model);
     Random random(setup_.plan.seed, "balance");
     const auto held_out = std::ranges::find(parts, "validation", &Part::name);
-    const Target target{rbm, hints_from(rbm, parts.front().split, random)};
+    const Rows rows = hints_from(rbm, parts.front().split, random);
+    Target target{rbm, rows};
     constexpr double most_sweeps = 2e7;
     const double fine_work =
         std::min(setup_.plan.inference.options.real("max_work") / 5, most_sweeps * sweep_cost(rbm));
     int round = 0;
     const auto next_particles = [&](bool is_rough) {
-        const Precision precision{.samples = std::min(target.hints.count(), is_rough ? 100 : 700),
+        const Precision precision{.samples = std::min(rows.count(), is_rough ? 100 : 700),
                                   .most_work = trial_ ? trial_->most_work / 2 : fine_work / (is_rough ? 8 : 1),
                                   .every_mode = true,
                                   .error = is_rough ? 0.25 : 0};
-        return infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
+        Particles found = infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
+        // A mode that one round has come upon must not escape the next.
+        target.hints = with_some_of(found, std::move(target.hints));
+        return found;
     };
     // A penalty on the hidden units' activity has put their biases where they are.
     const bool holds_hidden = std::ranges::any_of(layer.train.penalties, [&](const Choice& choice) {
@@ -143,8 +148,7 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     });
     using enum Balancing::Effort;
     const Rows judges = hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random);
-    const Result found =
-        balance_modes(rbm, target.hints, judges, next_particles, {trial_ ? hasty : thorough, holds_hidden});
+    const Result found = balance_modes(rbm, rows, judges, next_particles, {trial_ ? hasty : thorough, holds_hidden});
     if (found.numbers.empty()) {
         return;
     }
@@ -156,7 +160,7 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     const auto of_verdict = [&](bool /*is_rough*/) {
         return particles_of(session_, setup_.model, &parts.front().split, setup_.plan.seed);
     };
-    if (const Result again = balance_modes(rbm, target.hints, judges, of_verdict, {checking, holds_hidden});
+    if (const Result again = balance_modes(rbm, rows, judges, of_verdict, {checking, holds_hidden});
         !again.numbers.empty()) {
         summary_.findings["balance"]["again"] = again;
     }

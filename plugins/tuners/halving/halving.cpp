@@ -69,9 +69,10 @@ class Search {
             attempt(0, moved(moved(recipes.front(), Move::slower, task_), Move::slower, task_), work);
         }
         using enum Move;
+        // The best rate depends on the size, so that comes first.
         moves_ = overfits(leader().trial, 0.9)
                      ? std::deque{sparser, more_decay, slower, smaller, larger, faster, more_factors, denser}
-                     : std::deque{faster, larger, more_factors, denser, less_decay, more_sweeps, slower, sparser};
+                     : std::deque{larger, faster, more_factors, denser, less_decay, more_sweeps, slower, sparser};
         for (int move = 0; move <= static_cast<int>(fewer_factors); ++move) {
             moves_.insert(moves_.end(), std::ranges::count(moves_, Move(move)) == 0 ? 1 : 0, Move(move));
         }
@@ -178,8 +179,8 @@ class Search {
         return entries_.back().trial.gain;
     }
 
-    /// Even a short inference must first find the clusters, among fewer rows the wider they are.
-    double charge_for(double training) const { return judged * training + 1.5e8 * std::min(task_.units, 6000); }
+    /// Even a short inference must first find the clusters and narrow modes, among fewer rows the wider they are.
+    double charge_for(double training) const { return judged * training + 2.5e8 * std::min(task_.units, 6000); }
 
     std::optional<int> given_epochs() const {
         const std::optional<std::string> given = trials_.given("train.epochs");

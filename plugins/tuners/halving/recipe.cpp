@@ -105,7 +105,8 @@ Recipe moved(Recipe recipe, Move move, const Problem& task) {
         recipe.sweeps = std::min(2 * recipe.sweeps, 40);
         break;
     case Move::fewer_sweeps:
-        recipe.sweeps = std::max(recipe.sweeps / 2, 1);
+        // Under three save little of an update, and leave false modes that no short trial shows.
+        recipe.sweeps = std::min(recipe.sweeps, std::max(recipe.sweeps / 2, 3));
         break;
     case Move::more_factors:
         recipe.factors =

@@ -14,48 +14,71 @@ namespace {
 using detail::Numbers;
 using detail::Tilt;
 
+/// Particles with the cluster of each.
+struct Sorted {
+    Particles particles;
+    std::vector<int> clusters{};
+};
+
 /// The clusters of the rows, and then the narrow modes to which a machine gives too much weight.
 class Clusters {
   public:
-    Clusters(const Rbm& rbm, const Rows& rows) : wide_(modes_of(rows)), narrow_(rbm, rows) {}
-
-    bool may_be_many() const { return wide_ || narrow_.count() > 0; }
-    int count() const { return wide_count() + static_cast<int>(heavy_.size()); }
-
     /// A mode is judged beside all that lies in none, so that the heaviest does not hide the next.
-    void find_heavy(const Rows& rows, const Particles& particles) {
+    Clusters(const Rbm& rbm, std::optional<Partition> wide, const Rows& rows, const Particles& particles)
+        : wide_(std::move(wide)), narrow_(rbm, with_some_of(particles, rows)), members(rows) {
         constexpr double least_odds = 0.02;
         constexpr double excess = 3;
-        const Numbers wanted = narrow_.shares(rows);
-        const Numbers found = narrow_.shares(particles.states, particles.log_weights);
+        const std::vector<int> modes = narrow_.assign(rows);
+        const Numbers wanted = shares_of(modes, narrow_.count() + 1);
+        const Numbers found = shares_of(narrow_.assign(particles.states), narrow_.count() + 1, particles.log_weights);
         for (int mode = 0; mode < narrow_.count(); ++mode) {
             if (found[mode] > (excess * wanted[mode] / wanted.back() + least_odds) * found.back()) {
                 heavy_.push_back(mode);
             }
         }
-    }
-
-    std::vector<int> assign(const Rows& states) const {
-        std::vector<int> clusters = wide_ ? wide_->assign(states) : std::vector<int>(states.count());
-        if (!heavy_.empty()) {
-            std::ranges::transform(clusters, narrow_.assign(states), clusters.begin(), [&](int cluster, int mode) {
-                const auto own = std::ranges::find(heavy_, mode);
-                return own != heavy_.end() ? wide_count() + static_cast<int>(own - heavy_.begin()) : cluster;
-            });
+        labels = assign(rows, modes);
+        of_rows = shares_of(labels, count());
+        for (std::size_t index = 0; index < heavy_.size(); ++index) {
+            narrow_.members()[heavy_[index]].for_each_block(
+                [&](int /*first*/, ConstMatrix block) { members.append(block); });
+            labels.resize(members.count(), wide_count() + static_cast<int>(index));
         }
-        return clusters;
     }
 
-    Numbers shares(const Rows& states, std::span<const double> log_weights = {}) const {
-        return shares_of(assign(states), count(), log_weights);
+    int count() const { return wide_count() + static_cast<int>(heavy_.size()); }
+
+    Sorted sort(Particles particles) const {
+        std::vector<int> clusters =
+            assign(particles.states, heavy_.empty() ? std::vector<int>() : narrow_.assign(particles.states));
+        return {std::move(particles), std::move(clusters)};
+    }
+
+    Numbers shares(const Sorted& sorted) const {
+        return shares_of(sorted.clusters, count(), sorted.particles.log_weights);
     }
 
   private:
     int wide_count() const { return wide_ ? wide_->count() : 1; }
 
+    std::vector<int> assign(const Rows& states, const std::vector<int>& modes) const {
+        std::vector<int> clusters = wide_ ? wide_->assign(states) : std::vector<int>(states.count());
+        std::ranges::transform(clusters, modes, clusters.begin(), [&](int cluster, int mode) {
+            const auto own = std::ranges::find(heavy_, mode);
+            return own != heavy_.end() ? wide_count() + static_cast<int>(own - heavy_.begin()) : cluster;
+        });
+        return clusters;
+    }
+
     std::optional<Partition> wide_;
     NarrowModes narrow_;
     std::vector<int> heavy_;
+
+  public:
+    /// The rows and then states of the heavy modes, which may have no row; and the cluster of each.
+    Rows members;
+    std::vector<int> labels;
+    /// The rows' shares.
+    Numbers of_rows;
 };
 
 /// The largest gap between two lists of shares, and whether all lie within the errors of so many samples.
@@ -115,28 +138,30 @@ void pool(Particles& all, double most_worth, Particles more, double worth) {
 class Rounds {
   public:
     Rounds(Tilt& tilt, const Clusters& clusters, const Rows& rows)
-        : tilt_(tilt), clusters_(clusters), rows_(rows.count()), wanted_(clusters.shares(rows)),
-          now_{{Rows(rows.width())}, tilt.amounts()} {}
+        : tilt_(tilt), clusters_(clusters), rows_(rows.count()), wanted_(clusters.of_rows),
+          now_{{{Rows(rows.width())}}, tilt.amounts()} {}
 
     /// Gives whether the shares were near enough for particles of this kind.
-    bool take(Particles fresh, bool is_rough) {
+    bool take(Sorted sorted, bool is_rough) {
+        Particles& fresh = sorted.particles;
         const double value = tilt_.mean_of_rows() - fresh.log_z.value;
         if (shows_loss(fresh, is_rough)) {
             reach_ = std::min(reach_, longest_move_) / 4;
             go_back();
         } else {
             const double worth = effective_count(fresh.log_weights);
-            flatten_within(clusters_.assign(fresh.states), clusters_.count(), fresh.log_weights);
+            flatten_within(sorted.clusters, clusters_.count(), fresh.log_weights);
+            std::ranges::copy(sorted.clusters, std::back_inserter(now_.sorted.clusters));
             // Short chains give a glassy mode too little weight, however many they are.
-            pool(now_.particles, now_.is_rough && !is_rough ? rough_enough / 4 : HUGE_VAL, std::move(fresh), worth);
+            pool(now_.sorted.particles, now_.is_rough && !is_rough ? rough_enough / 4 : HUGE_VAL, std::move(fresh),
+                 worth);
             now_.is_rough = is_rough;
             now_.value = value;
             checked_ = now_;
         }
-        const double effective = effective_count(now_.particles.log_weights);
+        const double effective = effective_count(now_.sorted.particles.log_weights);
         const double samples = 1 / (1 / std::max(effective, std::min(rough_enough, rows_ / 2.0)) + 1.0 / rows_);
-        const auto [miss, holds] =
-            compare_shares(wanted_, clusters_.shares(now_.particles.states, now_.particles.log_weights), samples);
+        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(now_.sorted), samples);
         first_miss = first_miss.value_or(miss);
         is_short_ = holds;
         // A miss that chance could explain may still be real, and fine particles mend more of it than they add.
@@ -145,7 +170,7 @@ class Rounds {
         bool is_needless = false;
         if (!holds || has_moved() || (!is_rough && miss > slight_miss)) {
             const Numbers before = tilt_.amounts();
-            const Tilt::Fitted fitted = tilt_.fit(now_.particles, reach_);
+            const Tilt::Fitted fitted = tilt_.fit(now_.sorted.particles, reach_);
             now_.rise += fitted.rise;
             now_.amounts = tilt_.amounts();
             longest_move_ = tilt_.distance_from(before);
@@ -157,15 +182,17 @@ class Rounds {
     }
 
     /// Whether a share is off by far more than these particles' errors.
-    bool is_far_off(const Particles& fresh) const {
+    bool is_far_off(const Sorted& fresh) const {
         constexpr double wide_miss = 0.1;
-        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(fresh.states, fresh.log_weights),
-                                                  1 / (1 / effective_count(fresh.log_weights) + 1.0 / rows_));
+        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(fresh),
+                                                  1 / (1 / effective_count(fresh.particles.log_weights) + 1.0 / rows_));
         return miss > wide_miss && !holds;
     }
 
     /// Lets the last step stand unless fine particles show that it has lost.
     void confirm(const Particles& fresh) { is_short_ = !shows_loss(fresh, false); }
+
+    Sorted sort(Particles fresh) const { return clusters_.sort(std::move(fresh)); }
 
     /// Gives the rise of log Z.
     double finish() {
@@ -185,7 +212,7 @@ class Rounds {
     static constexpr double fine_enough = 600;
 
     struct Place {
-        Particles particles;
+        Sorted sorted;
         Numbers amounts;
         double rise = 0;
         /// The rows' log-likelihood.
@@ -220,15 +247,16 @@ class Rounds {
 using Infer = std::function<Particles(bool is_rough)>;
 
 /// Gives their number.
-int take_rounds(Rounds& rounds, Particles fresh, const Infer& infer, bool is_hasty) {
+int take_rounds(Rounds& rounds, Sorted fresh, const Infer& infer, bool is_hasty) {
     int count = 0;
-    for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 3}}) {
+    for (const auto& [is_rough, most] : {std::pair{true, is_hasty ? 3 : 8}, {false, is_hasty ? 0 : 2}}) {
         for (int done = 0; done < most; ++done) {
             if (++count > 1) {
-                fresh = infer(is_rough);
+                fresh = rounds.sort(infer(is_rough));
             }
             // More rounds do not help where the longest chains that it can afford are too short.
-            const bool is_in_vain = !is_rough && fresh.log_z.shortfall > 1 && effective_count(fresh.log_weights) < 100;
+            const bool is_in_vain =
+                !is_rough && fresh.particles.log_z.shortfall > 1 && effective_count(fresh.particles.log_weights) < 100;
             if (rounds.take(std::exchange(fresh, {}), is_rough) || is_in_vain) {
                 break;
             }
@@ -238,9 +266,9 @@ int take_rounds(Rounds& rounds, Particles fresh, const Infer& infer, bool is_has
 }
 
 /// Gives the number of steps.
-int check_once(Rounds& rounds, Particles fresh, const Infer& infer) {
+int check_once(Rounds& rounds, Sorted fresh, const Infer& infer) {
     // Particles that all the work has not settled are too doubtful to spend as much again on.
-    if (fresh.log_z.shortfall > 0.5 || !rounds.is_far_off(fresh)) {
+    if (fresh.particles.log_z.shortfall > 0.5 || !rounds.is_far_off(fresh)) {
         return 0;
     }
     rounds.take(std::move(fresh), false);
@@ -251,24 +279,25 @@ int check_once(Rounds& rounds, Particles fresh, const Infer& infer) {
 } // namespace
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const Infer& infer, Balancing how) {
-    Clusters clusters(rbm, rows);
-    if (!clusters.may_be_many()) {
+    std::optional<Partition> wide = modes_of(rows);
+    if (!wide && NarrowModes(rbm, rows).count() == 0) {
         return {};
     }
     Particles first = infer(how.effort != Balancing::Effort::checking);
-    clusters.find_heavy(rows, first);
+    const Clusters clusters(rbm, std::move(wide), rows, first);
     if (clusters.count() == 1) {
         return {};
     }
-    Tilt tilt(rbm, rows, clusters.assign(rows), clusters.count(),
+    Tilt tilt(rbm, rows, clusters.members, clusters.labels, clusters.count(),
               how.holds_hidden || (rbm.wiring() != nullptr && rbm.wiring()->shared() > 1));
     const Batch judges = batch_of(rbm, held_out);
     const Numbers before = tilt.log_weights(judges);
 
     Rounds rounds(tilt, clusters, rows);
-    const int count = how.effort == Balancing::Effort::checking
-                          ? check_once(rounds, std::move(first), infer)
-                          : take_rounds(rounds, std::move(first), infer, how.effort == Balancing::Effort::hasty);
+    const int count =
+        how.effort == Balancing::Effort::checking
+            ? check_once(rounds, clusters.sort(std::move(first)), infer)
+            : take_rounds(rounds, clusters.sort(std::move(first)), infer, how.effort == Balancing::Effort::hasty);
     if (count == 0) {
         return {};
     }

@@ -2,7 +2,6 @@
 #include <harmonium/compute/math.hpp>
 #include <harmonium/compute/ops.hpp>
 #include <harmonium/inference/narrow_modes.hpp>
-#include <harmonium/inference/particles.hpp>
 #include <numeric>
 
 namespace harmonium {
@@ -103,8 +102,14 @@ std::vector<int> NarrowModes::assign(const Rows& states) const {
     return modes;
 }
 
-std::vector<double> NarrowModes::shares(const Rows& states, std::span<const double> log_weights) const {
-    return shares_of(assign(states), count() + 1, log_weights);
+std::vector<double> NarrowModes::shares(const Rows& states) const { return shares_of(assign(states), count() + 1); }
+
+Rows with_some_of(const Particles& particles, Rows rows) {
+    constexpr int rows_for_particle = 100;
+    Random random(1, "some particles");
+    particles.states.select(resample(particles.log_weights, rows.count() / rows_for_particle + 1, random))
+        .for_each_block([&](int /*first*/, ConstMatrix block) { rows.append(block); });
+    return rows;
 }
 
 } // namespace harmonium

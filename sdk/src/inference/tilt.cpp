@@ -44,13 +44,15 @@ struct Tilt::Spread {
     }
 };
 
-Tilt::Tilt(Rbm& rbm, const Rows& rows, const std::vector<int>& clusters, int count, bool holds_hidden)
+Tilt::Tilt(Rbm& rbm, const Rows& rows, const Rows& members, const std::vector<int>& clusters, int count,
+           bool holds_hidden)
     : rbm_(rbm), origin_(rbm), rows_(batch_of(rbm, rows)), count_(count), visible_(rbm.backend()),
       hidden_(rbm.backend()), amounts_(2 * static_cast<std::size_t>(count)) {
     origin_.assign(rbm.parameters);
-    rbm.update_means(rows_);
-    find_directions(visible_, rbm.visible(), rbm.parameters.visible, rows_.coupled(), clusters);
-    find_directions(hidden_, rbm.hidden(), rbm.parameters.hidden, rows_.means, clusters);
+    Batch states = batch_of(rbm, members);
+    rbm.update_means(states);
+    find_directions(visible_, rbm.visible(), rbm.parameters.visible, states.coupled(), clusters);
+    find_directions(hidden_, rbm.hidden(), rbm.parameters.hidden, states.means, clusters);
     if (holds_hidden) {
         fill(rbm.backend(), hidden_, 0);
     }
@@ -131,7 +133,7 @@ void Tilt::find_directions(Array<float>& out, const Layer& layer, ConstMatrix pa
     for (const Group& group : layer.groups()) {
         std::fill_n(own.begin() + group.first, group.parameters.front().rate == 0 ? group.size : 0, 0);
     }
-    const Numbers mean = Moments(values).mean;
+    const Numbers mean = Moments(values.select(evenly_spaced(0, rows_.rows()))).mean;
     std::vector<float> directions;
     for (int cluster = 0; cluster < count_; ++cluster) {
         std::vector<float> members(clusters.size());

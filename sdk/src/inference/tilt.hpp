@@ -12,7 +12,9 @@ using Numbers = std::vector<double>;
 /// visible layer's directions, and then the hidden layer's.
 class Tilt {
   public:
-    Tilt(Rbm& rbm, const Rows& rows, const std::vector<int>& clusters, int count, bool holds_hidden);
+    /// `clusters` are those of the `members`, which begin with the rows.
+    Tilt(Rbm& rbm, const Rows& rows, const Rows& members, const std::vector<int>& clusters, int count,
+         bool holds_hidden);
 
     struct Fitted {
         /// Of log Z.

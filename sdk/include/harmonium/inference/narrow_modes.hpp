@@ -1,5 +1,6 @@
 #pragma once
 
+#include <harmonium/inference/particles.hpp>
 #include <harmonium/inference/target.hpp>
 
 namespace harmonium {
@@ -22,7 +23,7 @@ class NarrowModes {
     /// The mode of each state under the machine as it was, or `count()` for a state in none.
     std::vector<int> assign(const Rows& states) const;
     /// Of each mode, and last of all that lies in none.
-    std::vector<double> shares(const Rows& states, std::span<const double> log_weights = {}) const;
+    std::vector<double> shares(const Rows& states) const;
 
   private:
     std::shared_ptr<const Rbm> rbm_;
@@ -31,5 +32,8 @@ class NarrowModes {
     std::vector<std::vector<float>> points_;
     std::vector<Rows> members_;
 };
+
+/// The rows, and a few particles by their weights: enough to show a heavy mode in which no row lies.
+Rows with_some_of(const Particles& particles, Rows rows);
 
 } // namespace harmonium
