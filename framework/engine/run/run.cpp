@@ -137,7 +137,7 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
                                   .every_mode = true,
                                   .error = is_rough ? 0.25 : 0};
         Particles found = infer(session_, setup_.plan.inference, target, precision, random.branch(text(round++)));
-        // A mode that one round has come upon must not escape the next.
+        // The next round then begins with a leg in any heavy mode that this one has come upon.
         target.hints = with_some_of(found, std::move(target.hints));
         return found;
     };
@@ -149,10 +149,9 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     using enum Balancing::Effort;
     const Rows judges = hints_from(rbm, (held_out != parts.end() ? *held_out : parts.front()).split, random);
     const Result found = balance_modes(rbm, rows, judges, next_particles, {trial_ ? hasty : thorough, holds_hidden});
-    if (found.numbers.empty()) {
-        return;
+    if (!found.numbers.empty()) {
+        summary_.findings["balance"]["modes"] = found;
     }
-    summary_.findings["balance"]["modes"] = found;
     if (trial_ || !setup_.plan.verdict || setup_.model.stages.size() > 1) {
         return;
     }

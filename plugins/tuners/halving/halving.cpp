@@ -8,7 +8,7 @@
 namespace harmonium::halving {
 namespace {
 
-/// In multiply-adds: about four seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
+/// In multiply-adds: a few seconds of one core for 500 rows of 20 bits, and a minute or two for two million cells.
 /// It grows with the size, then with its root, and then slowly; but the largest tables need some passes over their
 /// rows, and get up to about eight minutes.
 double budget_for(const Problem& task) {
@@ -69,7 +69,7 @@ class Search {
             attempt(0, moved(moved(recipes.front(), Move::slower, task_), Move::slower, task_), work);
         }
         using enum Move;
-        // The best rate depends on the size, so that comes first.
+        // The best rate depends on the size, so a machine grows before its rate does.
         moves_ = overfits(leader().trial, 0.9)
                      ? std::deque{sparser, more_decay, slower, smaller, larger, faster, more_factors, denser}
                      : std::deque{larger, faster, more_factors, denser, less_decay, more_sweeps, slower, sparser};
@@ -96,10 +96,12 @@ class Search {
             const double ratio =
                 move == Move::larger || move == Move::smaller ? epoch_of(next) / epoch_of(best.recipe) : 1;
             const double work = std::pow(ratio, 0.8) * best.work;
+            const std::size_t tried = entries_.size();
             double gain = attempt(best.family, next, work);
             // More hidden units make a plain step steeper, which shows where even the training rows lose.
-            if (move == Move::larger && next.method == Recipe::Method::chains && std::isfinite(gain) &&
-                gain < best.trial.gain && entries_.back().trial.training_gain < best.trial.training_gain) {
+            if (move == Move::larger && next.method == Recipe::Method::chains && entries_.size() > tried &&
+                spent() < share * budget_ && gain < best.trial.gain &&
+                (std::isinf(gain) || entries_.back().trial.training_gain < best.trial.training_gain)) {
                 gain = attempt(best.family, moved(next, Move::slower, task_), work);
             }
             idle = gain > best.trial.gain ? 0 : idle + 1;
@@ -179,8 +181,11 @@ class Search {
         return entries_.back().trial.gain;
     }
 
-    /// Even a short inference must first find the clusters and narrow modes, among fewer rows the wider they are.
-    double charge_for(double training) const { return judged * training + 2.5e8 * std::min(task_.units, 6000); }
+    /// Even a short inference must first find the clusters, among fewer rows the wider they are; and the narrow modes,
+    /// if there are rows enough.
+    double charge_for(double training) const {
+        return judged * training + (task_.rows < 160 ? 1.5e8 : 2.5e8) * std::min(task_.units, 6000);
+    }
 
     std::optional<int> given_epochs() const {
         const std::optional<std::string> given = trials_.given("train.epochs");

@@ -41,7 +41,7 @@ std::vector<Recipe> first_recipes(const Problem& task) {
         {.method = Method::natural, .hidden = 5 * many / 2, .sweeps = 3, .rate = 0.05, .l1b = usual_l1b / 2},
         {.method = Method::tempering, .hidden = enumerable, .rate = 0.1, .decay = 1},
     };
-    // Among a few columns l1b erases all, and a model so small bears steps ten times as long.
+    // Among a few columns l1b erases all, and a model so small bears long natural steps.
     if (constexpr int few = 16; task.columns < few) {
         std::erase_if(recipes, [](const Recipe& recipe) { return recipe.l1b > 0; });
         recipes.insert(recipes.begin() + 1,

@@ -25,7 +25,8 @@ class Clusters {
   public:
     /// A mode is judged beside all that lies in none, so that the heaviest does not hide the next.
     Clusters(const Rbm& rbm, std::optional<Partition> wide, const Rows& rows, const Particles& particles)
-        : wide_(std::move(wide)), narrow_(rbm, with_some_of(particles, rows)), members(rows) {
+        : wide_(std::move(wide)), untilted_(rbm.clone()), narrow_(untilted_, with_some_of(particles, rows)),
+          members(rows) {
         constexpr double least_odds = 0.02;
         constexpr double excess = 3;
         const std::vector<int> modes = narrow_.assign(rows);
@@ -60,6 +61,7 @@ class Clusters {
   private:
     int wide_count() const { return wide_ ? wide_->count() : 1; }
 
+    /// `modes` may be empty where none is heavy.
     std::vector<int> assign(const Rows& states, const std::vector<int>& modes) const {
         std::vector<int> clusters = wide_ ? wide_->assign(states) : std::vector<int>(states.count());
         std::ranges::transform(clusters, modes, clusters.begin(), [&](int cluster, int mode) {
@@ -70,6 +72,7 @@ class Clusters {
     }
 
     std::optional<Partition> wide_;
+    Rbm untilted_;
     NarrowModes narrow_;
     std::vector<int> heavy_;
 
@@ -88,7 +91,8 @@ std::pair<double, bool> compare_shares(const Numbers& wanted, const Numbers& fou
     for (std::size_t cluster = 0; cluster < wanted.size(); ++cluster) {
         const double gap = std::abs(found[cluster] - wanted[cluster]);
         miss = std::max(miss, gap);
-        holds = holds && gap <= 2.5 * std::sqrt(wanted[cluster] * (1 - wanted[cluster]) / samples) + 0.005;
+        holds =
+            holds && gap <= 2.5 * std::sqrt(std::max(wanted[cluster] * (1 - wanted[cluster]), 0.0) / samples) + 0.005;
     }
     return {miss, holds};
 }
@@ -138,8 +142,7 @@ void pool(Particles& all, double most_worth, Particles more, double worth) {
 class Rounds {
   public:
     Rounds(Tilt& tilt, const Clusters& clusters, const Rows& rows)
-        : tilt_(tilt), clusters_(clusters), rows_(rows.count()), wanted_(clusters.of_rows),
-          now_{{{Rows(rows.width())}}, tilt.amounts()} {}
+        : tilt_(tilt), clusters_(clusters), rows_(rows.count()), now_{{{Rows(rows.width())}}, tilt.amounts()} {}
 
     /// Gives whether the shares were near enough for particles of this kind.
     bool take(Sorted sorted, bool is_rough) {
@@ -161,7 +164,7 @@ class Rounds {
         }
         const double effective = effective_count(now_.sorted.particles.log_weights);
         const double samples = 1 / (1 / std::max(effective, std::min(rough_enough, rows_ / 2.0)) + 1.0 / rows_);
-        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(now_.sorted), samples);
+        const auto [miss, holds] = compare_shares(clusters_.of_rows, clusters_.shares(now_.sorted), samples);
         first_miss = first_miss.value_or(miss);
         is_short_ = holds;
         // A miss that chance could explain may still be real, and fine particles mend more of it than they add.
@@ -184,7 +187,7 @@ class Rounds {
     /// Whether a share is off by far more than these particles' errors.
     bool is_far_off(const Sorted& fresh) const {
         constexpr double wide_miss = 0.1;
-        const auto [miss, holds] = compare_shares(wanted_, clusters_.shares(fresh),
+        const auto [miss, holds] = compare_shares(clusters_.of_rows, clusters_.shares(fresh),
                                                   1 / (1 / effective_count(fresh.particles.log_weights) + 1.0 / rows_));
         return miss > wide_miss && !holds;
     }
@@ -236,7 +239,6 @@ class Rounds {
     Tilt& tilt_;
     const Clusters& clusters_;
     int rows_;
-    Numbers wanted_;
     Place now_;
     std::optional<Place> checked_;
     double reach_ = 4;
@@ -280,7 +282,7 @@ int check_once(Rounds& rounds, Sorted fresh, const Infer& infer) {
 
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out, const Infer& infer, Balancing how) {
     std::optional<Partition> wide = modes_of(rows);
-    if (!wide && NarrowModes(rbm, rows).count() == 0) {
+    if (!wide && how.effort != Balancing::Effort::checking && NarrowModes(rbm, rows).count() == 0) {
         return {};
     }
     Particles first = infer(how.effort != Balancing::Effort::checking);

@@ -26,9 +26,16 @@ class Descent {
             rbm.to_hidden(rbm.parameters.weights, means, batch.inputs);
         }
         rbm.hidden().log_partition(rbm.hidden_at(), batch.inputs, {.out = sums, .add = true});
+        Array<float> own_scales(rbm.backend(), width_);
+        rbm.visible().scale(rbm.parameters.visible, own_scales);
+        const Download<float> found_scales = own_scales.queue_to_host();
         const Download<float> points = means.queue_to_host();
         bounds = sums.to_host();
+        scales = found_scales.get();
         points_ = points.get();
+        for (auto point = points_.begin(); point != points_.end(); point += width_) {
+            std::ranges::transform(scales, std::span(point, width_), point, std::multiplies());
+        }
         // Unbounded units can run away.
         std::ranges::replace_if(bounds, [](double bound) { return !std::isfinite(bound); }, -HUGE_VAL);
     }
@@ -44,60 +51,68 @@ class Descent {
 
     /// Of the log Z of each state's mode.
     std::vector<double> bounds;
+    /// Of the visible units. A statistic times its unit's scale counts in standard deviations, as the points do.
+    std::vector<float> scales;
 
   private:
     int width_;
     std::vector<float> points_;
 };
 
-double total_variance(const Rbm& rbm, const Rows& rows) {
+double total_variance(const Rbm& rbm, const Rows& rows, const std::vector<float>& scales) {
     const std::vector<double> variances = Moments(to_rows(rbm.backend(), batch_of(rbm, rows).coupled())).variance;
-    return std::reduce(variances.begin(), variances.end());
+    return std::transform_reduce(variances.begin(), variances.end(), scales.begin(), 0.0, std::plus(),
+                                 [](double variance, float scale) { return variance * math::square(scale); });
 }
 
 } // namespace
 
-NarrowModes::NarrowModes(const Rbm& rbm, const Rows& rows, int most) {
+NarrowModes::NarrowModes(const Rbm& rbm, const Rows& rows, int most) : rbm_(rbm) {
     constexpr int rows_for_mode = 160;
     // A larger share makes a cluster of the rows.
     constexpr double narrow_share = 0.08;
-    // The bound of a narrow mode is the tighter, so one that lies this far under another's cannot matter.
+    // The bound of a narrow mode is the tighter, so one that lies this far under a wide mode's cannot matter.
     constexpr double negligible = 10;
     if (rows.count() < rows_for_mode) {
         return;
     }
     const Rows starts = rows.select(evenly_spaced(rows_for_mode * most, rows.count()));
     const Descent descent(rbm, starts);
-    std::vector<int> left = evenly_spaced(0, starts.count());
+    reach_ = total_variance(rbm, starts, descent.scales) / 4;
+    const std::vector<int> all = evenly_spaced(0, starts.count());
+    std::vector<int> left = all;
     std::ranges::stable_sort(left, std::greater(), [&](int start) { return descent.bounds[start]; });
-    const double least = std::max(descent.bounds[left.front()] - negligible, descent.bounds[left[left.size() / 2]]);
-    reach_ = total_variance(rbm, starts) / 4;
+    double least = descent.bounds[left[left.size() / 2]];
     while (count() < most && !left.empty() && descent.bounds[left.front()] > least) {
-        const std::span<const float> point = descent.point(left.front());
-        const auto far = std::stable_partition(
-            left.begin() + 1, left.end(), [&](int start) { return descent.squared_distance(start, point) <= reach_; });
-        const std::vector<int> near(left.begin(), far);
-        left.erase(left.begin(), far);
+        const int best = left.front();
+        const std::span<const float> point = descent.point(best);
+        std::vector<int> near;
+        std::ranges::copy_if(all, std::back_inserter(near), [&](int start) {
+            return start == best || descent.squared_distance(start, point) <= reach_;
+        });
+        std::erase_if(left, [&](int start) { return std::ranges::binary_search(near, start); });
         if (static_cast<double>(near.size()) < narrow_share * starts.count()) {
             points_.emplace_back(point.begin(), point.end());
             members_.push_back(starts.select(near));
+        } else {
+            least = std::max(least, descent.bounds[best] - negligible);
         }
-    }
-    if (count() > 0) {
-        rbm_ = std::make_shared<const Rbm>(rbm.clone());
     }
 }
 
 std::vector<int> NarrowModes::assign(const Rows& states) const {
+    const int most_states = std::max(4'000'000 / (rbm_.visible().size() + rbm_.hidden().size()), 1);
     std::vector<int> modes(states.count());
-    if (count() == 0) {
-        return modes;
-    }
-    const Descent descent(*rbm_, states);
-    for (int state = 0; state < states.count(); ++state) {
-        const auto own = std::ranges::find_if(
-            points_, [&](const std::vector<float>& point) { return descent.squared_distance(state, point) <= reach_; });
-        modes[state] = static_cast<int>(own - points_.begin());
+    for (int first = 0; count() > 0 && first < states.count(); first += most_states) {
+        std::vector<int> some(std::min(most_states, states.count() - first));
+        std::iota(some.begin(), some.end(), first);
+        const Descent descent(rbm_, states.select(some));
+        for (const int state : some) {
+            const auto own = std::ranges::find_if(points_, [&](const std::vector<float>& point) {
+                return descent.squared_distance(state - first, point) <= reach_;
+            });
+            modes[state] = static_cast<int>(own - points_.begin());
+        }
     }
     return modes;
 }

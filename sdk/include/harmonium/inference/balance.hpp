@@ -18,14 +18,13 @@ struct Balancing {
 
 /// Gibbs chains do not cross between far modes, so training leaves the modes' shares to chance. This corrects them.
 ///
-/// It moves the biases along the few directions that separate the rows' clusters, and any narrow mode
-/// (narrow_modes.hpp) that is too heavy, to where the likelihood is highest
-/// with weighted particles standing for the model. The hidden biases take part, since units that a mode keeps on or off
-/// move its weight without bending it. It repeats with fresh particles until the shares hold, and takes all back if the
-/// `held_out` rows lose. `rows` and `held_out` are hints (target.hpp). `infer` is told whether rough particles will do,
-/// as they do while the shares are far off.
+/// It moves the biases along the few directions that separate the rows' clusters and any narrow mode that is too heavy
+/// (narrow_modes.hpp), to where the likelihood is highest with weighted particles standing for the model. The hidden
+/// biases take part, since units that a mode keeps on or off move its weight without bending it. It repeats with fresh
+/// particles until the shares hold, and takes all back if the `held_out` rows lose. `rows` and `held_out` are hints
+/// (target.hpp). `infer` is told whether rough particles will do, as they do while the shares are far off.
 ///
-/// The result is empty if there is neither, or a check finds no fault. Otherwise it has the "rounds", the
+/// The result is empty if there is nothing to separate, or a check finds no fault. Otherwise it has the "rounds", the
 /// largest miss of a cluster's share at first, as "miss", and the held-out rows' "gain"; and "kept", which is 1 if the
 /// biases have moved.
 Result balance_modes(Rbm& rbm, const Rows& rows, const Rows& held_out,

@@ -14,19 +14,19 @@ class NarrowModes {
   public:
     static constexpr int most_modes = 6;
 
-    /// The work is in proportion to `most`. Few rows show no narrow mode.
+    /// The work is in proportion to `most`. Few rows show no narrow mode. The machine must last, and stay as it is.
     NarrowModes(const Rbm& rbm, const Rows& rows, int most = most_modes);
 
     int count() const { return static_cast<int>(members_.size()); }
     /// Some rows of each mode.
     const std::vector<Rows>& members() const { return members_; }
-    /// The mode of each state under the machine as it was, or `count()` for a state in none.
+    /// The mode of each state, or `count()` for a state in none.
     std::vector<int> assign(const Rows& states) const;
     /// Of each mode, and last of all that lies in none.
     std::vector<double> shares(const Rows& states) const;
 
   private:
-    std::shared_ptr<const Rbm> rbm_;
+    const Rbm& rbm_;
     /// The squared distance within which two points are one.
     double reach_ = 0;
     std::vector<std::vector<float>> points_;
