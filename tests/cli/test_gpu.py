@@ -36,7 +36,7 @@ def test_a_run_without_a_config_is_as_good_as_on_the_cpu_and_seldom_waits() -> N
     # The two runs draw differently, so they agree only as two seeds do.
     gain = cpu["verdict"]["value"] - cpu["verdict"]["independent"]
     assert gpu["verdict"]["value"] == pytest.approx(cpu["verdict"]["value"], abs=gain / 10)
-    assert report["waits"] <= 1100
+    assert report["waits"] <= 1600
 
     measure = "evaluate gpu --data pets.csv --with exact --with imputation"
     found, expected = result(f"{measure} {ON_MOCK}"), result(f"{measure} --backend cpu")

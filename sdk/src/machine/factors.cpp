@@ -45,9 +45,15 @@ struct FindShrinkage {
     }
 
     HM_FN void operator()(int /*row*/, int /*col*/) const {
+        double too_little = 0;
         double excess = 0;
         while (excess < 1e30 && !is_above_all(limit * (1 + excess))) {
+            too_little = excess;
             excess = 2 * excess + 1e-4;
+        }
+        while (excess - too_little > 1e-3 * (1 + excess)) {
+            const double middle = (too_little + excess) / 2;
+            (is_above_all(limit * (1 + middle)) ? excess : too_little) = middle;
         }
         out[0] = 1 / math::sqrt(static_cast<float>(1 + excess));
     }
