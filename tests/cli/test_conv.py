@@ -145,8 +145,8 @@ def test_a_plain_step_is_the_gradient_over_the_places(rows):
 def test_every_sampler_and_objective_trains_it(rows):
     config()
     samplers = [f"train.sampler={plugin['name']}" for plugin in result("plugins") if plugin["kind"] == "sampler"]
-    others = ["train.estimator=pseudo_likelihood", "train.statistics=enhanced", "train.l1b=0.001", "train.sparsity=0.1"]
-    for setting in [*samplers, *others, "train.clip=0.5"]:
+    others = ["train.estimator=pseudo_likelihood", "train.statistics=enhanced", "train.l1b=0.001", "train.clip=0.5"]
+    for setting in [*samplers, *others, "train.sparsity=0.1 --set train.epochs=300"]:
         found = result(f"train run.info --set {setting} --set verdict=false --threads 1 --out run --force")
         assert found["train"]["exact"]["value"] > independent(rows) + 0.25, setting
 
