@@ -65,7 +65,8 @@ def test_the_published_weights_are_reported_where_they_degenerate():
         "",
         "--set train.clip=0.03",
         "--set train.optimizer.momentum=0.9 --set train.optimizer.rate=0.1",
-        "--set train.freeze=visible.bias",
+        # Centering then loses its visible offsets, and pcd itself would swing at the higher rate.
+        "--set train.freeze=visible.bias --set train.optimizer.rate=0.2",
         "--set train.optimizer=adam --set train.optimizer.rate=0.02",
         "--set train.statistics=natural --set train.optimizer.rate=0.1",
     ],

@@ -38,7 +38,7 @@ Rows with_earlier_modes(Rows hints, const Stack& model) {
     if (hints.count() == 0) {
         return some;
     }
-    some.for_each_block([&](int /*first*/, ConstMatrix block) { hints.append(block); });
+    hints.append_all(some);
     return hints;
 }
 

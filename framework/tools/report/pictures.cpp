@@ -58,10 +58,6 @@ bool is_picture_index(const fs::path& file) {
            });
 }
 
-void append(Rows& to, const Rows& from) {
-    from.for_each_block([&](int /*first*/, ConstMatrix block) { to.append(block); });
-}
-
 /// Each row of the first half, and then its partner in the second.
 Rows interleaved(const Rows& both) {
     const int count = both.count() / 2;
@@ -139,7 +135,7 @@ class Painter {
         if (const Rows& fits = exhibit.findings.fits; fits.count() > 0) {
             const std::vector<int> shown = evenly_spaced(most_tiles / 2, fits.count());
             Rows both = exhibit.filters.select(shown);
-            append(both, fits.select(shown));
+            both.append_all(fits.select(shown));
             save("fits.png", mosaic_png(interleaved(both), model_.image, Shading::signed_each, 2),
                  text(std::ssize(shown) < fits.count() ? text(shown.size(), " of the ") : "The ", fits.count(),
                       " filters, each before its fit by ", estimator, ". Grey is 0, and each has its own scale."));
@@ -365,7 +361,7 @@ class Painter {
             typical_rows(session_, model_.stages.front(), part.split, sample_count / 2, random_.branch("gaps"));
         BatchLoader loader(session_.backend(), few);
         Rows both = few.rows;
-        append(both, visible_given(rbm, hidden_means(rbm, loader)));
+        both.append_all(visible_given(rbm, hidden_means(rbm, loader)));
         save_points("reconstructions.png", interleaved(both),
                     text("Rows of the ", part.name, " split, each before its reconstruction."), 2);
     }

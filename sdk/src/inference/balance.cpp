@@ -40,8 +40,7 @@ class Clusters {
         labels = assign(rows, modes);
         of_rows = shares_of(labels, count());
         for (std::size_t index = 0; index < heavy_.size(); ++index) {
-            narrow_.members()[heavy_[index]].for_each_block(
-                [&](int /*first*/, ConstMatrix block) { members.append(block); });
+            members.append_all(narrow_.members()[heavy_[index]]);
             labels.resize(members.count(), wide_count() + static_cast<int>(index));
         }
     }
@@ -134,7 +133,7 @@ void pool(Particles& all, double most_worth, Particles more, double worth) {
     }
     scale_to(more.log_weights, worth);
     std::ranges::copy(more.log_weights, std::back_inserter(all.log_weights));
-    more.states.for_each_block([&](int /*first*/, ConstMatrix block) { all.states.append(block); });
+    all.states.append_all(more.states);
 }
 
 /// Rounds of an inference and a step. A step may raise a mode that its particles knew nothing of, so each long one is

@@ -70,7 +70,7 @@ Bases::Bases(const Target& target, int most_clusters, Random& random)
     const bool has_many = hinted.count() >= many_hints;
     const Rows found =
         quenched_states(rbm_, std::clamp(2'000'000 / seeds_.width(), 32, most_clusters * (has_many ? 25 : 50)), random);
-    found.for_each_block([this](int /*first*/, ConstMatrix block) { seeds_.append(block); });
+    seeds_.append_all(found);
     if (seeds_.count() == 0) {
         throw RunError(
             "the chains ran off to infinity, so this model is no distribution; use bounded units on one side");

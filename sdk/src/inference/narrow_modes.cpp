@@ -122,8 +122,8 @@ std::vector<double> NarrowModes::shares(const Rows& states) const { return share
 Rows with_some_of(const Particles& particles, Rows rows) {
     constexpr int rows_for_particle = 100;
     Random random(1, "some particles");
-    particles.states.select(resample(particles.log_weights, rows.count() / rows_for_particle + 1, random))
-        .for_each_block([&](int /*first*/, ConstMatrix block) { rows.append(block); });
+    const int count = rows.count() / rows_for_particle + 1;
+    rows.append_all(particles.states.select(resample(particles.log_weights, count, random)));
     return rows;
 }
 

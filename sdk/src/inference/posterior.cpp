@@ -94,7 +94,7 @@ std::vector<Rows> columns_of(const std::vector<Rows>& sets, const std::vector<in
 Rows joined_rows(const std::vector<Rows>& sets, int width) {
     Rows all(width);
     for (const Rows& set : sets) {
-        set.for_each_block([&](int /*first*/, ConstMatrix block) { all.append(block); });
+        all.append_all(set);
     }
     return all;
 }

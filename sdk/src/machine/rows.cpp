@@ -140,6 +140,10 @@ void Rows::after_sparse_rows() {
 
 void Rows::reserve(int count) { expected_ = count; }
 
+void Rows::append_all(const Rows& others) {
+    others.for_each_block([this](int /*first*/, ConstMatrix block) { append(block); });
+}
+
 template <class T> void Rows::make_room(std::vector<T>& storage, int rows) const {
     const auto width = static_cast<std::size_t>(width_);
     if (rows * width > storage.capacity()) {

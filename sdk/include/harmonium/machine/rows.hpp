@@ -50,6 +50,7 @@ class Rows {
     void append(ConstMatrix block);
     /// One row that is 0 but in these columns, which are distinct.
     void append(std::span<const int> columns, std::span<const float> values);
+    void append_all(const Rows& others);
 
     /// Fills `out` with the rows from `first` on.
     void read(int first, Matrix out) const;
