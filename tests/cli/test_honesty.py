@@ -149,7 +149,8 @@ def test_independent_columns_have_no_couplings_to_rank():
 def test_every_command_repeats_the_warnings_of_the_verdict():
     untrained = write("c.info", "train.epochs 0  model.init.weights 0.01")
     (warning,) = result(f"train {untrained} --data bits.npy --out bad")["verdict"]["warnings"]
-    run("train c.info --data bits.npy --out good --set train.epochs=300 --set train.sampler=pt --set train.balance=true")
+    sound = "--set train.epochs=300 --set train.sampler=pt --set train.balance=true"
+    run(f"train c.info --data bits.npy --out good {sound}")
     shutil.copy("bad/model.safetensors", "alone.safetensors")
     run("train c.info --data bits.npy --out stored --set verdict=false")
     shutil.copy("bad/summary.json", "stored")
