@@ -70,12 +70,14 @@ class Search {
         }
         using enum Move;
         // The best rate depends on the size, so a machine grows before its rate does.
-        moves_ = overfits(leader().trial, 0.9)
-                     ? std::deque{sparser, more_decay, slower, smaller, larger, faster, more_factors, denser}
-                     : std::deque{larger, faster, more_factors, denser, less_decay, more_sweeps, slower, sparser};
+        std::deque moves =
+            overfits(leader().trial, 0.9)
+                ? std::deque{sparser, more_decay, slower, smaller, larger, faster, more_factors, denser}
+                : std::deque{larger, faster, more_factors, denser, less_decay, more_sweeps, slower, sparser};
         for (int move = 0; move <= static_cast<int>(fewer_factors); ++move) {
-            moves_.insert(moves_.end(), std::ranges::count(moves_, Move(move)) == 0 ? 1 : 0, Move(move));
+            moves.insert(moves.end(), std::ranges::count(moves, Move(move)) == 0 ? 1 : 0, Move(move));
         }
+        moves_.assign(recipes.size(), moves);
         if (!trials_.given("model.hidden.units") && !trials_.given("train.epochs")) {
             for (const Recipe& recipe : closed_recipes(task_)) {
                 trials_.run(settings_of(recipe, trials_), 0, wanted_error(), work);
@@ -85,12 +87,13 @@ class Search {
 
     /// Changes one setting of the best recipe at a time. A move that gains is made again, and any other waits its turn.
     void improve(double share) {
-        for (std::size_t idle = 0; idle < moves_.size() && std::isfinite(leader().trial.gain);) {
+        for (std::size_t idle = 0; idle < moves_.front().size() && std::isfinite(leader().trial.gain);) {
             const Entry best = leader();
             if (spent() + best.work / 2 > share * budget_) {
                 return;
             }
-            const Move move = moves_.front();
+            std::deque<Move>& moves = moves_[best.family];
+            const Move move = moves.front();
             const Recipe next = moved(best.recipe, move, task_);
             // At equal work a short trial would always favour the smaller model.
             const double ratio =
@@ -107,8 +110,8 @@ class Search {
             idle = gain > best.trial.gain ? 0 : idle + 1;
             const bool pays = gain > best.trial.gain + std::abs(best.trial.gain) / 1000;
             const Move waiting = pays ? Move(static_cast<int>(move) ^ 1) : move;
-            std::erase(moves_, waiting);
-            moves_.push_back(waiting);
+            std::erase(moves, waiting);
+            moves.push_back(waiting);
         }
         // Small tables can be learned by heart in less than a first trial.
         for (double before = -HUGE_VAL;
@@ -209,7 +212,8 @@ class Search {
     double budget_;
     double spent_ = 0;
     std::vector<Entry> entries_;
-    std::deque<Move> moves_;
+    /// Each family has its own order, since what has failed for one says little of another.
+    std::vector<std::deque<Move>> moves_;
 };
 
 class Halving final : public Tuner {
