@@ -159,9 +159,18 @@ void Run::balance(const LayerPlan& layer, const Parts& parts) {
     const auto of_verdict = [&](bool /*is_rough*/) {
         return particles_of(session_, setup_.model, &parts.front().split, setup_.plan.seed);
     };
-    if (const Result again = balance_modes(rbm, rows, judges, of_verdict, {checking, holds_hidden});
-        !again.numbers.empty()) {
-        summary_.findings["balance"]["again"] = again;
+    // The particles that confirm a step may come upon a mode that all before them have missed.
+    constexpr int most_checks = 3;
+    for (int check = 1; check <= most_checks; ++check) {
+        const Result again = balance_modes(rbm, rows, judges, of_verdict, {checking, holds_hidden});
+        if (again.numbers.empty()) {
+            break;
+        }
+        summary_.findings["balance"][check == 1 ? "again" : text("again_", check)] = again;
+        // A step that such a mode has undone gains exactly 0. One that just gains little would do so again.
+        if (const double gain = again.numbers.at("gain"); gain != 0 && gain < 0.1) {
+            break;
+        }
     }
 }
 
