@@ -19,7 +19,7 @@ def table(command):
 def family():
     """Sites 2 and 5 of six hold opposite charges. Columns 1, 2 and 6 are insertions."""
     random = np.random.default_rng(0)
-    lines = [">TARGET/101-109 a kinase", "cvAK-sXEL", ">=other", ".mVKL.AEA"]
+    lines = [">TARGET/101-108 a kinase", "cvAK-sXEL", ">=other", ".mVKL.AEA"]
     for number in range(300):
         a, b, c, d = random.choice(list("AVLG"), 4)
         plus, minus = random.permutation(["K", "E"])
@@ -37,7 +37,7 @@ def test_a_pair_has_its_columns_in_the_file_and_its_residues_in_the_first_sequen
 
 def test_each_sequence_has_its_name_and_its_own_numbers(family):
     names = [line["name"] for line in table("score a --data x.a2m")]
-    assert len(names) == 302 and names[0].startswith("TARGET/101-109") and names[1:3] == ["'=other", "s0"]
+    assert len(names) == 302 and names[0].startswith("TARGET/101-108") and names[1:3] == ["'=other", "s0"]
     lines = table("mutations a --data x.a2m --set data.only=1-2")
     mutants = {(line["row"], line["column"]): line["mutant"] for line in lines if line["value"] == "G"}
     assert [mutants["1", site] for site in "123456"] == ["A103G", "K104G", "", "", "E107G", "L108G"]
@@ -45,11 +45,13 @@ def test_each_sequence_has_its_name_and_its_own_numbers(family):
     assert lines[-1]["name"] == "'=other"
 
 
-def test_a_name_whose_range_the_letters_do_not_fill_gets_a_warning(family):
+def test_a_name_whose_range_the_letters_do_not_fill_is_not_used(family):
     for sequence, warns in [(">a/101-108\ncvAK-sXEL", False), (">a/101-108\nAK-XEL", True), (">a\nAK-XEL", False)]:
         for command in ("mutations", "couplings"):
             said = run(f"{command} a --data {write('one.a2m', sequence)} --out t.csv --force").stderr
             assert ("another number of residues" in said) == warns
+        mutants = {line["mutant"] for line in table("mutations a --data one.a2m")}
+        assert ("A103G" if "cv" in sequence else "A1G") in mutants
 
 
 def test_pairs_that_never_break_their_rule_come_first():

@@ -58,8 +58,8 @@ void Inquiry::warn_of_numbering(int sequences) const {
         std::span(input.numberings).first(std::min<std::size_t>(sequences, input.numberings.size()));
     if (const auto found = std::ranges::find(numberings, false, &Numbering::is_whole); found != numberings.end()) {
         session.warn(text(input.origin, ": the sequence ", in_quotes(input.row_names.at(found - numberings.begin())),
-                          " has another number of residues than its name says, so those after the first that was cut "
-                          "out are numbered wrongly; give it as A2M, with its insertions in lower case"));
+                          " has another number of residues than its name says, so its letters are numbered from 1; "
+                          "give it as A2M, with its insertions in lower case, or correct the name's range"));
     }
 }
 

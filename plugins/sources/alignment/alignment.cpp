@@ -98,12 +98,13 @@ Numbering numbering_of(const Sequence& sequence, const Alphabet& alphabet) {
         const auto [end, status] = std::from_chars(word.data() + slash + 1, word.data() + word.size(), first);
         constexpr int longest = 1'000'000'000;
         if (status == std::errc() && end != word.data() + word.size() && *end == '-' && std::abs(first) < longest) {
-            numbering.first = first;
             int last = 0;
             const auto residues =
                 std::ranges::count_if(sequence.letters, std::not_fn(is_gap)) + std::ssize(sequence.unshown);
             numbering.is_whole = std::from_chars(end + 1, word.data() + word.size(), last).ec != std::errc() ||
                                  std::int64_t{last} - first + 1 == residues;
+            // Where letters were cut out is unknown, so any of the range's numbers might be wrong.
+            numbering.first = numbering.is_whole ? first : 1;
         }
     }
     for (int site = 0; site < std::ssize(sequence.letters); ++site) {
