@@ -142,6 +142,15 @@ def test_the_density_of_a_number_integrates_to_one_in_its_own_units():
     assert np.sqrt(2 * density @ (prices - 2700) ** 2) == pytest.approx(30, rel=0.2)
 
 
+def test_a_column_that_its_covariate_nearly_fixes_has_the_likelihood_of_its_noise():
+    random = np.random.default_rng(5)
+    size, noise = random.normal(300, 40, 1534), random.normal(0, 2, 1534)
+    save("houses.csv", ["size", "price"], np.column_stack([size, 5 * size + noise]).round(2))
+    verdict = result("train --data houses.csv --set model.given=size --out run")["verdict"]
+    expected = -np.log(2 * np.pi * np.e * 2**2) / 2
+    assert [verdict["value"], verdict["independent"]] == pytest.approx([expected, expected], abs=0.15)
+
+
 @pytest.fixture
 def series():
     """series.csv: a lamp that moves one place to the right in each step, and is seen wrongly in 2% of the cells."""
@@ -226,3 +235,64 @@ def test_a_comparison_does_not_rank_it_against_a_model_of_all_columns(shop):
     )
     done = run("compare c.info --out cmp --jobs 1")
     assert "given different columns" in done.stdout + done.stderr
+
+
+def test_a_missing_covariate_is_summed_out_under_its_law_given_the_others():
+    """All four columns are jointly normal, so each marginal has a closed form. The size pins the price down."""
+    random = np.random.default_rng(4)
+    loadings = np.array([[40, 0, 0, 0], [1, 1, 0, 0], [200, 0, 20, 0], [80, 0, 0, 30]])
+    centre, covariance = np.array([300, 5, 2500, 900]), loadings @ loadings.T
+    header = ["size", "rooms", "price", "tax"]
+    rows = (centre + random.normal(size=(3000, 4)) @ loadings.T).round(2).astype(object)
+    rows[:600, 0] = ""
+    save("houses.csv", header, random.permutation(rows))
+    run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
+        "--set model.hidden.units=2 --set train.epochs=200 --set data.missing=keep --out run")  # fmt: skip
+
+    def log_normal(row, known):
+        block, offset = covariance[np.ix_(known, known)], (row - centre)[known]
+        return -(offset @ np.linalg.solve(block, offset) + np.linalg.slogdet(2 * np.pi * block)[1]) / 2
+
+    asked = centre + random.normal(size=(60, 4)) @ loadings.T
+    for given in ([0, 1], [1], []):
+        cells = [[value if col in [*given, 2, 3] else "" for col, value in enumerate(row)] for row in asked]
+        errors = scores(save("some.csv", header, cells)) - [
+            log_normal(row, [*given, 2, 3]) - log_normal(row, given) for row in asked
+        ]
+        assert abs(errors.mean()) < 0.15 and errors.std() < 0.3
+
+    # The price tells the size, and so the tax.
+    save("gap.csv", header, [["", "", 2900, ""]])
+    slope = covariance[2, 3] / covariance[2, 2]
+    run("complete run --data gap.csv --as mean --out mean.csv")
+    assert float(read("mean.csv")[0]["tax"]) == pytest.approx(900 + 400 * slope, abs=10)
+    save("gap.csv", header, [["", 5, "", ""], ["", 7, "", ""]])
+    run("complete run --data gap.csv --as samples --count 2000 --out draws.csv")
+    prices = np.array([float(row["price"]) for row in read("draws.csv")]).reshape(2, -1)
+    assert prices.mean(1) == pytest.approx([2500, 2700], abs=20)
+    assert prices.std(1) == pytest.approx([143, 143], rel=0.1)
+
+
+def test_a_missing_word_among_the_covariates_gives_the_mixture_of_its_laws(shop):
+    run(f"train {config()} --out run")
+    days = [row["day"] for row in read(shop)]
+    mixture = sum(days.count(day) / len(days) * np.exp(scores(all_rows(day, 20))) for day in DAYS)
+    assert np.exp(scores(all_rows("", 20))) == pytest.approx(mixture, rel=0.05)
+
+
+def test_a_covariate_that_most_rows_lack_has_its_estimate_in_training_and_in_answers():
+    """Given the rooms alone, the price has a variance of 50² + 20²; given the size too, of 20²."""
+    random = np.random.default_rng(6)
+    rooms, rest, noise = random.normal(size=(3, 2000))
+    rows = np.column_stack([300 + 40 * rooms + 10 * rest, rooms, 200 * rooms + 50 * rest + 20 * noise])
+    rows = rows.round(2).astype(object)
+    rows[random.random(2000) < 0.7, 0] = ""
+    save("houses.csv", ["size", "rooms", "price"], rows)
+    done = run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
+               "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
+    assert "most rows lack a covariate" in done.stdout + done.stderr
+    prices = np.arange(-200, 601, 2)
+    density = np.exp(scores(save("grid.csv", ["size", "rooms", "price"], [["", 1, price] for price in prices])))
+    assert 2 * density.sum() == pytest.approx(1, abs=1e-3)
+    assert 2 * density @ prices == pytest.approx(200, abs=15)
+    assert -np.log(2 * np.pi * np.e * (50**2 + 20**2)) / 2 - 0.1 < scores("houses.csv").mean()

@@ -1,6 +1,7 @@
 // The search, on made-up trials whose best recipe is known.
 #include "trainer.hpp"
 
+#include <algorithm>
 #include <harmonium/data/text_file.hpp>
 #include <harmonium/tuner.hpp>
 #include <set>
@@ -26,21 +27,22 @@ class LateLeader final : public Trials {
         const bool is_long = epochs > 2 * first_epochs_;
         const double of_natural = hidden == 27 ? 10 : 5;
         const double gain = recipe.contains("train.statistics") ? of_natural : (is_long ? 11 : 9) + hidden / 1000;
-        if (tried_.insert(recipe).second && best_gain_ > 11 && !first_varied) {
-            first_varied = hidden;
+        if (tried_.insert(recipe).second && best_gain_ > 11 && !first_varied_) {
+            first_varied_ = hidden;
         }
         best_gain_ = std::max(best_gain_, gain);
         return {.settings = recipe, .epochs = epochs, .gain = gain, .training_gain = gain};
     }
 
     /// The hidden units of the first new recipe after a plain one has taken the lead.
-    std::optional<double> first_varied;
+    std::optional<double> first_varied() const { return first_varied_; }
 
   private:
     Problem task_;
     std::set<Settings> tried_;
     int first_epochs_ = 0;
     double best_gain_ = 0;
+    std::optional<double> first_varied_;
 };
 
 } // namespace
@@ -52,6 +54,6 @@ TEST_CASE("a recipe that takes the lead late begins with more hidden units, thou
         LateLeader trials(rows);
         session.create<Tuner>("halving", {})->search(trials);
         // The first plain recipes have 108.
-        CHECK(trials.first_varied.value_or(0) > 200);
+        CHECK(trials.first_varied().value_or(0) > 200);
     }
 }

@@ -48,20 +48,30 @@ std::vector<int> given_columns(const Stack& model) {
     return columns;
 }
 
-void remark_on_missing_covariates(Host& host, std::span<const int> given, const Split& split) {
-    if (given.empty() || !split.rows.has_gaps()) {
+void keep_rows_with_covariates(Host& host, std::span<const int> columns, std::vector<Table>& tables) {
+    if (columns.empty()) {
         return;
     }
-    int count = 0;
-    split.rows.for_each_block([&](int /*first*/, ConstMatrix block) {
-        for (int row = 0; row < block.rows; ++row) {
-            count += std::ranges::any_of(given, [&](int place) { return std::isnan(block(row, place)); }) ? 1 : 0;
+    for (Table& table : tables) {
+        const int count = table.rows.count();
+        std::vector<int> whole;
+        table.rows.for_each_block([&](int first, ConstMatrix block) {
+            for (int row = 0; row < block.rows; ++row) {
+                if (std::ranges::none_of(columns, [&](int col) { return std::isnan(block(row, col)); })) {
+                    whole.push_back(first + row);
+                }
+            }
+        });
+        if (&table == &tables.front() && 2 * std::ssize(whole) < count) {
+            host.notice(text(table.origin, ": most rows lack a covariate, so the model is given its estimate from the "
+                                           "row's other covariates"));
+            return;
         }
-    });
-    if (count > 0) {
-        host.notice(text(
-            split.origin, ": a covariate or an earlier row is missing for ", count, " of ", split.rows.count(),
-            " rows. The training rows' mean stands in, so their answers are rough, and a score may be far too low"));
+        if (!whole.empty() && std::ssize(whole) < count) {
+            host.notice(text(table.origin, ": the run leaves out the ", count - std::ssize(whole), " of ", count,
+                             " rows that lack a covariate"));
+            table.keep(whole);
+        }
     }
 }
 

@@ -16,8 +16,8 @@ std::vector<int> modelled_places(const Stage& stage);
 /// The rising columns of a model's table that are.
 std::vector<int> given_columns(const Stack& model);
 
-/// Tells how many rows of the first stage lack a covariate.
-void remark_on_missing_covariates(Host& host, std::span<const int> given, const Split& split);
+/// Leaves out the rows that lack one of these columns, unless they are most of the first table's.
+void keep_rows_with_covariates(Host& host, std::span<const int> columns, std::vector<Table>& tables);
 
 /// Covariates have no density. So these take their scales out of what carries each coded row's density back to the
 /// table, and keep a new word among them from costing anything.

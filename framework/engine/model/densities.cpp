@@ -163,7 +163,57 @@ Filling enumerated_filling(const Model& model, const Split& split, int row,
     return filling;
 }
 
+void for_each_filling_given(const Conditional& model, const std::vector<int>& places, BatchLoader& rows, int draws,
+                            Random& random, const std::function<void(int, const Filling&)>& visit) {
+    std::vector<Filling> parts;
+    std::vector<double> log_shares;
+    int current = 0;
+    const auto finish = [&] {
+        Filling filling = parts.size() == 1 ? parts.front() : Filling{};
+        if (parts.size() > 1) {
+            for (std::size_t part = 0; part < parts.size(); ++part) {
+                add_share(filling.cells, parts[part].cells, std::exp(log_shares[part]));
+            }
+            std::ranges::for_each(filling.cells, choose_best);
+            const std::size_t width = filling.cells.size();
+            for (const int part :
+                 draws > 0 ? resample(log_shares, draws, random, Resampling::independent) : std::vector<int>()) {
+                std::ranges::copy(std::span(parts[part].draws).subspan(filling.draws.size(), width),
+                                  std::back_inserter(filling.draws));
+            }
+        }
+        std::ranges::for_each(filling.cells, [&](Filling::Cell& cell) { cell.column = places[cell.column]; });
+        if (!parts.empty()) {
+            visit(current, filling);
+        }
+        parts.clear();
+        log_shares.clear();
+    };
+    model.for_each_posterior(rows, [&](int position, const RowPosterior& posterior, double share) {
+        if (position != current) {
+            finish();
+            current = position;
+        }
+        parts.push_back(filling_of(model.modelled(), posterior, draws, random));
+        log_shares.push_back(std::log(share));
+    });
+    finish();
+}
+
 } // namespace
+
+void add_share(std::vector<Filling::Cell>& sums, const std::vector<Filling::Cell>& cells, double share) {
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+        const Filling::Cell& cell = cells[index];
+        Filling::Cell& sum = index < sums.size() ? sums[index] : sums.emplace_back(Filling::Cell{cell.column});
+        sum.mean += share * cell.mean;
+        sum.states.resize(std::max(sum.states.size(), cell.states.size()));
+        for (std::size_t state = 0; state < cell.states.size(); ++state) {
+            sum.states[state] = {cell.states[state].first,
+                                 sum.states[state].second + share * cell.states[state].second};
+        }
+    }
+}
 
 void choose_best(Filling::Cell& cell) {
     using Share = std::pair<float, double>;
@@ -238,12 +288,7 @@ void for_each_filling(Session& session, const Stage& stage, BatchLoader& rows, i
         return;
     }
     if (const Conditional* conditional = conditional_of(*stage.model)) {
-        const std::vector<int> places = modelled_places(stage);
-        conditional->for_each_posterior(rows, [&](int position, const RowPosterior& posterior) {
-            Filling filling = filling_of(conditional->modelled(), posterior, draws, random);
-            std::ranges::for_each(filling.cells, [&](Filling::Cell& cell) { cell.column = places[cell.column]; });
-            visit(position, filling);
-        });
+        for_each_filling_given(*conditional, modelled_places(stage), rows, draws, random, visit);
         return;
     }
     const Split& split = rows.split();

@@ -37,6 +37,8 @@ struct Filling {
     double log_weight = 0;
 };
 
+/// Adds a share of one filling's cells to those of a mixture.
+void add_share(std::vector<Filling::Cell>& sums, const std::vector<Filling::Cell>& cells, double share);
 /// Sets `best`.
 void choose_best(Filling::Cell& cell);
 

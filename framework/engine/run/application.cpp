@@ -54,9 +54,6 @@ Application::Application(Session& session, Stack& stack, std::size_t stage, std:
     // Only a bipartite machine is known to take means in the place of states.
     const bool by_means = purpose == Purpose::answer && machine_of(*stack.stages.front().model) != nullptr;
     add_part(parts_, stack, std::move(data), seed, given, {by_means, purpose == Purpose::inquiry});
-    if (purpose != Purpose::covariates || stack.schema.lags == 0) {
-        remark_on_missing_covariates(session, given, part().split);
-    }
     for (std::size_t index = 0; index <= stage; ++index) {
         if (index > 0 && purpose == Purpose::answer) {
             parts_.emplace_back("test", pass_up(stack.stages[index - 1], part().split));

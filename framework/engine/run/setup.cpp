@@ -358,6 +358,11 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
     Plan& plan = setup.plan;
     Stack& model = setup.model;
     const Table& training = datasets.front();
+    const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
+    const std::vector<int> covariates = start                       ? given_columns(*start)
+                                        : columns && columns->given ? covariates_of(*columns, training)
+                                                                    : std::vector<int>();
+    keep_rows_with_covariates(session, covariates, datasets);
     if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
         pool_rare_classes(session, datasets, plan.data.source_of("train").options);
     }
@@ -391,8 +396,8 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
     }
     if (start) {
         setup.given = start->stages.front().given;
-    } else if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns; columns && columns->given) {
-        setup.given = places_of(*plan.coding, covariates_of(*columns, training));
+    } else if (!covariates.empty()) {
+        setup.given = places_of(*plan.coding, covariates);
     }
     if (training.rows.has_gaps()) {
         model.gap_pattern = GapPattern(training);

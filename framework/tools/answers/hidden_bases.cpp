@@ -5,23 +5,6 @@
 #include <harmonium/compute/math.hpp>
 
 namespace harmonium {
-namespace {
-
-/// Adds a share of one filling's cells to those of a mixture.
-void add_share(std::vector<Filling::Cell>& sums, const std::vector<Filling::Cell>& cells, double share) {
-    for (std::size_t index = 0; index < cells.size(); ++index) {
-        const Filling::Cell& cell = cells[index];
-        Filling::Cell& sum = index < sums.size() ? sums[index] : sums.emplace_back(Filling::Cell{cell.column});
-        sum.mean += share * cell.mean;
-        sum.states.resize(std::max(sum.states.size(), cell.states.size()));
-        for (std::size_t state = 0; state < cell.states.size(); ++state) {
-            sum.states[state] = {cell.states[state].first,
-                                 sum.states[state].second + share * cell.states[state].second};
-        }
-    }
-}
-
-} // namespace
 
 std::optional<HiddenBases> HiddenBases::of(const Inquiry& inquiry, int position, bool for_fills, Random* random) {
     const std::vector<float> row = inquiry.table_row(position);

@@ -41,7 +41,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
         const double features = covariates_->features();
         require_memory(4 * sizeof(float) * (Layer(groups).size() + features) * (hidden_.size + 2 * features),
                        text("a model with ", features, " covariates"));
-        joint_ = std::make_unique<Joint>(host_, covariates_->modelled(), hidden_, covariates_->features());
+        joint_ = std::make_unique<Joint>(host_, *covariates_, hidden_);
     }
 
     Settings settled_options() const override { return {{"hidden.units", text(hidden_.size)}}; }
@@ -95,7 +95,8 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
                              " needs chains of one distribution, and here each has a row's own; use pcd, pt or cd");
         }
         config.estimator->require_applicable(modelled(), modelled_of(training.split()));
-        joint_->start_training(std::move(config), covariates_->joined(training.split().rows), random);
+        covariates_->note_gaps(training.split().rows);
+        joint_->start_training(std::move(config), training.split().rows, random);
     }
     void begin_epoch(BatchLoader& /*training*/) override { joint_->begin_epoch(); }
     void update(const Minibatch& minibatch) override {
@@ -109,7 +110,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
         throw InputError("this model draws rows given their covariates; name a file of those with `sample --given`, or "
                          "have `complete` draw the cells that rows lack");
     }
-    Rows transform(const Rows& rows) const override { return joint_->hidden_means(covariates_->joined(rows)); }
+    Rows transform(const Rows& rows) const override { return joint_->hidden_means(rows); }
 
     void require_exact() const override {
         if (!joint_->is_exact()) {
@@ -119,7 +120,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
     }
     void log_density(ConstMatrix rows, std::span<double> out) const override {
         int unsettled = 0;
-        std::ranges::copy(joint_->log_probabilities(covariates_->joined(Rows(rows)), {}, unsettled), out.begin());
+        std::ranges::copy(joint_->log_probabilities(Rows(rows), {}, unsettled), out.begin());
     }
 
     std::vector<double> log_probabilities(BatchLoader& rows) const override {
@@ -135,8 +136,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
     }
 
     const Rbm& modelled() const override { return joint_->plain(); }
-    void for_each_posterior(BatchLoader& rows,
-                            const std::function<void(int, const RowPosterior&)>& visit) const override {
+    void for_each_posterior(BatchLoader& rows, const Visit& visit) const override {
         joint_->for_each_posterior(asked(rows), rows.gap_effort, rows.unsettled_rows = 0, visit);
     }
 
@@ -145,7 +145,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
     Split modelled_of(const Split& split) const {
         return {split.origin, covariates_->modelled_of(split.rows), {}, split.weights};
     }
-    Rows asked(const BatchLoader& rows) const { return covariates_->joined(rows.split().rows.select(rows.order())); }
+    static Rows asked(const BatchLoader& rows) { return rows.split().rows.select(rows.order()); }
 
     /// Without hidden units one sweep is an exact sample, and the likelihood is that of a generalised linear model.
     void fit_independent(const Split& training) const {
@@ -154,7 +154,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
         const Split plain = training.weights.empty() ? training : training.by_weight(4 * training.rows.count());
         Group none = hidden_;
         none.size = 0;
-        independent_ = std::make_unique<Joint>(host_, covariates_->modelled(), none, covariates_->features());
+        independent_ = std::make_unique<Joint>(host_, *covariates_, none);
         Random random(0, "independent columns");
         independent_->initialize(modelled_of(plain), start(), random);
         independent_->start_training(
@@ -165,7 +165,7 @@ class ConditionalMachine final : public Model, public Conditional, public Densit
              .chains = batch,
              .rate = 0.2F / std::max(1.0F, static_cast<float>(covariates_->features()) / batch),
              .weight_decay = 0.1F / static_cast<float>(training.rows.count())},
-            covariates_->joined(plain.rows), random.branch("train"));
+            plain.rows, random.branch("train"));
         for (int update = 0; update < updates; ++update) {
             std::vector<int> rows = random.integers(batch, plain.rows.count());
             std::ranges::sort(rows);

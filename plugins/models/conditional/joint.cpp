@@ -31,12 +31,14 @@ void copy_common(Parameters& to, const Parameters& from) {
 
 } // namespace
 
-Joint::Joint(Host& host, const std::vector<Group>& modelled, const Group& hidden, int features)
-    : backend_(host.backend()), plain_(backend_, Layer(modelled), Layer({hidden})),
-      whole_(backend_, with_features(host, modelled, features), Layer({hidden, relay_group(backend_, features)})),
-      identity_(backend_, features, features), batch_(backend_) {
+Joint::Joint(Host& host, const Covariates& covariates, const Group& hidden)
+    : backend_(host.backend()), covariates_(covariates),
+      plain_(backend_, Layer(covariates.modelled()), Layer({hidden})),
+      whole_(backend_, with_features(host, covariates.modelled(), covariates.features()),
+             Layer({hidden, relay_group(backend_, covariates.features())})),
+      identity_(backend_, covariates.features(), covariates.features()), batch_(backend_) {
     Array<int> diagonal(backend_);
-    diagonal.assign(evenly_spaced(0, features));
+    diagonal.assign(evenly_spaced(0, covariates.features()));
     write_indicators(backend_, identity_, diagonal);
     pin();
 }
@@ -77,8 +79,8 @@ void Joint::initialize(const Split& modelled, const StartSettings& start, Random
     copy_common(whole_.parameters, plain_.parameters);
 }
 
-void Joint::start_training(TrainingConfig config, Rows rows, Random random) {
-    training_ = {"the training rows", std::move(rows)};
+void Joint::start_training(TrainingConfig config, const Rows& rows, Random random) {
+    training_ = {"the training rows", covariates_.joined(rows)};
     loader_ = std::make_unique<BatchLoader>(backend_, training_);
     const Moments moments = visible_moments(whole_, training_);
     match_visible_base(whole_, moments);
@@ -102,12 +104,10 @@ void Joint::begin_epoch() {
 }
 
 void Joint::update(std::span<const int> rows, int epoch, float schedule, int gap_sweeps) {
-    loader_->reorder({rows.begin(), rows.end()});
+    // Both phases must have the very same rows. Otherwise the gradient of σ keeps terms that grow as (A u / σ)².
+    loader_->reorder(chains_ != nullptr ? chains_->choose(rows) : std::vector(rows.begin(), rows.end()));
     loader_->load(whole_, 0, loader_->count(), batch_);
     draw_gaps(whole_, batch_, batch_.masked() ? gap_sweeps : 0, gap_random_);
-    if (chains_ != nullptr) {
-        chains_->choose(rows);
-    }
     learner_->update(batch_, epoch, schedule);
     pin();
 }
@@ -122,94 +122,163 @@ bool Joint::is_exact() const {
     return std::exp2(std::min(log2_state_count(plain_.visible()), log2_state_count(plain_.hidden()))) < most_states + 1;
 }
 
-void Joint::for_each_row(const Rows& rows, const GapEffort& effort, const Visit& visit) const {
-    copy_common(plain_.parameters, whole_.parameters);
-    // The modes are sought once, at the covariates' means.
-    Rbm usual = plain_.clone();
-    copy(backend_, usual.base.visible, usual.parameters.visible);
-    copy(backend_, plain_.base.visible, usual.parameters.visible);
-    ModeStarts starts(usual, effort);
-    const auto [weights, to_hidden, to_visible] = blocks(whole_.parameters.weights.view());
-    const int columns = plain_.data_columns();
-    std::vector<float> line(rows.width());
-    Array<float> features(backend_);
-    Batch batch(plain_, 1);
-    for (int row = 0; row < rows.count(); ++row) {
-        rows.read(row, view_of(line));
-        const std::vector<float> own(line.begin() + columns, line.end());
-        features.assign(own);
-        copy(backend_, plain_.parameters.visible, usual.parameters.visible);
-        copy(backend_, plain_.parameters.hidden, usual.parameters.hidden);
-        multiply(backend_, plain_.parameters.visible.view().row(0),
-                 {.left = features, .right = to_visible, .transpose_right = true}, true);
-        multiply(backend_, plain_.parameters.hidden.view().row(0), {.left = features, .right = to_hidden}, true);
-        copy(backend_, plain_.base.visible, plain_.parameters.visible);
-        const Split one{"a row", Rows(view_of(line).col_range(0, columns))};
-        BatchLoader(backend_, one).load(plain_, 0, 1, batch);
-        visit(row, batch, free_units(plain_, std::span(line).first(columns), Label::free), own, starts);
-        if (effort.host != nullptr) {
-            effort.host->progress("summing for each row", row + 1, rows.count());
+/// Goes through rows, and makes the plain machine that of whichever features it is asked about.
+class Joint::Asker {
+  public:
+    Asker(const Joint& joint, GapEffort effort, int rows)
+        : joint_(joint), plain_(joint.plain_), effort_(std::move(effort)), usual_(plain_.clone()),
+          features_(joint.backend_), batch_(plain_, 1), log_weight_(joint.backend_, 1) {
+        effort_.most_work /= std::max(rows, 1);
+        // An estimate of log Z is low by about half its variance, which no mean over rows takes out.
+        constexpr double roughest = 0.15;
+        for_sums_ = effort_;
+        for_sums_.most_sweeps *= math::square(std::max(effort_.precision / roughest, 1.0));
+        for_sums_.precision = std::min(effort_.precision, roughest);
+        for_sums_.most_states = std::max<double>(effort_.most_states, most_states);
+        copy_common(usual_.parameters, joint.whole_.parameters);
+        plain_.parameters.assign(usual_.parameters);
+        copy(joint.backend_, usual_.base.visible, usual_.parameters.visible);
+    }
+
+    /// It adds the rows that have not settled to `unsettled`.
+    void for_each_row(const Rows& rows, int& unsettled, const std::function<void(int)>& visit) {
+        const Rows modelled = joint_.covariates_.modelled_of(rows);
+        std::vector<float> cells(modelled.width());
+        line_.resize(rows.width());
+        for (int row = 0; row < rows.count(); ++row) {
+            rows.read(row, view_of(line_));
+            modelled.read(row, view_of(cells));
+            const Split one{"a row", Rows(view_of(cells))};
+            BatchLoader loader(joint_.backend_, one);
+            loader_ = &loader;
+            missing_ = free_units(plain_, cells, Label::free);
+            is_settled_ = true;
+            visit(row);
+            loader_ = nullptr;
+            unsettled += is_settled_ ? 0 : 1;
+            if (effort_.host != nullptr) {
+                effort_.host->progress("summing for each row", row + 1, rows.count());
+            }
         }
     }
-}
+
+    bool has_gaps() const { return !missing_.empty(); }
+    double log_probability() { return marginal(joint_.covariates_.unknowns_of(view_of(line_))).log_probability; }
+
+    /// Once for each value that the row's features may have, with its share.
+    void for_each_posterior(const std::function<void(const RowPosterior&, double)>& visit) {
+        const Unknowns unknowns = joint_.covariates_.unknowns_of(view_of(line_));
+        for (const auto& [features, share] :
+             (unknowns.count == 0 ? Marginal{.shares = {{unknowns.features({}), 1}}} : marginal(unknowns)).shares) {
+            move_to(features);
+            const RowPosterior posterior(plain_, batch_, 0, missing_, effort_, &starts_);
+            is_settled_ = is_settled_ && posterior.is_settled();
+            visit(posterior, share);
+        }
+    }
+
+  private:
+    /// A logarithm, and whether it has settled.
+    using Sum = std::pair<double, bool>;
+
+    void move_to(const std::vector<float>& features) {
+        Backend& backend = joint_.backend_;
+        const auto [weights, to_hidden, to_visible] = joint_.blocks(joint_.whole_.parameters.weights.view());
+        features_.assign(features);
+        copy(backend, plain_.parameters.visible, usual_.parameters.visible);
+        copy(backend, plain_.parameters.hidden, usual_.parameters.hidden);
+        multiply(backend, plain_.parameters.visible.view().row(0),
+                 {.left = features_, .right = to_visible, .transpose_right = true}, true);
+        multiply(backend, plain_.parameters.hidden.view().row(0), {.left = features_, .right = to_hidden}, true);
+        copy(backend, plain_.base.visible, plain_.parameters.visible);
+        loader_->load(plain_, 0, 1, batch_);
+    }
+
+    Sum sum_over(const std::vector<int>& units) {
+        const RowPosterior sum(plain_, batch_, 0, units, for_sums_, &starts_);
+        return {sum.log_weight(), sum.is_settled()};
+    }
+
+    double log_probability_given(const std::vector<float>& features) {
+        constexpr std::size_t most_kept = 1 << 22;
+        if (std::ssize(missing_) == plain_.visible().size()) {
+            return 0;
+        }
+        move_to(features);
+        if (log_zs_.size() * features.size() > most_kept) {
+            log_zs_.clear();
+        }
+        const auto [log_z, is_new] = log_zs_.try_emplace(features);
+        if (is_new) {
+            log_z->second = sum_over(evenly_spaced(0, plain_.visible().size()));
+        }
+        plain_.free_energy(batch_, {.out = log_weight_, .scale = -1});
+        const auto [weight, is_settled] = has_gaps() ? sum_over(missing_) : Sum(log_weight_.to_host().front(), true);
+        is_settled_ = is_settled_ && is_settled && log_z->second.second;
+        return weight - log_z->second.first;
+    }
+
+    Marginal marginal(const Unknowns& unknowns) {
+        const auto particles = static_cast<int>(std::clamp(6 / math::square(effort_.precision), 32.0, 256.0));
+        std::map<std::vector<float>, double> known;
+        const auto once = [&](const std::vector<float>& features) {
+            const auto [entry, is_new] = known.try_emplace(features);
+            return is_new ? entry->second = log_probability_given(features) : entry->second;
+        };
+        std::string name;
+        for (std::size_t col = 0; unknowns.count > 0 && col < line_.size(); ++col) {
+            name += text(std::abs(line_[col]), ",");
+        }
+        return sum_out(unknowns, once, particles, Random(0, name));
+    }
+
+    const Joint& joint_;
+    Rbm& plain_;
+    GapEffort effort_;
+    GapEffort for_sums_;
+    /// At the covariates' means, where the modes are sought once.
+    Rbm usual_;
+    ModeStarts starts_{usual_, for_sums_};
+    std::map<std::vector<float>, Sum> log_zs_;
+    Array<float> features_;
+    Batch batch_;
+    Array<double> log_weight_;
+    std::vector<float> line_;
+    BatchLoader* loader_ = nullptr;
+    /// The units of the row's missing modelled cells.
+    std::vector<int> missing_;
+    bool is_settled_ = true;
+};
 
 std::vector<double> Joint::log_probabilities(const Rows& rows, GapEffort effort, int& unsettled) const {
-    // An estimate of log Z is low by about half its variance, which no mean over rows takes out.
-    constexpr double roughest = 0.15;
-    effort.most_sweeps *= math::square(std::max(effort.precision / roughest, 1.0));
-    effort.precision = std::min(effort.precision, roughest);
-    effort.most_states = std::max<double>(effort.most_states, most_states);
-    effort.most_work /= std::max(rows.count(), 1);
-    std::map<std::vector<float>, std::pair<double, bool>> log_zs;
+    Asker asker(*this, std::move(effort), rows.count());
     std::vector<double> values(rows.count());
-    Array<double> own(backend_, 1);
-    for_each_row(rows, effort,
-                 [&](int row, const Batch& batch, const std::vector<int>& missing, const std::vector<float>& features,
-                     ModeStarts& starts) {
-                     const auto sum_over = [&](const std::vector<int>& units) {
-                         const RowPosterior sum(plain_, batch, 0, units, effort, &starts);
-                         return std::pair(sum.log_weight(), sum.is_settled());
-                     };
-                     const auto [log_z, is_new] = log_zs.try_emplace(features);
-                     if (is_new) {
-                         log_z->second = sum_over(evenly_spaced(0, plain_.visible().size()));
-                     }
-                     plain_.free_energy(batch, {.out = own, .scale = -1});
-                     const auto [weight, is_settled] = missing.empty() ? std::pair(own.to_host().front(), true)
-                                                       : std::ssize(missing) == plain_.visible().size()
-                                                           ? log_z->second
-                                                           : sum_over(missing);
-                     values[row] = weight - log_z->second.first;
-                     unsettled += is_settled && log_z->second.second ? 0 : 1;
-                 });
+    asker.for_each_row(rows, unsettled, [&](int row) { values[row] = asker.log_probability(); });
     return values;
 }
 
 void Joint::for_each_posterior(const Rows& rows, GapEffort effort, int& unsettled,
-                               const std::function<void(int, const RowPosterior&)>& visit) const {
-    effort.most_work /= std::max(rows.count(), 1);
-    for_each_row(rows, effort,
-                 [&](int row, const Batch& batch, const std::vector<int>& missing,
-                     const std::vector<float>& /*features*/, ModeStarts& starts) {
-                     if (!missing.empty()) {
-                         const RowPosterior posterior(plain_, batch, 0, missing, effort, &starts);
-                         unsettled += posterior.is_settled() ? 0 : 1;
-                         visit(row, posterior);
-                     }
-                 });
+                               const Conditional::Visit& visit) const {
+    Asker asker(*this, std::move(effort), rows.count());
+    asker.for_each_row(rows, unsettled, [&](int row) {
+        if (asker.has_gaps()) {
+            asker.for_each_posterior(std::bind_front(visit, row));
+        }
+    });
 }
 
 Rows Joint::hidden_means(const Rows& rows) const {
-    const GapEffort effort;
+    Asker asker(*this, {}, rows.count());
     Rows all(plain_.hidden().size());
-    for_each_row(rows, effort,
-                 [&](int /*row*/, const Batch& batch, const std::vector<int>& missing,
-                     const std::vector<float>& /*features*/, ModeStarts& starts) {
-                     const std::vector<double> means =
-                         RowPosterior(plain_, batch, 0, missing, effort, &starts).hidden_means();
-                     const std::vector<float> line(means.begin(), means.end());
-                     all.append(view_of(line));
-                 });
+    int unsettled = 0;
+    asker.for_each_row(rows, unsettled, [&](int /*row*/) {
+        std::vector<float> line(all.width());
+        asker.for_each_posterior([&](const RowPosterior& posterior, double share) {
+            std::ranges::transform(line, posterior.hidden_means(), line.begin(),
+                                   [share](float sum, double mean) { return static_cast<float>(sum + share * mean); });
+        });
+        all.append(view_of(line));
+    });
     return all;
 }
 

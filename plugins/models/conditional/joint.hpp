@@ -1,20 +1,21 @@
 #pragma once
 
+#include "covariates.hpp"
 #include "row_chains.hpp"
 
-#include <harmonium/machine/gaps.hpp>
+#include <harmonium/abilities/conditional.hpp>
 #include <harmonium/toolkit/detail/learner.hpp>
 #include <harmonium/toolkit/detail/start.hpp>
 
 namespace harmonium::conditional {
 
-/// An RBM whose biases are b + A u and c + B'u for a row's features u. Its rows are the modelled columns, and then u.
+/// An RBM whose biases are b + A u and c + B'u for a row's features u.
 ///
 /// It trains as one bipartite machine, with u among the visible units and a relay among the hidden ones, so every
 /// sampler and the Learner serve unchanged. It answers with the plain machine of each row.
 class Joint {
   public:
-    Joint(Host& host, const std::vector<Group>& modelled, const Group& hidden, int features);
+    Joint(Host& host, const Covariates& covariates, const Group& hidden);
 
     const Rbm& plain() const { return plain_; }
     Parameters& parameters() { return whole_.parameters; }
@@ -22,7 +23,7 @@ class Joint {
 
     /// From the modelled columns alone.
     void initialize(const Split& modelled, const StartSettings& start, Random random);
-    void start_training(TrainingConfig config, Rows rows, Random random);
+    void start_training(TrainingConfig config, const Rows& rows, Random random);
     void begin_epoch();
     void update(std::span<const int> rows, int epoch, float schedule, int gap_sweeps);
     void training_state(State& state);
@@ -32,24 +33,22 @@ class Joint {
     bool is_exact() const;
     /// It adds the rows that have not settled to `unsettled`, as the next does.
     std::vector<double> log_probabilities(const Rows& rows, GapEffort effort, int& unsettled) const;
-    void for_each_posterior(const Rows& rows, GapEffort effort, int& unsettled,
-                            const std::function<void(int row, const RowPosterior&)>& visit) const;
+    void for_each_posterior(const Rows& rows, GapEffort effort, int& unsettled, const Conditional::Visit& visit) const;
     Rows hidden_means(const Rows& rows) const;
 
   private:
-    /// The plain machine is the row's, and the batch holds it. The units of its gaps are `missing`.
-    using Visit = std::function<void(int row, const Batch& batch, const std::vector<int>& missing,
-                                     const std::vector<float>& features, ModeStarts& starts)>;
+    class Asker;
 
-    void for_each_row(const Rows& rows, const GapEffort& effort, const Visit& visit) const;
     /// W, B and A, as the first, second and third.
     template <class T> std::array<View<T>, 3> blocks(View<T> weights) const;
     void pin();
 
     Backend& backend_;
+    const Covariates& covariates_;
     mutable Rbm plain_;
     Rbm whole_;
     Array<float> identity_;
+    /// The modelled columns, and then u.
     Split training_;
     std::unique_ptr<BatchLoader> loader_;
     std::unique_ptr<Learner> learner_;

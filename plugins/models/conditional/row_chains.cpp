@@ -32,7 +32,7 @@ void RowChains::start(const Rbm& rbm, int chains, Random& random) {
     starts_.clamped.resize(chains, rbm.visible().size());
 }
 
-void RowChains::choose(std::span<const int> rows) {
+std::vector<int> RowChains::choose(std::span<const int> rows) {
     std::vector<int> repeated(starts_.rows());
     for (std::size_t chain = 0; chain < repeated.size(); ++chain) {
         repeated[chain] = rows[(turn_ + chain) % rows.size()];
@@ -40,6 +40,7 @@ void RowChains::choose(std::span<const int> rows) {
     turn_ = static_cast<int>((turn_ + repeated.size()) % rows.size());
     chosen_.assign(repeated);
     distinct_ = static_cast<int>(std::min(repeated.size(), rows.size()));
+    return repeated;
 }
 
 // Clamping all units is how any sampler is given states.

@@ -12,8 +12,8 @@ class RowChains final : public Sampler {
     /// The chains start at the rows of the loader. The last group of the machine's visible layer holds the covariates.
     RowChains(std::unique_ptr<Sampler> inner, const Rbm& rbm, BatchLoader& rows, Random random);
 
-    /// The rows of the next update.
-    void choose(std::span<const int> rows);
+    /// Takes the rows of the next update, and gives that of each chain.
+    std::vector<int> choose(std::span<const int> rows);
 
     void start(const Rbm& rbm, int chains, Random& random) override;
     Phase advance(const Rbm& rbm, const Batch* data, Random& random) override;
