@@ -4,7 +4,7 @@ find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED openblas)
 
-add_library(harmonium_algebra STATIC dense.cpp eigen.cpp whitening.cpp)
+add_library(harmonium_algebra STATIC correlations.cpp dense.cpp eigen.cpp whitening.cpp)
 add_library(Harmonium::algebra ALIAS harmonium_algebra)
 target_include_directories(harmonium_algebra SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS}
                            "$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>")

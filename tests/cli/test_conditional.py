@@ -290,9 +290,45 @@ def test_a_covariate_that_most_rows_lack_has_its_estimate_in_training_and_in_ans
     save("houses.csv", ["size", "rooms", "price"], rows)
     done = run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
                "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
-    assert "most rows lack a covariate" in done.stdout + done.stderr
+    assert 'too many rows lack' in done.stdout + done.stderr
     prices = np.arange(-200, 601, 2)
     density = np.exp(scores(save("grid.csv", ["size", "rooms", "price"], [["", 1, price] for price in prices])))
     assert 2 * density.sum() == pytest.approx(1, abs=1e-3)
     assert 2 * density @ prices == pytest.approx(200, abs=15)
     assert -np.log(2 * np.pi * np.e * (50**2 + 20**2)) / 2 - 0.1 < scores("houses.csv").mean()
+
+
+def train_on(name, given):
+    run(f"train --set data.train={name} --set model.given={given} --set model.visible=gaussian "
+        "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
+
+
+def means_of(header, rows):
+    run(f"complete run --data {save('asked.csv', header, rows)} --as mean --out means.csv --force")
+    return [float(row[header[-1]]) for row in read("means.csv")]
+
+
+def test_a_covariate_that_most_rows_lack_keeps_its_effect_and_another_is_still_summed_out():
+    random = np.random.default_rng(7)
+    b, rest, c, noise = random.normal(size=(4, 2000))
+    a = b + 0.3 * rest
+    rows = np.column_stack([a, b, c, 10 * a + 30 * c + noise]).round(3).astype(object)
+    rows[random.random(2000) < 0.7, 0] = ""
+    rows[0, 2] = ""
+    header = ["a", "b", "c", "y"]
+    train_on(save("rows.csv", header, rows), "a,b,c")
+    assert means_of(header, [[0.5, 0, 0, ""], [-0.5, 0, 0, ""], ["", 1, 0, ""]]) == pytest.approx([5, -5, 10], abs=1)
+    expected = -np.log(2 * np.pi * 30**2) / 2 - 1 / 2
+    assert scores(save("one.csv", header, [[0, 0, "", 30]])) == pytest.approx([expected], abs=0.3)
+
+
+def test_a_word_whose_rows_all_lack_a_covariate_is_learned_and_a_new_word_is_summed_out():
+    random = np.random.default_rng(8)
+    levels = {"north": 0, "south": 20, "east": 40}
+    words, a = random.choice(list(levels), 1500), random.normal(size=1500).round(3)
+    rows = [["" if word == "east" else x, word, levels[word] + random.normal()] for word, x in zip(words, a)]
+    header = ["a", "side", "y"]
+    train_on(save("rows.csv", header, [*rows, [0, "nroth", 0]]), "a,side")
+    assert means_of(header, [["", "east", ""], [0, "south", ""]]) == pytest.approx([40, 20], abs=1)
+    new, blank = scores(save("new.csv", header, [[0, "west", 20], [0, "", 20]]))
+    assert [new, blank] == pytest.approx([np.log(1 / 3) - np.log(2 * np.pi) / 2] * 2, abs=0.3)

@@ -58,7 +58,8 @@ class Recoder {
                    : text(first_new_, new_cells_ > 1 ? text(", nor for ", new_cells_ - 1, " more cells there") : "",
                           places_.contains(other_word)
                               ? text("; such a word counts as ", other_word)
-                              : "; such a word says nothing of the other cells, and lowers log p by a fixed amount");
+                              : "; such a word says nothing of the other cells, and lowers log p by a fixed amount "
+                                "unless it is a covariate");
     }
 
   private:

@@ -48,33 +48,6 @@ std::vector<int> given_columns(const Stack& model) {
     return columns;
 }
 
-void keep_rows_with_covariates(Host& host, std::span<const int> columns, std::vector<Table>& tables) {
-    if (columns.empty()) {
-        return;
-    }
-    for (Table& table : tables) {
-        const int count = table.rows.count();
-        std::vector<int> whole;
-        table.rows.for_each_block([&](int first, ConstMatrix block) {
-            for (int row = 0; row < block.rows; ++row) {
-                if (std::ranges::none_of(columns, [&](int col) { return std::isnan(block(row, col)); })) {
-                    whole.push_back(first + row);
-                }
-            }
-        });
-        if (&table == &tables.front() && 2 * std::ssize(whole) < count) {
-            host.notice(text(table.origin, ": most rows lack a covariate, so the model is given its estimate from the "
-                                           "row's other covariates"));
-            return;
-        }
-        if (!whole.empty() && std::ssize(whole) < count) {
-            host.notice(text(table.origin, ": the run leaves out the ", count - std::ssize(whole), " of ", count,
-                             " rows that lack a covariate"));
-            table.keep(whole);
-        }
-    }
-}
-
 void leave_out_jacobians(const ColumnCoding& coding, std::span<const int> given, const Rows& coded,
                          std::vector<double>& log_jacobians) {
     if (given.empty()) {

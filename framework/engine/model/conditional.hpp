@@ -16,9 +16,6 @@ std::vector<int> modelled_places(const Stage& stage);
 /// The rising columns of a model's table that are.
 std::vector<int> given_columns(const Stack& model);
 
-/// Leaves out the rows that lack one of these columns, unless they are most of the first table's.
-void keep_rows_with_covariates(Host& host, std::span<const int> columns, std::vector<Table>& tables);
-
 /// Covariates have no density. So these take their scales out of what carries each coded row's density back to the
 /// table, and keep a new word among them from costing anything.
 void leave_out_jacobians(const ColumnCoding& coding, std::span<const int> given, const Rows& coded,

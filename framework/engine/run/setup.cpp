@@ -1,4 +1,5 @@
 #include "engine/run/setup.hpp"
+#include "engine/data/covariate_rows.hpp"
 #include "engine/data/rare_words.hpp"
 #include "host/defaults.hpp"
 

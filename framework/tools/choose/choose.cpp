@@ -138,7 +138,9 @@ std::vector<Table> read_as_chosen(Session& session, const Node& settings, Plan& 
         plan.layers.front().columns.emplace();
     }
     std::vector<Table> datasets = read_planned(session, plan, nullptr);
-    remark_on_gaps(session, settings, datasets.front());
+    if (const std::optional<ColumnPlan>& columns = plan.layers.front().columns; !columns || !columns->given) {
+        remark_on_gaps(session, settings, datasets.front());
+    }
     weigh_sequences(session, settings, plan.data, datasets);
     const Table& whole = datasets.front();
     if (!codes || !whole.columns.alphabet.empty()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <harmonium/data/table.hpp>
+#include <harmonium/preprocessor.hpp>
+#include <harmonium/toolkit/detail/correlations.hpp>
 #include <numbers>
 #include <numeric>
 #include <set>
@@ -218,25 +220,32 @@ void Covariates::fit(const Split& training) {
     if (features() > most_whitened) {
         return;
     }
-    const Rows some = raw.select(evenly_spaced(most_rows, raw.count()));
-    std::vector<double> sums(mean_.size() * mean_.size());
-    const View<double> correlations = view_of(sums, features(), features());
-    some.for_each_block([&](int /*first*/, ConstMatrix block) {
-        for (int row = 0; row < block.rows; ++row) {
-            const std::vector<float> own = standardised(block.row(row));
-            for (int i = 0; i < block.cols; ++i) {
-                const double share = double{own[i]} / some.count();
-                for (int j = 0; j <= i; ++j) {
-                    correlations(i, j) += share * own[j];
-                }
-            }
-        }
-    });
+    const Rows scores =
+        raw.select(evenly_spaced(most_rows, raw.count())).mapped(features(), [this](ConstMatrix in, Matrix out) {
+            map_columns(in, out, [this](float value, int col) { return (value - mean_[col]) / scale_[col]; });
+        });
+    const algebra::Dense correlations = correlations_of(scores, {});
+    // Pairs that come from different rows may contradict each other.
+    const double contradiction = scores.has_gaps() ? -algebra::spectrum_of(correlations).values.back() : 0;
+    std::vector<double> factor(correlations.values().begin(), correlations.values().end());
+    const View<double> matrix = view_of(factor, features(), features());
     for (int i = 0; i < features(); ++i) {
-        correlations(i, i) = std::max(correlations(i, i), 1.0) + ridge;
+        matrix(i, i) = std::max(matrix(i, i), 1.0) + ridge + 2 * std::max(contradiction, 0.0);
     }
-    factorise(correlations);
-    factor_.assign(sums.begin(), sums.end());
+    factorise(matrix);
+    factor_.assign(factor.begin(), factor.end());
+}
+
+std::vector<float> Covariates::learned(ConstMatrix row) const {
+    std::vector<float> cells(row.data, row.data + row.cols);
+    for (const Column& column : given_) {
+        const std::span<const float> shares = std::span(mean_).subspan(column.first, column.states);
+        float& cell = cells[column.place];
+        if (!shares.empty() && !std::isnan(cell) && shares[std::lround(cell)] == 0 && std::ranges::max(shares) > 0) {
+            cell = NAN;
+        }
+    }
+    return cells;
 }
 
 Rows Covariates::modelled_of(const Rows& rows) const { return select_columns(rows, kept_); }
@@ -255,8 +264,9 @@ Rows Covariates::joined(const Rows& rows) const {
     return all;
 }
 
-Unknowns Covariates::unknowns_of(ConstMatrix row) const {
-    Regression regression(*this, row);
+Unknowns Covariates::unknowns_of(ConstMatrix cells) const {
+    const std::vector<float> row = learned(cells);
+    Regression regression(*this, view_of(row));
     const bool is_as_trained = std::ranges::all_of(given_, [&](const Column& column) {
         return !std::isnan(row[column.place]) || std::ranges::binary_search(filled_, column.place);
     });

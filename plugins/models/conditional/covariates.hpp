@@ -25,7 +25,7 @@ class Covariates {
     /// The modelled columns alone, and those followed by the features' means.
     Rows modelled_of(const Rows& rows) const;
     Rows joined(const Rows& rows) const;
-    Unknowns unknowns_of(ConstMatrix row) const;
+    Unknowns unknowns_of(ConstMatrix cells) const;
 
     void state(State& state);
 
@@ -44,6 +44,8 @@ class Covariates {
 
     void write_raw_features(ConstMatrix row, float* features) const;
     Rows raw_features(const Rows& rows) const;
+    /// A row without the states that no training row has had, of which the model knows nothing.
+    std::vector<float> learned(ConstMatrix row) const;
     /// From raw features, with 0 for the missing ones.
     std::vector<float> standardised(ConstMatrix row) const;
     std::vector<float> whitened(std::vector<float> values) const;

@@ -1,12 +1,11 @@
 #include "factor_analysis.hpp"
 
-#include "correlations.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <harmonium/machine/factors.hpp>
 #include <harmonium/machine/gaussian.hpp>
 #include <harmonium/toolkit/dense.hpp>
+#include <harmonium/toolkit/detail/correlations.hpp>
 #include <harmonium/toolkit/detail/start.hpp>
 #include <harmonium/toolkit/ordered.hpp>
 #include <numeric>

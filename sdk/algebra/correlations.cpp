@@ -1,4 +1,4 @@
-#include "correlations.hpp"
+#include <harmonium/toolkit/detail/correlations.hpp>
 
 #include <algorithm>
 #include <cmath>
