@@ -290,7 +290,7 @@ def test_a_covariate_that_most_rows_lack_has_its_estimate_in_training_and_in_ans
     save("houses.csv", ["size", "rooms", "price"], rows)
     done = run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
                "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
-    assert 'too many rows lack' in done.stdout + done.stderr
+    assert "too many rows lack" in done.stdout + done.stderr
     prices = np.arange(-200, 601, 2)
     density = np.exp(scores(save("grid.csv", ["size", "rooms", "price"], [["", 1, price] for price in prices])))
     assert 2 * density.sum() == pytest.approx(1, abs=1e-3)
@@ -326,7 +326,9 @@ def test_a_word_whose_rows_all_lack_a_covariate_is_learned_and_a_new_word_is_sum
     random = np.random.default_rng(8)
     levels = {"north": 0, "south": 20, "east": 40}
     words, a = random.choice(list(levels), 1500), random.normal(size=1500).round(3)
-    rows = [["" if word == "east" else x, word, levels[word] + random.normal()] for word, x in zip(words, a)]
+    rows = [
+        ["" if word == "east" else x, word, levels[word] + random.normal()] for word, x in zip(words, a, strict=True)
+    ]
     header = ["a", "side", "y"]
     train_on(save("rows.csv", header, [*rows, [0, "nroth", 0]]), "a,side")
     assert means_of(header, [["", "east", ""], [0, "south", ""]]) == pytest.approx([40, 20], abs=1)
