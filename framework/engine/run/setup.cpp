@@ -226,6 +226,11 @@ std::vector<int> places_of(const ColumnCoding& coding, const std::vector<int>& c
     return places;
 }
 
+std::vector<int> planned_covariates(const Plan& plan, const Table& training) {
+    const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
+    return columns && columns->given ? covariates_of(*columns, training) : std::vector<int>();
+}
+
 } // namespace
 
 void add_part(Parts& parts, Stack& model, Table data, std::uint64_t seed, std::span<const int> given, Passage how) {
@@ -359,10 +364,7 @@ Setup prepare_run(Session& session, Plan given_plan, std::vector<Table> datasets
     Plan& plan = setup.plan;
     Stack& model = setup.model;
     const Table& training = datasets.front();
-    const std::optional<ColumnPlan>& columns = plan.layers.front().columns;
-    const std::vector<int> covariates = start                       ? given_columns(*start)
-                                        : columns && columns->given ? covariates_of(*columns, training)
-                                                                    : std::vector<int>();
+    const std::vector<int> covariates = start ? given_columns(*start) : planned_covariates(plan, training);
     keep_rows_with_covariates(session, covariates, datasets);
     if (const Choice& top = plan.layers.back().model; top.is_set("labels") && !top.options.has("from")) {
         pool_rare_classes(session, datasets, plan.data.source_of("train").options);
