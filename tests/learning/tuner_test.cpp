@@ -2,6 +2,7 @@
 #include "trainer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <harmonium/data/text_file.hpp>
 #include <harmonium/tuner.hpp>
 #include <set>
@@ -11,15 +12,23 @@ using namespace harmonium::test;
 
 namespace {
 
-/// The small natural recipe leads in short trials, and gains by no change. Plain ones overtake it, and want many units.
-class LateLeader final : public Trials {
+class MadeUpTrials : public Trials {
   public:
-    explicit LateLeader(int rows) : task_{.rows = rows, .weight = 1.0 * rows, .units = 540, .columns = 27} {}
+    explicit MadeUpTrials(int rows) : task_{.rows = rows, .weight = 1.0 * rows, .units = 540, .columns = 27} {}
 
     const Problem& task() const override { return task_; }
     std::optional<std::string> given(std::string_view /*key*/) const override { return std::nullopt; }
     Settings within_given(Settings recipe) const override { return recipe; }
     double time_spent() const override { return 0; }
+
+  private:
+    Problem task_;
+};
+
+/// The small natural recipe leads in short trials, and gains by no change. Plain ones overtake it, and want many units.
+class LateLeader final : public MadeUpTrials {
+  public:
+    using MadeUpTrials::MadeUpTrials;
 
     Trial run(const Settings& recipe, int epochs, double /*error*/, double /*most_work*/) override {
         const double hidden = parse_number(recipe.at("model.hidden.units")).value_or(0);
@@ -38,14 +47,49 @@ class LateLeader final : public Trials {
     std::optional<double> first_varied() const { return first_varied_; }
 
   private:
-    Problem task_;
     std::set<Settings> tried_;
     int first_epochs_ = 0;
     double best_gain_ = 0;
     std::optional<double> first_varied_;
 };
 
+/// Plain recipes want many units. l1b costs a little among the first 108, and gains among more.
+class WantsSparseUnits final : public MadeUpTrials {
+  public:
+    using MadeUpTrials::MadeUpTrials;
+
+    Trial run(const Settings& recipe, int epochs, double /*error*/, double /*most_work*/) override {
+        const double hidden = parse_number(recipe.at("model.hidden.units")).value_or(0);
+        const bool is_sparse = parse_number(recipe.at("train.l1b")).value_or(0) > 0;
+        const double of_penalty = hidden > 108 ? 3 : -0.1;
+        const double plain = 10 + std::log(hidden * epochs) + std::log(hidden) + (is_sparse ? of_penalty : 0);
+        const double gain = recipe.contains("train.statistics") ? 1 : plain;
+        if (gain > best_gain_) {
+            best_gain_ = gain;
+            ends_sparse_ = is_sparse && hidden > 108;
+        }
+        return {.settings = recipe, .epochs = epochs, .gain = gain, .training_gain = gain};
+    }
+
+    bool ends_sparse() const { return ends_sparse_; }
+
+  private:
+    double best_gain_ = 0;
+    bool ends_sparse_ = false;
+};
+
 } // namespace
+
+TEST_CASE("a recipe that has grown tries l1b again, though that has lost among fewer hidden units") {
+    Session session = make_session();
+    // A smaller table has no work left once it has grown.
+    for (const int rows : {10000, 30000}) {
+        CAPTURE(rows);
+        WantsSparseUnits trials(rows);
+        session.create<Tuner>("halving", {})->search(trials);
+        CHECK(trials.ends_sparse());
+    }
+}
 
 TEST_CASE("a recipe that takes the lead late begins with more hidden units, though they have failed for another") {
     Session session = make_session();

@@ -112,6 +112,11 @@ class Search {
             const Move waiting = pays ? Move(static_cast<int>(move) ^ 1) : move;
             std::erase(moves, waiting);
             moves.push_back(waiting);
+            // What l1b gains grows with the hidden units, so the first trials say little of it.
+            if (pays && move == Move::larger && next.l1b == 0 && bears_l1b(task_)) {
+                std::erase(moves, Move::sparser);
+                moves.insert(moves.begin() + 1, Move::sparser);
+            }
         }
         // Small tables can be learned by heart in less than a first trial.
         for (double before = -HUGE_VAL;

@@ -24,6 +24,8 @@ std::string rounded(double value) {
 
 } // namespace
 
+bool bears_l1b(const Problem& task) { return task.columns >= 16; }
+
 std::vector<Recipe> first_recipes(const Problem& task) {
     constexpr int enumerable = 16;
     const int many = std::clamp(4 * task.columns, enumerable, 128);
@@ -41,8 +43,8 @@ std::vector<Recipe> first_recipes(const Problem& task) {
         {.method = Method::natural, .hidden = 5 * many / 2, .sweeps = 3, .rate = 0.05, .l1b = usual_l1b / 2},
         {.method = Method::tempering, .hidden = enumerable, .rate = 0.1, .decay = 1},
     };
-    // Among a few columns l1b erases all, and a model so small bears long natural steps.
-    if (constexpr int few = 16; task.columns < few) {
+    // A model so small bears long natural steps.
+    if (!bears_l1b(task)) {
         std::erase_if(recipes, [](const Recipe& recipe) { return recipe.l1b > 0; });
         recipes.insert(recipes.begin() + 1,
                        {.method = Method::natural, .hidden = many, .sweeps = 5, .rate = 2 * rate, .decay = 1});

@@ -21,6 +21,9 @@ struct Recipe {
     bool starts_at_pairs = false;
 };
 
+/// Among a few columns l1b erases all.
+bool bears_l1b(const Problem& task);
+
 /// The recipes that a search begins with.
 std::vector<Recipe> first_recipes(const Problem& task);
 
