@@ -237,6 +237,13 @@ def test_a_comparison_does_not_rank_it_against_a_model_of_all_columns(shop):
     assert "given different columns" in done.stdout + done.stderr
 
 
+def train_on(name, given, hidden=1, epochs=100):
+    return run(
+        f"train --set data.train={name} --set model.given={given} --set model.visible=gaussian "
+        f"--set model.hidden.units={hidden} --set train.epochs={epochs} --set data.missing=keep --out run"
+    )
+
+
 def test_a_missing_covariate_is_summed_out_under_its_law_given_the_others():
     """All four columns are jointly normal, so each marginal has a closed form. The size pins the price down."""
     random = np.random.default_rng(4)
@@ -246,8 +253,7 @@ def test_a_missing_covariate_is_summed_out_under_its_law_given_the_others():
     rows = (centre + random.normal(size=(3000, 4)) @ loadings.T).round(2).astype(object)
     rows[:600, 0] = ""
     save("houses.csv", header, random.permutation(rows))
-    run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
-        "--set model.hidden.units=2 --set train.epochs=200 --set data.missing=keep --out run")  # fmt: skip
+    train_on("houses.csv", "size,rooms", hidden=2, epochs=200)
 
     def log_normal(row, known):
         block, offset = covariance[np.ix_(known, known)], (row - centre)[known]
@@ -288,19 +294,13 @@ def test_a_covariate_that_most_rows_lack_has_its_estimate_in_training_and_in_ans
     rows = rows.round(2).astype(object)
     rows[random.random(2000) < 0.7, 0] = ""
     save("houses.csv", ["size", "rooms", "price"], rows)
-    done = run("train --set data.train=houses.csv --set model.given=size,rooms --set model.visible=gaussian "
-               "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
+    done = train_on("houses.csv", "size,rooms")
     assert "too many rows lack" in done.stdout + done.stderr
     prices = np.arange(-200, 601, 2)
     density = np.exp(scores(save("grid.csv", ["size", "rooms", "price"], [["", 1, price] for price in prices])))
     assert 2 * density.sum() == pytest.approx(1, abs=1e-3)
     assert 2 * density @ prices == pytest.approx(200, abs=15)
     assert -np.log(2 * np.pi * np.e * (50**2 + 20**2)) / 2 - 0.1 < scores("houses.csv").mean()
-
-
-def train_on(name, given):
-    run(f"train --set data.train={name} --set model.given={given} --set model.visible=gaussian "
-        "--set model.hidden.units=1 --set train.epochs=100 --set data.missing=keep --out run")  # fmt: skip
 
 
 def means_of(header, rows):

@@ -27,11 +27,17 @@ class Requirement {
         for (const int col : columns) {
             if (holds_words(training.columns, col)) {
                 const std::vector<std::string>& words = training.columns.words[col];
-                const auto state = static_cast<float>(std::ranges::find(words, other_word) - words.begin());
-                double count = 0;
-                for_each_row(training, [&](int /*index*/, ConstMatrix row) { count += row[col] == state ? 1 : 0; });
-                rare_states_[col] = 10 * count < training.rows.count() ? state : NAN;
+                if (const auto other = std::ranges::find(words, other_word); other != words.end()) {
+                    const auto state = static_cast<float>(other - words.begin());
+                    double count = 0;
+                    for_each_row(training, [&](int /*index*/, ConstMatrix row) { count += row[col] == state ? 1 : 0; });
+                    rare_states_[col] = 10 * count < training.rows.count() ? state : NAN;
+                }
             }
+        }
+        if (!training.rows.has_gaps() &&
+            std::ranges::all_of(rare_states_, [](float state) { return std::isnan(state); })) {
+            return;
         }
         while (const std::optional<Cell> cell = starved()) {
             excuse_for(*cell);

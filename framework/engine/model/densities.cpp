@@ -169,7 +169,7 @@ void for_each_filling_given(const Conditional& model, const std::vector<int>& pl
     std::vector<double> log_shares;
     int current = 0;
     const auto finish = [&] {
-        Filling filling = parts.size() == 1 ? parts.front() : Filling{};
+        Filling filling = parts.size() == 1 ? std::move(parts.front()) : Filling{};
         if (parts.size() > 1) {
             for (std::size_t part = 0; part < parts.size(); ++part) {
                 add_share(filling.cells, parts[part].cells, std::exp(log_shares[part]));
